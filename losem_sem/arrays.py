@@ -1,0 +1,37 @@
+"""The array type of annotations, and two helpers for rows and batches."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def chunks(count: int, most: int) -> Iterator[slice]:
+    """Slices of nearly equal length, none longer than `most`, that cover `count` items."""
+    pieces = -(-count // max(most, 1))
+    for piece in range(pieces):
+        yield slice(piece * count // pieces, (piece + 1) * count // pieces)
+
+
+def distinct_rows(columns: Sequence[Array]) -> tuple[Array, Array]:
+    """One row number for each distinct row of `columns`, in sorted order, and which of those each row equals."""
+    count = len(columns[0])
+    code = np.zeros(count, dtype=np.int64)
+    span = 1
+    for column in columns:
+        if column.dtype.kind == "f":
+            column = np.unique(column, return_inverse=True)[1]
+        width = int(column.max(initial=0)) + 1
+        if span * width > 2**62:
+            code, span = np.unique(code, return_inverse=True)[1], count
+        code = code * width + column
+        span *= width
+    if span > 4 * count:
+        _, first, which = np.unique(code, return_index=True, return_inverse=True)
+        return first, which
+    example = np.full(span, -1)
+    example[code] = np.arange(count)
+    return example[example >= 0], (np.cumsum(example >= 0) - 1)[code]
