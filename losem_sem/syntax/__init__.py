@@ -1,0 +1,1 @@
+"""Model text, read into one parameter table."""

@@ -1,0 +1,274 @@
+"""Statements read into a `Script`: what the user wrote, before any default is applied."""
+
+import math
+import re
+from dataclasses import dataclass, field
+
+from .. import limits
+from ..algebra import Poly
+from ..errors import ModelError, suggestion
+from .expressions import Reader
+from .tokens import RELATIONS, Token, is_command, statements
+
+SOURCES = {"additive": "A", "dominant": "D", "shared": "C", "twin": "T", "unique": "E"}
+# How many numbers each command takes before its colon.
+_COMMANDS = dict.fromkeys([*SOURCES, "ordinal", "latent", "saturated", "by_sex", "opposite_sex"], 0) | {
+    "start": 1,
+    "bound": 2,
+    "siblings": 0,
+}
+_UNSUPPORTED = {
+    "|": "Thresholds are not written out. Use `ordinal: trait` in one-twin syntax.",
+    "<~": "Composites (<~) are not supported.",
+    "~*~": "Scaling factors (~*~) are not supported.",
+}
+FREE = True  # the modifier NA
+Item = float | str | bool | None
+
+
+@dataclass
+class Term:
+    """One cell of the model. Each modifier (value, label, start, lower, upper) has an item for each group."""
+
+    lhs: str
+    op: str
+    rhs: str
+    at: Token
+    modifiers: dict[str, tuple[Item, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Equation:
+    """A definition `name := value`, or a constraint `value == 0`, `value > 0` or `value < 0`."""
+
+    name: str
+    op: str
+    value: Poly
+    at: Token
+    mentions: tuple[Token, ...]
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    numbers: tuple[float, ...]
+    operands: tuple[Token, ...]
+    at: Token
+
+
+@dataclass
+class Script:
+    terms: dict[tuple[str, ...], Term] = field(default_factory=dict)
+    equations: list[Equation] = field(default_factory=list)
+    commands: list[Command] = field(default_factory=list)
+    variables: list[Token] = field(default_factory=list)
+
+    def operands(self, command: str) -> list[Token]:
+        return [token for item in self.commands if item.name == command for token in item.operands]
+
+
+def cell_key(lhs: str, op: str, rhs: str) -> tuple[str, ...]:
+    """The same key for every way of writing one cell."""
+    if op == "~~":
+        return (op, *sorted([lhs, rhs]))
+    return ("~", rhs, lhs) if op == "=~" else (op, lhs, rhs)
+
+
+def parse(source: str) -> Script:
+    script = Script()
+    for tokens in statements(source):
+        reader = Reader(tokens)
+        relation = next((token for token in tokens if token.is_sign(*RELATIONS)), None)
+        if is_command(tokens):
+            _command(reader, script)
+        elif relation is None:
+            raise next((token for token in tokens if token.is_sign("=")), tokens[0]).error(
+                "This line has no operator. Use =~ (loadings), ~ (regression), ~~ (covariance), := or ==."
+            )
+        elif relation.text in _UNSUPPORTED:
+            raise relation.error(_UNSUPPORTED[relation.text])
+        elif relation.text in ("=~", "~", "~~"):
+            _relation(reader, script)
+        else:
+            script.equations.append(_equation(reader, relation))
+        reader.finish()
+    if (
+        len({token.text for token in script.variables}) > limits.VARIABLES
+        or len(script.equations) > limits.PARAMETERS
+    ):
+        raise ModelError(
+            f"The syntax is past the limit of {limits.VARIABLES} variables or {limits.PARAMETERS} definitions."
+        )
+    return script
+
+
+def _equation(reader: Reader, relation: Token) -> Equation:
+    if relation.text == ":=":
+        name = reader.name()
+        reader.expect(":=")
+        return Equation(name.text, ":=", reader.expression(), name, tuple(reader.names))
+    left = reader.expression()
+    reader.expect(relation.text)
+    op = relation.text if relation.text == "==" else relation.text[0]
+    return Equation("", op, left - reader.expression(), relation, tuple(reader.names))
+
+
+def _number(reader: Reader) -> float:
+    """A constant, which may be `Inf` or `-Inf`."""
+    token, negative = reader.peek(), reader.peek().is_sign("-")
+    if reader.peek(negative).text.casefold() == "inf":
+        reader.skip("-")
+        reader.take()
+        return -math.inf if negative else math.inf
+    value = reader.signed().number
+    if value is None:
+        raise token.error("Expected a number here.")
+    return value
+
+
+def _command(reader: Reader, script: Script) -> None:
+    at = reader.take()
+    name = at.text.lower()
+    if name == "constraint":
+        raise at.error("Write a constraint on a line of its own, as in `a == b`.")
+    if name in ("group", "level", "block", "class"):
+        raise at.error("Blocks are not supported. Write the model once, with c(...) where the groups differ.")
+    if name == "define" and reader.skip("("):
+        name = reader.name().text
+        reader.expect(")")
+    if name not in _COMMANDS:
+        raise at.error(f"'{name}' is not a command. {suggestion(name, _COMMANDS)}")
+    bracketed = reader.skip("(")
+    numbers = []
+    for _ in range(_COMMANDS[name]):
+        numbers.append(_number(reader))
+        reader.skip(",")
+    if bracketed:
+        reader.expect(")")
+    if not reader.skip(":") and not at.text.isupper():
+        reader.expect(":")
+    operands: list[Token] = []
+    while not operands or reader.peek().kind != "end":
+        if name == "siblings":
+            numbers.append(_number(reader))
+            break
+        operands.append(reader.name())
+        reader.skip(",", "+")
+    if name in (*SOURCES, "ordinal", "latent", "saturated", "opposite_sex"):
+        script.variables += operands
+    script.commands.append(Command(name, tuple(numbers), tuple(operands), at))
+
+
+def _relation(reader: Reader, script: Script) -> None:
+    left = [reader.name()]
+    while reader.skip("+", ","):
+        left.append(reader.name())
+    op = reader.take()
+    if not op.is_sign("=~", "~", "~~"):
+        raise op.error("Only names, joined by +, may stand on the left of =~, ~ or ~~.")
+    script.variables += left
+    while True:
+        modifiers, at = _modified(reader)
+        intercept = at.kind == "number"
+        if intercept and (op.text != "~" or float(at.text) not in (0, 1)):
+            raise at.error(
+                "Expected a variable here. A number needs `*name` after it; only `y ~ 1` stands alone."
+            )
+        if intercept and float(at.text) == 0:
+            modifiers.append(("value", (0.0,)))
+        if not intercept:
+            script.variables.append(at)
+        for lhs in left:
+            if lhs.text == at.text and op.text != "~~" and not intercept:
+                raise at.error(f"'{at.text}' cannot cause itself.")
+            cell = (lhs.text, "~1", "") if intercept else (lhs.text, op.text, at.text)
+            term = script.terms.setdefault(cell_key(*cell), Term(*cell, at))
+            for kind, items in modifiers:
+                term.modifiers[kind] = _merged(term.modifiers.get(kind, (None,)), items, at)
+        if len(script.terms) > 20 * limits.PARAMETERS:
+            raise at.error(f"The syntax is past the limit of {20 * limits.PARAMETERS:,} terms.")
+        if reader.peek().is_sign("-", ":"):
+            raise reader.peek().error(
+                "Terms are joined by +. Write a negative value as `+ -1*x`; products need a column."
+            )
+        if not reader.skip("+"):
+            return
+
+
+def _merged(old: tuple[Item, ...], new: tuple[Item, ...], at: Token) -> tuple[Item, ...]:
+    """A modifier that a repeated term gives again. The repeats must not contradict each other."""
+    size = max(len(old), len(new))
+    old, new = (items * size if len(items) == 1 else items for items in (old, new))
+    if len(old) != len(new) or any(
+        None not in (a, b) and repr(a) != repr(b) for a, b in zip(old, new, strict=True)
+    ):
+        raise at.error("This parameter is given twice, in different ways. Keep one value and one label.")
+    return tuple(b if a is None else a for a, b in zip(old, new, strict=True))
+
+
+def _modified(reader: Reader) -> tuple[list[tuple[str, tuple[Item, ...]]], Token]:
+    """The modifiers of one term, and its variable (or the 1 of an intercept)."""
+    modifiers: list[tuple[str, tuple[Item, ...]]] = []
+    while not (
+        reader.peek().kind in ("name", "number") and not reader.peek(1).is_sign("*", "(", "?", "/", "^")
+    ):
+        at = reader.peek()
+        if at.kind == "end" or at.is_sign("+"):
+            raise at.error("Expected a variable here.")
+        if at.text in ("start", "lower", "upper", "label", "equal") and reader.peek(1).is_sign("("):
+            reader.take()
+            reader.take()
+            items = _vector(reader, bound=at.text in ("lower", "upper"))
+            reader.expect(")")
+            kind = "label" if at.text == "equal" else at.text
+            if any(isinstance(item, str) != (kind == "label") and item is not FREE for item in items):
+                raise at.error(
+                    f"{at.text}() takes {'a label' if kind == 'label' else 'a number'} for each group."
+                )
+            modifiers.append((kind, tuple(None if item is FREE else item for item in items)))
+        else:
+            items = _vector(reader, bound=False)
+            values = tuple(None if isinstance(item, str) else item for item in items)
+            labels = tuple(item if isinstance(item, str) else None for item in items)
+            if reader.peek().is_sign("?"):
+                if not all(isinstance(item, float) for item in items):
+                    raise at.error("A starting value must be a number.")
+                modifiers.append(("start", values))
+            else:
+                modifiers += [("value", values), ("label", labels)]
+        if not reader.skip("?"):
+            reader.expect("*")
+    given = {type(item) for kind, items in modifiers if kind in ("value", "label") for item in items}
+    if len(modifiers) > 2 and sum(kind == "label" for kind, _ in modifiers) > 1 and {float, str} <= given:
+        raise reader.peek().error(
+            "A number times a label is not a modifier. Use a new label and `new == 0.5*old`."
+        )
+    return modifiers, reader.take()
+
+
+def _vector(reader: Reader, bound: bool) -> tuple[Item, ...]:
+    if not (reader.peek().text == "c" and reader.peek(1).is_sign("(")):
+        return (_number(reader) if bound else _item(reader, inside=False),)
+    reader.take()
+    reader.take()
+    items: list[Item] = []
+    while not items or reader.skip(","):
+        items.append(_number(reader) if bound and reader.peek().text != "NA" else _item(reader, inside=True))
+    reader.expect(")")
+    return tuple(items)
+
+
+def _item(reader: Reader, inside: bool) -> Item:
+    at = reader.peek()
+    if at.kind == "text":
+        return re.sub(r"\s+", "", reader.take().text) or None
+    value = reader.expression() if inside else reader.signed()
+    while reader.skip("/"):
+        value = value / reader.signed()
+    if value.name == "NA":
+        return FREE
+    if value.name is None and (value.number is None or not math.isfinite(value.number)):
+        raise at.error(
+            "A modifier is a number or one label. For more, use a new label and a line like `new == -old`."
+        )
+    return value.name or value.number

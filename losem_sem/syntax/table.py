@@ -1,0 +1,167 @@
+"""The parameter table: a whole pair's model, group by group. Both syntaxes lead to it; all else reads it."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ..algebra import Poly, Substitution
+
+
+@dataclass(frozen=True)
+class Kin:
+    """A group of pairs: how much of each source its two members share, and their sexes if these matter."""
+
+    name: str
+    additive: float = 0.5
+    dominant: float = 0.25
+    shared: float = 1.0
+    twin: float = 0.0
+    sexes: str = ""
+
+    def sharing(self, source: str) -> float:
+        return {"A": self.additive, "D": self.dominant, "C": self.shared, "T": self.twin, "E": 0.0}[source]
+
+
+MZ = Kin("MZ", 1.0, 1.0, twin=1.0)
+DZ = Kin("DZ", twin=1.0)
+SIBLINGS = Kin("siblings")
+BY_SEX = (
+    replace(MZ, name="MZF", sexes="FF"),
+    replace(MZ, name="MZM", sexes="MM"),
+    replace(DZ, name="DZF", sexes="FF"),
+    replace(DZ, name="DZM", sexes="MM"),
+    replace(DZ, name="DZOS", sexes="FM"),
+)
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A column of the model. `member` is 1 or 2 for a twin, more for a sibling, and 0 for the pair.
+
+    A dummy column of a categorical covariate has the category as its `level`.
+    """
+
+    name: str
+    trait: str
+    member: int
+    level: str | None = None
+
+
+@dataclass(frozen=True)
+class Covariate:
+    """How the data hold a covariate: for each twin or for the pair, and its categories after the first."""
+
+    per_member: bool = False
+    levels: tuple[str | None, ...] = (None,)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the data add to a model: their kinds of pair, their covariates, and an ordinal trait's categories.
+
+    A simulation sets every label itself, so it does without the roots that keep matrices `definite`.
+    """
+
+    kins: tuple[Kin, ...] = (MZ, DZ)
+    covariates: tuple[tuple[str, Covariate], ...] = ()
+    categories: int = 0
+    definite: bool = True
+
+    def covariate(self, name: str) -> Covariate:
+        return dict(self.covariates).get(name, Covariate())
+
+
+@dataclass(frozen=True)
+class Row:
+    """One cell in one group. `op` is =~, ~, ~~, ~1 (intercept) or | (threshold)."""
+
+    group: int
+    lhs: str
+    op: str
+    rhs: str
+    value: Poly
+
+    @property
+    def ends(self) -> tuple[str, str]:
+        """The variable that the cell points to, and the one it comes from."""
+        return (self.rhs, self.lhs) if self.op == "=~" else (self.lhs, self.rhs)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A free parameter. Its `kind` and `ends` (as in `Row.ends`) give it a natural size and a start.
+
+    Kinds: loading, regression, variance, covariance, root (of a covariance matrix), mean, slope (on a
+    covariate), threshold, step (to the next threshold) and unit (no dimension). In a parametric model,
+    `order` is the power of the moderator that the parameter multiplies.
+    """
+
+    name: str
+    kind: str
+    ends: tuple[str, str]
+    lower: float = -math.inf
+    upper: float = math.inf
+    start: float | None = None
+    order: int = 0
+
+
+@dataclass(frozen=True)
+class PairTable:
+    """`labels` are polynomials in the free `parameters` and `inputs`; `definitions`, in the labels.
+
+    Each entry of `scaled` is a label, and the group, variable and power of the variance that divides it.
+    """
+
+    kins: tuple[Kin, ...]
+    observed: tuple[Variable, ...]
+    covariates: tuple[Variable, ...]
+    rows: tuple[Row, ...]
+    parameters: tuple[Parameter, ...]
+    labels: tuple[tuple[str, Poly], ...]
+    definitions: tuple[tuple[str, Poly], ...] = ()
+    sources: tuple[tuple[str, str], ...] = ()
+    inputs: tuple[str, ...] = ()
+    categories: int = 0
+    scaled: tuple[tuple[str, int, str, float], ...] = ()
+    whole_pair: bool = False
+
+    @cached_property
+    def traits(self) -> list[str]:
+        return list(dict.fromkeys(variable.trait for variable in self.observed))
+
+    @cached_property
+    def latent(self) -> list[str]:
+        known = {variable.name for variable in self.observed + self.covariates}
+        ends = (end for row in self.rows if row.op in ("=~", "~", "~~") for end in (row.lhs, row.rhs))
+        return [name for name in dict.fromkeys(ends) if name not in known]
+
+    def group_rows(self, group: int) -> list[Row]:
+        return [row for row in self.rows if row.group == group]
+
+    @cached_property
+    def reach(self) -> dict[str, set[str]]:
+        """For each variable, the observed variables that it is or that its paths lead to."""
+        causes: dict[str, set[str]] = {}
+        for row in self.rows:
+            if row.op in ("=~", "~") and row.value:
+                causes.setdefault(row.ends[0], set()).add(row.ends[1])
+        reach: dict[str, set[str]] = {name: set() for name in self.latent + [c.name for c in self.covariates]}
+        for variable in self.observed:
+            waiting = [variable.name]
+            while waiting:
+                name = waiting.pop()
+                if variable.name not in reach.setdefault(name, set()):
+                    reach[name].add(variable.name)
+                    waiting += causes.get(name, ())
+        return reach
+
+    def replacing(self, values: Mapping[str, Poly], new: Iterable[Parameter] = ()) -> "PairTable":
+        """The table with some free parameters written as polynomials in the others and in `new` ones."""
+        substitute = Substitution(values)
+        return replace(
+            self,
+            rows=tuple(replace(row, value=substitute(row.value)) for row in self.rows),
+            labels=tuple((name, substitute(value)) for name, value in self.labels),
+            parameters=(*(p for p in self.parameters if p.name not in values), *new),
+        )

@@ -1,0 +1,103 @@
+"""A lavaan script for a whole pair, completed with lavaan's defaults."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import combinations
+
+from ..errors import ModelError
+from ..names import sibling_sets, twin_sets
+from .cells import Cells, Roles, declare, dummy
+from .parser import Script
+from .table import Kin, Layout, PairTable, Variable
+
+
+def identify(names: Sequence[str]) -> list[Variable]:
+    """Which trait and family member each name stands for. A name without a twin suffix is its own trait."""
+    known: dict[str, Variable] = {}
+    siblings = sibling_sets(names)
+    for (stem, _), members in twin_sets(names).items():
+        extra = enumerate(siblings.get(stem.casefold(), []), start=max(members) + 1)
+        known |= {name: Variable(name, stem, member) for member, name in [*members.items(), *extra]}
+    return [known.get(name, Variable(name, name, 0)) for name in names]
+
+
+def _sem_defaults(cells: Cells, roles: Roles) -> None:
+    """What `lavaan::sem` adds to a multiple-group script."""
+    loadings = cells.loadings()
+    times_indicator = Counter(cell.rhs for cell in cells.having("=~"))
+    for first, *others in loadings.values():
+        if first.value is None:
+            first.value = 1.0 if first.start is None else first.start
+        if not others and first.rhs in roles.observed and times_indicator[first.rhs] == 1:
+            cells.add(first.rhs, "~~", first.rhs, value=0.0)
+    for name in roles.observed + roles.latent:
+        cells.add(name, "~~", name)
+    outcomes = {cell.lhs for cell in cells.having("~")}
+    predictors = {cell.rhs for cell in cells.having("~")}
+    exogenous = [name for name in roles.latent if name not in outcomes and name not in times_indicator]
+    final = [
+        name for name in roles.latent + roles.observed if name in outcomes - predictors - set(times_indicator)
+    ]
+    for first_name, second_name in [*combinations(exogenous, 2), *combinations(final, 2)]:
+        cells.add(first_name, "~~", second_name)
+    for name in roles.observed:
+        cells.add(name, "~1")
+
+
+def build(
+    script: Script, roles: Roles, groups: Sequence[str], added: Sequence[str], layout: Layout, sem: bool
+) -> PairTable:
+    """The table of a script. `added` covariates get one slope per trait, equal across twins and groups."""
+    for command in script.commands:
+        if command.name in ("ordinal", "saturated", "by_sex", "opposite_sex", "siblings"):
+            raise command.at.error(
+                f"`{command.name}:` belongs to one-twin syntax, and a script with groups cannot use it."
+            )
+    observed = identify(roles.observed)
+    covariates = {
+        dummy(name, level): Variable(dummy(name, level), name, 0, level)
+        for name in roles.covariates
+        for level in layout.covariate(name).levels
+    }
+    by_group = {}
+    for index, group in enumerate(groups):
+        cells = by_group[group] = Cells.written(script, index, len(groups))
+        if sem:
+            _sem_defaults(cells, roles)
+        cells.spread_levels(roles.covariates, layout)
+        for name in added:
+            for level in layout.covariate(name).levels:
+                for variable in observed:
+                    member = variable.member * layout.covariate(name).per_member
+                    column = dummy(name, level) + (f"_T{member}" if member else "")
+                    covariates[column] = Variable(column, name, member, level)
+                    cells.add(variable.name, "~", column, label=f"{variable.trait}~{dummy(name, level)}")
+    rows, parameters, labels = declare(by_group, script, covariates, variance_floor=-math.inf)
+    table = PairTable(
+        kins=tuple(Kin(group) for group in groups),
+        observed=tuple(observed),
+        covariates=tuple(covariates.values()),
+        rows=tuple(rows),
+        parameters=tuple(parameters.values()),
+        labels=tuple(labels.items()),
+        sources=tuple(roles.sources.items()),
+        whole_pair=True,
+    )
+    _check_order(table)
+    return table
+
+
+def _check_order(table: PairTable) -> None:
+    """Refuse a script in which DZ twins share more of an additive factor than MZ twins."""
+    sources = dict(table.sources)
+    sharing: dict[tuple[str, str], dict[str, float]] = {}
+    for row in table.rows:
+        if row.op == "~~" and row.lhs != row.rhs and sources.get(row.lhs) == "A" and row.value.number:
+            sharing.setdefault(row.ends, {})[table.kins[row.group].name[:2].upper()] = row.value.number
+    for (first, second), values in sharing.items():
+        if values.get("MZ", math.inf) < values.get("DZ", -math.inf):
+            raise ModelError(
+                f"`{first} ~~ {second}` is {values['MZ']:g} for MZ and {values['DZ']:g} for DZ pairs. "
+                "List `groups` in the order of the script's c(...)."
+            )
