@@ -1,0 +1,88 @@
+"""CSV, tab-separated and space-separated text."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from itertools import islice
+
+import pandas as pd
+
+from ..errors import DataError
+from .header import has_numbers, header_row, usual_width
+from .values import BLANKS
+
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+_PREVIEW = 200
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = line.replace("\t", " ").strip() if separator == " " else line.rstrip("\r\n")
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+
+
+def _layout(lines: list[str], names: Sequence[str] | None) -> tuple[str, list[str], int]:
+    """The separator, the column names, and the number of lines above the data."""
+    for separator in _SEPARATORS:
+        rows = [_cells(line, separator) for line in lines]
+        width = usual_width(rows)
+        if names is not None:
+            if width == len(names):
+                top = next((n for n, row in enumerate(rows) if len(row) == width and has_numbers(row)), 0)
+                return separator, list(names), top
+        elif width > 1 and (found := header_row(rows)) is not None:
+            header, top = rows[found], found
+            row_names = len(header) == width - 1 and any(
+                row[-1] for row in rows[top + 1 :] if len(row) == width
+            )
+            return separator, [""] * row_names + header + [""] * (width - len(header) - row_names), top + 1
+    if names is not None:
+        raise DataError(f"`names` has {len(names)} names, but the file's rows do not have that many columns.")
+    raise DataError(
+        "The file has no row of column names above its data. If it has no header, give them with `names=`."
+    )
+
+
+def read_delimited(
+    text: str, names: Sequence[str] | None, decimal: str | None
+) -> tuple[pd.DataFrame, str | None]:
+    """The table, and its decimal mark if that is known."""
+    stream = io.StringIO(text, newline=None)
+    lines = list(islice(stream, _PREVIEW))
+    separator, columns, top = _layout(lines, names)
+    cells = [cell for line in lines[top:] for cell in _cells(line, separator)]
+    if (
+        decimal is None
+        and separator != ","
+        and any(re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})", cell) for cell in cells)
+    ):
+        decimal = ","
+    stream.seek(0)
+    body = io.StringIO(
+        "\n" * top + "".join(islice(stream, top, None))
+    )  # blank lines keep the line numbers true
+    frame = pd.read_csv(
+        body,
+        sep=r"\s+" if separator == " " else separator,
+        header=None,
+        names=range(len(columns) + 1),
+        index_col=False,
+        decimal="," if decimal == "," and separator != "," else ".",
+        na_values=BLANKS,
+        keep_default_na=False,
+        skipinitialspace=True,
+        low_memory=False,
+    )
+    if (extra := frame.pop(len(columns)).dropna()).size:
+        raise DataError(
+            f"Row {extra.index[0] + 1} of the data has more cells than there are columns. Put quotes around any cell "
+            "that contains the separator."
+        )
+    if separator == " " and frame.iloc[:, -1].isna().any():
+        for number, line in enumerate(body.getvalue().splitlines(), start=1):
+            if 0 < len(line.split()) < len(columns):
+                raise DataError(
+                    f"Line {number} has {len(line.split())} values for {len(columns)} columns. In a space-separated "
+                    "file, write each missing value as NA or a dot."
+                )
+    return frame.set_axis(columns, axis=1), decimal

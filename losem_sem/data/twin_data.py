@@ -1,0 +1,359 @@
+"""`TwinData`: pairs with their zygosity, whose variables are read on demand."""
+
+import copy
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import limits
+from ..arrays import Array
+from ..errors import DataError, choose
+from ..names import folded, split_suffix
+from .chances import Sexes, mz_chances, read_sexes, weinberg
+from .columns import Columns
+from .families import identifiers
+from .files import read_table
+from .missing_codes import refuse_codes
+from .pairs import Arrangement, resolve
+from .values import as_categories, as_numbers, is_categorical
+from .zygosity import UNKNOWN, Codebook, Meaning, kinships, listed
+
+
+class TwinData:
+    """Twin pairs from a file or a DataFrame.
+
+    Parameters
+    ----------
+    source
+        A DataFrame, or the path of a text, Excel, SPSS, Stata, SAS, R or Parquet file.
+    zygosity
+        The zygosity column. Text such as MZ, dz or DZOS is understood. By default it is the column called
+        zygosity or zyg, unless `p_mz` is given.
+    mz, dz, unknown
+        The codes of each. If `mz` and `dz` are both given, pairs with other codes are dropped and counted.
+    codes
+        What codes spell, where they also give the sexes: `{1: "MZM", 2: "MZF", 5: "DZMF"}`.
+    relatedness
+        Other kinds of pair by their code: the additive correlation, or (additive, dominant, shared).
+    pair, member, siblings
+        For a row per person: the family column, the column that orders its members, and the values (of
+        `member`, or without it of `zygosity`) that mark a non-twin sibling.
+    suffixes, columns
+        For a row per pair, where the usual endings do not do: the members' endings, or each variable's columns.
+    double_entered
+        Whether each pair is in the file twice. By default this is detected.
+    p_mz
+        For pairs of unknown zygosity, the probability of being MZ: a number, a column, or "weinberg".
+    misclassification
+        The probability that a same-sex pair's stated zygosity is wrong; or one for MZ and one for DZ.
+    sex, female
+        The sex variable (by default sex or gender), and its code for female if it is not spelled out.
+    opposite_sex
+        Whether opposite-sex pairs are analysed. By default they are, unless no other pair's zygosity is known.
+    weights, cluster
+        The columns of sampling weights, and of the clusters (such as schools) in which pairs were sampled.
+    missing, real_values
+        Codes for missing, for all variables or by variable; and values that look like codes but are real.
+    names, sheet, decimal
+        The column names of a file without a header; the sheet or R object; and the decimal mark, if ambiguous.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"zyg": [1, 2, 2], "iq1": [98, 104, 91], "iq2": [101, 95, None]})
+    >>> len(TwinData(frame, zygosity="zyg", mz=1, dz=2))
+    3
+    """
+
+    def __init__(
+        self,
+        source: pd.DataFrame | str | os.PathLike[str],
+        zygosity: str | None = None,
+        *,
+        mz: Any = None,
+        dz: Any = None,
+        unknown: Any = None,
+        codes: Mapping[Any, str] | None = None,
+        relatedness: Mapping[Any, Any] | None = None,
+        pair: str | None = None,
+        member: str | None = None,
+        siblings: Any = None,
+        suffixes: Sequence[str] | None = None,
+        columns: Mapping[str, Sequence[str]] | None = None,
+        double_entered: bool | None = None,
+        p_mz: float | str | None = None,
+        misclassification: float | Sequence[float] = 0.0,
+        sex: str | None = None,
+        female: Any = None,
+        opposite_sex: bool | None = None,
+        weights: str | None = None,
+        cluster: str | None = None,
+        missing: Any = None,
+        real_values: Any = None,
+        names: Sequence[str] | None = None,
+        sheet: str | None = None,
+        decimal: str | None = None,
+    ) -> None:
+        self.settings = {
+            k: v
+            for k, v in locals().items()
+            if k not in ("self", "source") and v is not None and (k != "misclassification" or any(listed(v)))
+        }
+        table = read_table(source, names, sheet, decimal and choose("decimal mark", decimal, [".", ","]))
+        self.name = "data frame" if isinstance(source, pd.DataFrame) else os.path.basename(source)
+        self._columns = Columns(table, columns or {}, [str(suffix) for suffix in listed(suffixes)], missing)
+        self._real = [limits.number("real_values", value, -np.inf, np.inf) for value in listed(real_values)]
+        self._variables: dict[tuple[str, int], list[pd.Series]] = {}
+        self._replaced: dict[str, list[pd.Series]] = {}
+        self._sex, self._female, self._opposite_sex = sex, female, opposite_sex
+        self.weights, self.cluster = weights, cluster
+        if zygosity is None and p_mz is None:
+            zygosity = self._columns.exact("zygosity") or self._columns.exact("zyg")
+            if zygosity is None:
+                raise DataError(
+                    "Name the zygosity column with `zygosity=`, or give `p_mz=` if zygosity is unknown."
+                )
+        kins = kinships(relatedness or {})
+        self.kins = {kin.name: kin for kin in kins.values()}
+        how = Arrangement(zygosity, pair, member, siblings, double_entered)
+        self._pairs = resolve(
+            self._columns, how, Codebook(mz, dz, unknown, codes or {}, kins), p_mz is not None
+        )
+        if not len(self):
+            raise DataError(
+                f"No pair is left ({'; '.join(self.dropped)}). Check `zygosity=`, `mz=` and `dz=`."
+            )
+        for name in filter(None, (weights, cluster, sex)):
+            self.variable(name)
+        self._set_chances(p_mz, misclassification)
+
+    def _set_chances(self, p_mz: float | str | None, misclassification: Any) -> None:
+        prior = np.full(len(self), np.nan)
+        if isinstance(p_mz, str):
+            by_rule = p_mz.casefold() == "weinberg"
+            prior = weinberg(self.sexes) if by_rule else self.pair_numbers(p_mz, "probability")
+        elif p_mz is not None:
+            prior[:] = limits.number("`p_mz`, a probability,", p_mz, 0, 1)
+        uses_sex = (
+            p_mz is not None or any(listed(misclassification)) or self._opposite_sex is False or self._sex
+        )
+        opposite = self.sexes.opposite if uses_sex else np.zeros(len(self), dtype=bool)
+        if (impossible := opposite & (self.kind == "MZ")).any():
+            raise DataError(
+                f"{int(impossible.sum()):,} MZ pairs are of opposite sex. Correct their sex or their zygosity."
+            )
+        self.p_mz = mz_chances(self.kind, prior, opposite, misclassification)
+        all_unknown = p_mz is not None and (opposite | (self.kind == UNKNOWN)).all()
+        self.set_aside = opposite & (all_unknown if self._opposite_sex is None else not self._opposite_sex)
+
+    def __len__(self) -> int:
+        return len(self._pairs.rows)
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in pd.Series(self.kind).value_counts().items())
+        dropped = "".join(f"\n  dropped {count:,}: {reason}" for reason, count in self.dropped.items())
+        return f"<TwinData {self.name}: {len(self):,} pairs ({counts})>{dropped}"
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The rows as read, without the pairs that were dropped."""
+        return self._columns.table.frame.iloc[np.sort(self._pairs.rows[self._pairs.rows >= 0])]
+
+    @property
+    def index(self) -> pd.Index:
+        """Each pair's row in the data as read; with a row per person, that of its first twin."""
+        twins = self._pairs.rows[:, :2]
+        return self._columns.table.index[np.where(twins[:, 0] >= 0, twins[:, 0], twins[:, -1])]
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        """How many pairs were dropped on reading, by reason."""
+        return dict(self._pairs.dropped)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._pairs.notes)
+
+    @cached_property
+    def kind(self) -> Array:
+        """Each pair's kind: MZ, DZ, unknown, or a name from `relatedness`."""
+        return self._pairs.lookup("kind")
+
+    @cached_property
+    def sexes(self) -> Sexes:
+        name = self._sex or next((name for name in ("sex", "gender") if self.has(name)), None)
+        return read_sexes(self.variable(name) if name else [], self._pairs.lookup("sexes"), self._female)
+
+    def coded(self, keys: set[str]) -> Array:
+        """Which pairs have one of these values in the zygosity column."""
+        return np.array([bool(keys & spellings) for spellings in self._pairs.spellings])[self._pairs.code]
+
+    def has(self, name: str) -> bool:
+        return bool(self._columns.exact(name) or (self._pairs.wide and self._columns.members(name, 6)))
+
+    def require(self, name: str) -> None:
+        """Stop, with the nearest name, unless the data have this variable or this twin's column of one."""
+        if not self.has(name) and not (
+            (split := split_suffix(name)) and not self._pairs.wide and self.has(split[0])
+        ):
+            raise self._columns.unknown(name)
+
+    def variable(self, name: str, members: int = 0) -> list[pd.Series]:
+        """A variable's cleaned values: one series for the pair, or one for each member.
+
+        A trait asks for a number of `members`, and is then looked for among the twins' columns first.
+        """
+        if folded(name) in self._replaced:
+            return self._replaced[folded(name)]
+        if (name, members) not in self._variables:
+            columns, rows = self._columns, self._pairs.rows
+            if self._pairs.wide:
+                own = columns.exact(name)
+                found = ([] if own and not members else columns.members(name, max(members, 2))) or [
+                    columns.find(name)
+                ]
+                parts = [(columns.cleaned(column, name), rows[:, 0]) for column in found]
+            else:
+                cleaned = columns.cleaned(columns.find(name), name)
+                parts = [(cleaned, member) for member in rows.T]
+            self._variables[name, members] = [_taken(column, places) for column, places in parts]
+        return self._variables[name, members]
+
+    def single(self, name: str) -> pd.Series:
+        """The column that a whole pair's script calls `name`, however the file spells or lays it out."""
+        stem, member = split_suffix(name) or (name, 0)
+        by_stem = member and (
+            folded(stem) in self._replaced or (not self._columns.exact(name) and self.has(stem))
+        )
+        if by_stem and len(columns := self.variable(stem, max(member, 2))) >= max(member, 2):
+            return columns[member - 1]
+        return self.pair_values(name, "variable")
+
+    def numbers(self, columns: list[pd.Series], name: str, role: str) -> Array:
+        """Cleaned columns as floats (pairs, columns), checked for undeclared missing codes."""
+        values = np.column_stack([as_numbers(column, role) for column in columns])
+        if role not in ("weight", "probability"):
+            refuse_codes(name, values, self._real)
+        return values
+
+    def pair_numbers(self, name: str, role: str, pair_mean: bool = False) -> Array:
+        """One number for each pair. Where each twin has their own, they must agree unless `pair_mean` is set."""
+        values = self.numbers(self.variable(name)[:2], name, role)
+        first, second = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+        if not pair_mean and (differ := second - first > 1e-12 * np.abs(second)).any():
+            gaps = (second - first)[differ]
+            remedy = "Take each pair's mean with `pair_mean=True`, or fit a parametric model." * (
+                role == "moderator"
+            )
+            raise DataError(
+                f"The {role} '{name}' differs within {len(gaps):,} of {len(first):,} pairs, by {np.median(gaps):.3g} "
+                f"(median) and at most {gaps.max():.3g}; its SD is {np.nanstd(values):.3g}. "
+                + (remedy or "Give one value for each pair.")
+            )
+        return (first + second) / 2
+
+    def pair_values(self, name: str, role: str) -> pd.Series:
+        """One cleaned value of any type for each pair. Where each twin has their own, they must agree."""
+        columns = self.variable(name)[:2]
+        if len(columns) == 1:
+            return columns[0]
+        if not is_categorical(columns):
+            return pd.Series(self.pair_numbers(name, role), name=name)
+        which, names = as_categories(columns)
+        if (differ := (which >= 0).all(axis=1) & (which[:, 0] != which[:, 1])).any():
+            raise DataError(
+                f"The {role} '{name}' differs within {int(differ.sum()):,} pairs. Give one value for each pair."
+            )
+        return pd.Series(pd.Categorical.from_codes(which.max(axis=1), names, ordered=True), name=name)
+
+    def clusters(self) -> Array | None:
+        """Each pair's cluster as a number, with -1 for missing."""
+        return None if self.cluster is None else identifiers(self.pair_values(self.cluster, "cluster"))[0]
+
+    def excluding(self, excluded: Array, reason: str) -> "TwinData":
+        """A copy without some pairs, which are counted as dropped."""
+        other, kept = copy.copy(self), np.flatnonzero(~excluded)
+        if not kept.size:
+            raise DataError(f"No pair is left: all were dropped ({reason}).")
+        for cached in ("kind", "sexes"):
+            other.__dict__.pop(cached, None)
+        other._pairs, other._variables = self._pairs.without(excluded, reason), {}
+        other._replaced = {
+            name: [_taken(column, kept) for column in columns] for name, columns in self._replaced.items()
+        }
+        other.p_mz, other.set_aside = self.p_mz[kept], self.set_aside[kept]
+        return other
+
+    def replacing(self, variables: Mapping[str, Array], note: str) -> "TwinData":
+        """A copy with new values (pairs, members) for some variables, and a note that results will carry."""
+        other = copy.copy(self)
+        other._pairs = replace(self._pairs, notes=[*self.notes, note])
+        new = {
+            folded(name): [pd.Series(v, name=name) for v in values.T] for name, values in variables.items()
+        }
+        other._replaced = self._replaced | new
+        return other
+
+    def only(self, names: Iterable[str]) -> "TwinData":
+        """A copy that holds only these variables and those of the design, light enough to send to a worker."""
+        other = copy.copy(self)
+        design = filter(None, (self.weights, self.cluster, self._sex, "sex", "gender"))
+        other._columns, other._variables = self._columns.narrowed([*names, *design]), {}
+        return other
+
+    def fingerprint(self) -> str:
+        """A digest that changes if any value, code or count of these data does."""
+        table, pairs = self._columns.table, self._pairs
+        labels = [table.labels.get(column) for column in table.frame.columns]
+        about = (
+            list(table.frame.columns),
+            [repr(dtype) for dtype in table.frame.dtypes],
+            labels,
+            table.decimal,
+            self.settings,
+            pairs.meanings,
+            pairs.dropped,
+            pairs.notes,
+        )
+        digest = blake2b(repr(about).encode(), digest_size=16)
+        frames = [table.frame, *(column for columns in self._replaced.values() for column in columns)]
+        for array in (
+            pairs.rows,
+            pairs.code,
+            self.p_mz,
+            *(pd.util.hash_pandas_object(f, index=False).to_numpy() for f in frames),
+        ):
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+    def without_zygosity(self, p_mz: float | str | None = None) -> "TwinData":
+        """The same twins with their zygosity hidden. By default `p_mz` is the MZ share of same-sex pairs."""
+        if p_mz is None:
+            twins = np.isin(self.kind, ("MZ", "DZ")) & ~self.sexes.opposite
+            if not twins.any():
+                raise DataError("No same-sex pair has a known zygosity, so there is none to hide.")
+            p_mz = float(np.mean(self.kind[twins] == "MZ"))
+        other = self.replacing({}, "Zygosity is hidden.").excluding(
+            np.isin(self.kind, list(self.kins)), "not twins"
+        )
+        hidden: list[Meaning | None] = [
+            meaning and replace(meaning, kind=UNKNOWN) for meaning in self._pairs.meanings
+        ]
+        other._pairs = replace(other._pairs, meanings=hidden, spellings=[set() for _ in hidden])
+        other.settings = self.settings | {"p_mz": p_mz}
+        other._set_chances(p_mz, 0.0)
+        return other
+
+
+def _taken(column: pd.Series, rows: Array) -> pd.Series:
+    """The values at `rows`, with -1 giving a missing one."""
+    if len(rows) == len(column) and (np.diff(rows) == 1).all() and rows[0] == 0:
+        return column
+    taken = pd.Series(column.array.take(rows, allow_fill=True), name=column.name)
+    taken.attrs = column.attrs
+    return taken

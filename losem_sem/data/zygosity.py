@@ -1,0 +1,135 @@
+"""What zygosity codes mean. Text that spells zygosity is understood; a number is never guessed."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .. import limits
+from ..errors import DataError, listing
+from ..syntax.table import Kin
+from .values import code
+
+UNKNOWN = "unknown"
+_WORDS = {
+    "mono-?zygo(tic|us|te)|(?<!non-)(?<!non)(?<!non )identical": "mz",
+    "di-?zygo(tic|us|te)|fraternal|non-? ?identical": "dz",
+    r"(opposite|different|opp|mixed|unlike)[-_ ]*sex(ed)?": "os",
+    r"same[-_ ]*sex(ed)?": "ss",
+    "females?|wom[ae]n|girls?": "f",
+    r"males?|\bm[ae]n\b|boys?": "m",
+    "twins?|pairs?": "",
+}
+_SEXES = {
+    "": "",
+    "ss": "",
+    "f": "FF",
+    "ff": "FF",
+    "m": "MM",
+    "mm": "MM",
+    "o": "OS",
+    "os": "OS",
+    "fm": "FM",
+    "mf": "MF",
+}
+_UNDETERMINED = {"?", "u", "ud", "uz", "xz", "ss", "unknown", "undetermined", "uncertain", "indeterminate"}
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """A kind of pair (MZ, DZ, unknown or another), and its sexes: FF, MM, FM, MF, OS (unordered) or not given."""
+
+    kind: str
+    sexes: str = ""
+
+
+def spelled(text: str) -> Meaning | None:
+    """The meaning of text such as MZ, dzff, DZOS or "monozygotic male"."""
+    text = text.casefold()
+    for words, short in _WORDS.items():
+        text = re.sub(words, short, text)
+    text = re.sub(r"^(d?os|dos)(?=$|fm|mf)|^osdz|^dzos(?=fm|mf)", "dzos", re.sub(r"[\W_]+", "", text))
+    match = re.fullmatch(r"(ss|[fm]{0,2})(mz|dz)(?:os(?=fm|mf)|ss(?=[fm]))?(\w*)", text)
+    sexes = _SEXES.get(match[1] + match[3]) if match else None
+    if match is None or sexes is None or (match[2] == "mz" and sexes in ("OS", "FM", "MF")):
+        return None
+    return Meaning(match[2].upper(), sexes)
+
+
+def listed(values: Any) -> list[Any]:
+    """No value, one, or several, as a list."""
+    if values is None:
+        return []
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+
+
+def kinships(relatedness: Mapping[Any, Any]) -> dict[str, Kin]:
+    """Other kinds of pair by their code. One number is the additive correlation of a pair reared together."""
+    kins = {}
+    for name, given in relatedness.items():
+        values = [limits.number(f"The relatedness of {name}", value, 0, 1) for value in listed(given)]
+        if len(values) == 1:
+            values += [{1.0: 1.0, 0.5: 0.25}.get(values[0], 0.0), 1.0]
+        if len(values) != 3 or str(name).upper() in ("MZ", "DZ", UNKNOWN.upper()):
+            raise DataError(
+                f"The relatedness of '{name}' is one number (additive) or three (additive, dominant, shared), "
+                "for a code other than MZ and DZ."
+            )
+        kins[code(name)] = Kin(str(name), values[0], values[1], values[2])
+    return kins
+
+
+class Codebook:
+    """The user's statements about codes, and the rules for the codes that they leave out."""
+
+    def __init__(
+        self, mz: Any, dz: Any, unknown: Any, codes: Mapping[Any, str], kins: Mapping[str, Kin]
+    ) -> None:
+        stated = [
+            (value, Meaning(kind))
+            for kind, values in (("MZ", mz), ("DZ", dz), (UNKNOWN, unknown))
+            for value in listed(values)
+        ]
+        for value, text in codes.items():
+            if (meaning := spelled(str(text))) is None:
+                raise DataError(
+                    f"`codes` turns {value!r} into '{text}', which is none of MZ, DZ, MZF, MZM, DZF, DZM, DZOS, DZFM and DZMF."
+                )
+            stated.append((value, meaning))
+        stated += [(key, Meaning(kin.name)) for key, kin in kins.items()]
+        self._stated: dict[str, Meaning] = {}
+        for value, meaning in stated:
+            if self._stated.get(code(value), meaning).kind != meaning.kind:
+                raise DataError(f"The zygosity code {value!r} is given two meanings. List it once.")
+            self._stated[code(value)] = meaning
+        self._selects = mz is not None and dz is not None
+
+    def meanings(
+        self, keys: list[str], spellings: list[str], labels: Mapping[Any, str], mixture: bool
+    ) -> list[Meaning | None]:
+        """The meaning of each code. None leaves its pairs out, which happens only if `mz` and `dz` are both given."""
+        texts = {code(value): label for value, label in labels.items()}
+        meanings, puzzling = [], []
+        for key, spelling in zip(keys, spellings, strict=True):
+            text = texts.get(key, key)
+            own = spelled(text)
+            meaning = self._stated.get(key) or self._stated.get(code(text))
+            if meaning and own and own.kind == meaning.kind and not meaning.sexes:
+                meaning = replace(meaning, sexes=own.sexes)
+            if meaning is None and mixture and code(text) in _UNDETERMINED:
+                meaning = Meaning(UNKNOWN)
+            if meaning is None and not self._selects and (meaning := own) is None:
+                puzzling.append(spelling)
+            meanings.append(meaning)
+        if puzzling and all(re.fullmatch(r"-?[\d.]+", text) for text in puzzling) and not any(meanings):
+            raise DataError(
+                f"The zygosity codes are numbers ({listing(sorted(puzzling))}), and studies use them differently. Say "
+                "which is which, as in `mz=[1]` and `dz=[2]`."
+            )
+        if puzzling:
+            raise DataError(
+                f"Unknown zygosity code: {listing(repr(text[:30]) for text in puzzling)}. List the codes to analyse with "
+                "`mz=` and `dz=` (the rest are then dropped and counted), mark undetermined ones with `unknown=`, or "
+                "state another kind of pair with `relatedness=`."
+            )
+        return meanings
