@@ -1,0 +1,1 @@
+"""The weighted-likelihood adapter: implied moments, likelihoods and the batched solver."""

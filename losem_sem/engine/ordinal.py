@@ -1,0 +1,117 @@
+"""The liability-threshold likelihood, from the weighted count of pairs in each combination of categories."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Array
+from .bivariate import rectangle
+from .likelihood import Derivatives, KnownGroups, Observations, chain
+from .program import Function
+from .structure import Structure
+from .weights import Weights
+
+
+class OrdinalBlock:
+    """Cells of one group. `theta` ends with the mean and variance of the known shift of the liability."""
+
+    def __init__(
+        self, function: Function, observations: Observations, examples: Array, categories: int
+    ) -> None:
+        self._function = function
+        numbers = np.arange(1, categories)[:, None]
+        picks = [numbers == level + side for level in observations.traits[examples].T for side in (0, 1)]
+        self._finite = np.array([pick.any(axis=0) for pick in picks])
+        self._inputs = np.vstack(
+            [observations.covariates[examples].T, observations.inputs[examples].T, *picks]
+        )
+
+    def limits(self, theta: Array) -> tuple[Array, Array]:
+        """The point of the free parameters, and the function's outputs there."""
+        point = Function.point(theta, self._inputs)
+        return point, self._function.value(point)
+
+    def _terms(self, theta: Array) -> tuple[Array, Array, Array, Array]:
+        """The point, and each cell's −2 log probability with its gradient and Hessian in the function's outputs."""
+        point, limits = self.limits(theta[:-2])
+        # Within a window the shift is one more normal variable that both twins share.
+        shift, extra = theta[-2:]
+        limits[:4] -= shift
+        limits[4] += extra
+        factor = np.array([*[(1 + extra) ** -0.5] * 4, 1 / (1 + extra)])[:, None]
+        chance, gradient, hessian = rectangle(limits * factor, self._finite)
+        gradient *= factor / chance
+        hessian *= factor * factor[:, None] / chance
+        return point, -2 * np.log(chance), -2 * gradient, -2 * hessian
+
+    def derivatives(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
+        point, value, slope, bend = self._terms(theta)
+        counts = totals[0]
+        empty = ~np.isfinite(value + slope.sum(axis=0)) & (np.abs(counts) <= 1e-9 * counts.sum(axis=0))
+        if empty.any():
+            value[empty] = slope[:, empty] = bend[:, :, empty] = 0
+        bend = (slope * slope[:, None] / 2 + bend * exact) * counts
+        return (value * counts).sum(axis=0), *chain(self._function, point, slope * counts, bend, curved)
+
+    def cell_scores(self, theta: Array) -> Array:
+        point, _, slope, _ = self._terms(theta)
+        slope = np.nan_to_num(slope, posinf=0, neginf=0)
+        return np.einsum("kp...,k...->p...", self._function.jacobian(point), slope).transpose(2, 0, 1)
+
+    def scores(self, theta: Array, rows: Array, local: Array) -> Array:
+        return self.cell_scores(theta).take(local, axis=-1)
+
+
+class Ordinal(KnownGroups):
+    """Maximum likelihood for one ordinal trait. A lone twin's cell has no limits for the co-twin."""
+
+    def __init__(self, structure: Structure, observations: Observations) -> None:
+        levels = np.where(observations.seen, observations.traits + 1, 0).astype(int)
+        super().__init__(structure, observations, [levels, observations.covariates, observations.inputs])
+        self.work = self.widest * 10
+        offset = np.zeros(len(levels)) if observations.offset is None else observations.offset
+        self._features = offset[:, None] ** np.arange(1 if observations.offset is None else 3)
+
+    def _block(self, examples: Array) -> OrdinalBlock:
+        function = self.structure.liability[self.observations.group[examples[0]]]
+        return OrdinalBlock(function, self.observations, examples, self.structure.table.categories)
+
+    def totals(self, weights: Weights) -> Array:
+        return weights.sums(self._features.__getitem__, self.cell, self.cells)
+
+    @staticmethod
+    def _extended(theta: Array, totals: Array) -> Array:
+        if len(totals) == 1:
+            return np.vstack([theta, np.zeros((2, theta.shape[1]))])
+        mass, first, second = totals.sum(axis=1)
+        return np.vstack([theta, first / mass, np.maximum(second / mass - (first / mass) ** 2, 0)])
+
+    def given(self, theta: Array, weights: Weights) -> Array:
+        return self._extended(theta, weights.sums(self._features.__getitem__))
+
+    def _evaluate(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
+        return super()._evaluate(self._extended(theta, totals), totals, exact, curved)
+
+    def cutpoints(self, theta: Array) -> tuple[Array, Array]:
+        """At one column of parameters, each pair's thresholds (pairs, twins, thresholds) and its correlation."""
+        observations, categories = self.observations, self.structure.table.categories
+        cuts, correlation = np.empty((self.cells, 2, categories - 1)), np.empty(self.cells)
+        for number in range(categories - 1):
+            at = replace(observations, traits=np.full(observations.traits.shape, float(number)))
+            for _, cells in self.blocks:
+                function = self.structure.liability[observations.group[self._example[cells.start]]]
+                limits = OrdinalBlock(function, at, self._example[cells], categories).limits(theta)[1][..., 0]
+                cuts[cells, :, number], correlation[cells] = limits[[1, 3]].T, limits[4]
+        return cuts[self.cell], correlation[self.cell]
+
+    def meat(self, theta: Array, weights: Weights, cluster: Array | None) -> Array:
+        """Pairs in one cell have the same score, so their squared weights can be added first."""
+        if cluster is not None or self.cells > len(self.cell) / 4:
+            return super().meat(theta, weights, cluster)
+        theta, squares = self.given(theta, weights), self.totals(weights.squared())[0]
+        meat = np.zeros(1)
+        for block, cells in self.blocks:
+            assert isinstance(block, OrdinalBlock)
+            scores = block.cell_scores(theta)
+            meat = meat + (scores * squares[cells].T[:, None]) @ scores.swapaxes(1, 2)
+        return np.moveaxis(meat, 0, -1)

@@ -1,0 +1,147 @@
+"""A structure joined with data: checked for identification, and ready to be solved under any weights."""
+
+import copy
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, chunks
+from ..errors import ModelError, listing
+from .likelihood import Likelihood, Observations
+from .linalg import diagonal
+from .mixture import Mixture
+from .normal import Normal
+from .ordinal import Ordinal
+from .signs import align
+from .solver import Solution, Space, minimise
+from .starts import Starts
+from .structure import Structure
+from .weights import Weights
+
+_SINGULAR = 1e-11
+_BATCH = 8_192
+_MEMORY = 12_000_000  # numbers in the totals or Hessians of one batch
+
+
+def null_directions(information: Array) -> Array:
+    """For matrices (P, P, fits), each parameter's part in the directions that carry no information."""
+    scale = np.sqrt(np.abs(diagonal(information))) + 1e-300
+    values, vectors = np.linalg.eigh(np.nan_to_num(np.moveaxis(information / scale / scale[:, None], -1, 0)))
+    return np.einsum("fpa,fa->pf", vectors**2, np.abs(values) < _SINGULAR)
+
+
+class Problem:
+    """`scale` holds the pairs' sampling weights. Nothing is remembered from one solve to the next."""
+
+    def __init__(
+        self, structure: Structure, observations: Observations, scale: Array, kurtosis: float = 0.0
+    ) -> None:
+        self.structure, self.observations, self.kurtosis = structure, observations, kurtosis
+        self.mixed = bool(kurtosis) or bool((observations.chances.max(axis=1) < 1).any())
+        self.likelihood: Likelihood
+        if structure.table.categories:
+            self.likelihood = Ordinal(structure, observations)
+        elif self.mixed:
+            self.likelihood = Mixture(structure, observations, kurtosis)
+        else:
+            self.likelihood = Normal(structure, observations)
+        self.rugged = self.mixed or structure.rugged
+        self.starts = Starts(structure, observations)
+        self.weights = Weights.plain(scale)
+        self.totals = self.likelihood.totals(self.weights)
+        self.batch = int(np.clip(_MEMORY // max(self.totals.size, len(structure.names) ** 2), 1, _BATCH))
+        self.generic, information = self._generic()
+        if (tangled := null_directions(information)[:, 0] > 1e-6).any():
+            names = listing((name for name, bad in zip(structure.names, tangled, strict=True) if bad), 12)
+            raise ModelError(
+                f"The model is not identified: these data cannot tell apart or determine {names}. Fix or remove one of "
+                "them, or add relatives or traits that separate them. (Twins alone cannot separate C from D.)"
+            )
+        self.space = Space(structure.lower, structure.upper, information[..., 0])
+
+    @np.errstate(all="ignore")
+    def _generic(self) -> tuple[Array, Array]:
+        """A point with nothing special about it, and the information per pair there."""
+        for count in (1, 12):
+            for theta in self.starts(count, written=False).T[:, :, None]:
+                value, _, information = self.likelihood.evaluate(theta, self.totals, 0.0, curved=False)
+                if np.isfinite(value + information.sum()):
+                    return theta, information / self.likelihood.mass(self.totals)
+        raise ModelError(
+            "The model implies a covariance matrix that is not positive definite. Give every trait variance of its own, "
+            "through a unique source or a line like `y ~~ y`, and check the fixed values."
+        )
+
+    def solve(
+        self, totals: Array, start: Array, columns: Array | None = None, warm: bool = False
+    ) -> Solution:
+        """Fit each column of `start` to its own column of `totals`, or to the one that `columns` gives."""
+        columns = np.arange(start.shape[1]) if columns is None else columns
+        with np.errstate(all="ignore"):
+            per_unit = 1 / self.likelihood.mass(totals)
+        parts = []
+        for piece in chunks(len(columns), self.batch):
+
+            def objective(
+                theta: Array, which: Array, exact: Array, own: Array = columns[piece]
+            ) -> tuple[Array, Array, Array]:
+                part = totals.take(own[which], axis=-1)
+                part *= per_unit[own[which]]
+                return self.likelihood.evaluate(theta, part, exact)
+
+            parts.append(minimise(objective, start[:, piece], self.space, warm))
+        return Solution.joined(parts)
+
+    def _from_each(self, totals: Array, columns: Array, starts: Array) -> Solution:
+        """The best fit to each of `columns`, from all `starts`."""
+        count = starts.shape[1]
+        tried = self.solve(totals, np.tile(starts, len(columns)), np.repeat(columns, count))
+        values = np.where(tried.converged, tried.value, np.inf).reshape(-1, count)
+        first_best = (values <= values.min(axis=1, keepdims=True) + 1e-10).argmax(axis=1)
+        return tried[np.arange(len(columns)) * count + first_best]
+
+    def search(self, totals: Array, starts: Array, columns: Array | None = None) -> Solution:
+        """The best fit to each column from the given starts (P, starts), and from others where all of those fail."""
+        columns = np.arange(totals.shape[-1]) if columns is None else columns
+        solution = self._from_each(totals, columns, starts)
+        if (failed := np.flatnonzero(~solution.converged)).size:
+            solution.improve(failed, self._from_each(totals, columns[failed], self.starts(4, written=False)))
+        return solution
+
+    @cached_property
+    def effort(self) -> int:
+        """How many starts a fit gets unless the user says otherwise."""
+        if self.mixed:
+            return 12 if self.structure.rugged else 3
+        costly = self.likelihood.work > 20_000
+        return (8 if costly else 24) if self.rugged else (1 if costly else 3)
+
+    def fit(self, starts: int | None = None) -> Solution:
+        """The fit to all pairs."""
+        return self.aligned(self.search(self.totals, self.starts(starts or self.effort)))
+
+    def holding(self, zero: Array) -> "Problem":
+        """The same problem with some parameters held at zero."""
+        other = copy.copy(self)
+        other.space = replace(self.space, lower=self.space.lower.copy(), upper=self.space.upper.copy())
+        other.space.lower[zero] = other.space.upper[zero] = 0
+        return other
+
+    def aligned(self, solution: Solution, curve: int = 0) -> Solution:
+        """The solution with its arbitrary signs settled, along curves of this many targets if there are any."""
+        theta = solution.theta.reshape(len(solution.theta), -1, curve or 1)
+        theta = align(theta, self.structure.flips, self.starts.size, along=bool(curve))
+        return Solution(theta.reshape(solution.theta.shape), solution.value, solution.converged)
+
+    def nudged(self, theta: Array) -> Array:
+        """A point so close that nothing measurable differs, but off every bound and every exact zero."""
+        size = self.starts.size[:, None]
+        lower, upper = self.space.lower[:, None], self.space.upper[:, None]
+        paths = np.array(
+            [p.kind in ("loading", "root", "regression", "unit") for p in self.structure.table.parameters]
+        )
+        step = 1e-3 * size * (0.5 + (np.arange(len(size))[:, None] * 0.618034) % 1)
+        inward = np.where(self.structure.squared[:, None] | ~paths[:, None], 1e-3, 1.0) * step
+        theta = theta + np.where(theta < 0, -step, step) * (paths & ~self.structure.squared)[:, None]
+        return np.clip(theta, lower + inward, upper - inward)

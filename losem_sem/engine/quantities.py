@@ -1,0 +1,238 @@
+"""What is reported of a model: components, shares, correlations, means, labels and definitions."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import combinations
+
+import numpy as np
+
+from ..algebra import ONE, Poly, Substitution, symbol
+from ..arrays import Array
+from ..errors import ModelError
+from ..syntax.table import Variable
+from .program import Function
+from .structure import Structure
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """`kind` is variance, share, correlation, mean or prevalence; or label, path, definition or coefficient.
+
+    It cannot leave the range from `least` to `most`, and means nothing where `support` is near zero.
+    """
+
+    name: str
+    kind: str
+    value: Poly
+    trait: str = ""
+    other_trait: str = ""
+    group: str = ""
+    least: float = -math.inf
+    most: float = math.inf
+    support: Poly = ONE
+
+    @property
+    def component(self) -> bool:
+        return self.kind not in ("label", "path", "definition", "coefficient")
+
+
+class Quantities(list[Quantity]):
+    """A structure's quantities, which can be evaluated together."""
+
+    def __init__(self, structure: Structure, items: list[Quantity]) -> None:
+        super().__init__(items)
+        self.structure = structure
+        self._subsets: dict[tuple[int, ...], Quantities] = {}
+
+    @cached_property
+    def function(self) -> Function:
+        return self.structure.function([item.value for item in self], self.structure.inputs)
+
+    @cached_property
+    def _support(self) -> Function:
+        return self.structure.function([item.support for item in self], self.structure.inputs)
+
+    @cached_property
+    def limits(self) -> Array:
+        """The least and the most of each quantity: (2, quantities, 1)."""
+        return np.array([(item.least, item.most) for item in self]).T.reshape(2, -1, 1)
+
+    @np.errstate(all="ignore")
+    def values(self, point: Array) -> Array:
+        """The values, with NaN for what is undefined, such as the correlation of a source with no variance."""
+        values = self.function.value(point)
+        return np.where(np.isfinite(values) & (np.abs(self._support.value(point)) > 1e-8), values, np.nan)
+
+    def of_kind(self, *kinds: str) -> Array:
+        return np.array([item.kind in kinds for item in self], dtype=bool)
+
+    def subset(self, which: Array) -> "Quantities":
+        key = tuple(np.flatnonzero(which).tolist())
+        return self._subsets.setdefault(key, Quantities(self.structure, [self[i] for i in key]))
+
+
+def _nonnegative(structure: Structure) -> dict[str, tuple[bool, bool]]:
+    """For each source in the model: whether its variances cannot be negative, and whether it stays definite."""
+    table = structure.table
+    sources = dict(table.sources)
+    floor = {parameter.name: parameter.lower for parameter in table.parameters}
+    member = {variable.name: variable.member for variable in table.observed}
+    found: dict[str, tuple[bool, bool]] = {}
+    for row in table.rows:
+        if row.op == "~~" and row.value:
+            source = sources.get(row.lhs, "E")
+            if source != sources.get(row.rhs, "E"):
+                raise ModelError(
+                    f"`{row.lhs} ~~ {row.rhs}` joins two sources, so the variance does not split into components. "
+                    "Fix that covariance at 0, or delete the source lines and use := definitions."
+                )
+            positive, definite = found.get(source, (True, True))
+            names = row.value.symbols & floor.keys()
+            if row.lhs == row.rhs:
+                positive &= not (row.value.linear and any(floor[name] < 0 for name in names))
+            elif {member[name] for name in table.reach[row.lhs]} == {
+                member[name] for name in table.reach[row.rhs]
+            }:
+                definite &= not (row.value.linear and names)
+            found[source] = (positive, definite)
+    return {source: found[source] for source in "ADCTE" if source in found}
+
+
+def _person(
+    structure: Structure, group: int, person: list[Variable], signs: dict[str, tuple[bool, bool]]
+) -> Iterator[Quantity]:
+    """The components of one member of one group."""
+    table, implied = structure.table, structure.implied[group]
+    sources = dict(table.sources)
+
+    def part(source: str, first: Variable, second: Variable) -> Poly:
+        return implied.covariance(
+            first.name, second.name, lambda name: source in ("P", sources.get(name, "E"))
+        )
+
+    shares = {}
+    for variable in person:
+        whole, trait = part("P", variable, variable), variable.trait
+        parts = {source: part(source, variable, variable) for source in signs}
+        least = {source: 0.0 if positive else -math.inf for source, (positive, _) in signs.items()}
+        if not table.categories:
+            yield from (Quantity(s, "variance", value, trait, least=least[s]) for s, value in parts.items())
+            yield Quantity("total", "variance", whole, trait, least=0.0)
+        most = 1.0 if all(bound == 0 for bound in least.values()) else math.inf
+        for source, value in parts.items():
+            shares[source, trait] = value.folded(3) / whole if len(parts) > 1 else ONE
+            yield Quantity(
+                f"{source}_share", "share", shares[source, trait], trait, least=least[source], most=most
+            )
+        mean = structure.typical_mean(implied, variable.name)
+        if not table.categories:
+            yield Quantity("mean", "mean", mean, trait)
+        for number in range(1, table.categories):
+            above = (mean - implied.threshold(variable.name, number)).apply("pnorm")
+            yield Quantity(
+                f"prevalence{number if table.categories > 2 else ''}",
+                "prevalence",
+                above,
+                trait,
+                least=0,
+                most=1,
+            )
+    for first, second in combinations(person, 2) if sources or not table.whole_pair else ():
+        for source in [*signs, "P"]:
+            if (spreads := [part(source, v, v) for v in (first, second)]) and all(spreads):
+                value = part(source, first, second).folded(3) * spreads[0] ** -0.5 * spreads[1] ** -0.5
+                most = 1.0 if all(signs.get(source, [True])) else math.inf
+                support = shares.get((source, first.trait), ONE) * shares.get((source, second.trait), ONE)
+                yield Quantity(
+                    f"r{source}", "correlation", value, first.trait, second.trait, "", -most, most, support
+                )
+
+
+def _check_unique(structure: Structure) -> None:
+    """What no source line names counts as E, so it must not make twins alike."""
+    sources = dict(structure.table.sources)
+    for first, second in combinations(structure.table.observed, 2):
+        if first.member and second.member and first.member != second.member:
+            for implied in structure.implied:
+                shared = implied.covariance(
+                    first.name, second.name, lambda name: sources.get(name, "E") == "E"
+                )
+                if (
+                    shared
+                    and first.name not in structure.table.reach[second.name]
+                    and second.name not in structure.table.reach[first.name]
+                ):
+                    raise ModelError(
+                        f"'{first.name}' and '{second.name}' covary through something that no source line names, which "
+                        "would count as E. Name every shared factor with additive:, dominant: or shared:."
+                    )
+
+
+def _components(structure: Structure) -> Iterator[Quantity]:
+    """Each component once, or once for each kind of person where the model makes them differ."""
+    table = structure.table
+    signs = _nonnegative(structure) if table.sources else {}
+    if table.sources and table.whole_pair:
+        _check_unique(structure)
+    people: dict[object, list[Variable]] = {}
+    for variable in table.observed:
+        people.setdefault(variable.member or variable.name, []).append(variable)
+    found: dict[tuple[str, str, str], dict[Quantity, list[tuple[int, int]]]] = {}
+    for group in range(len(table.kins)):
+        for person in people.values():
+            for item in _person(structure, group, person, signs):
+                versions = found.setdefault((item.trait, item.other_trait, item.name), {})
+                versions.setdefault(item, []).append((group, person[0].member))
+    for versions in found.values():
+        for item, owners in versions.items():
+            yield replace(item, group=_who(structure, owners) if len(versions) > 1 else "")
+
+
+def _who(structure: Structure, owners: list[tuple[int, int]]) -> str:
+    """A name for some members of some groups: their sex, their groups or their places."""
+    kins = structure.table.kins
+    everyone = {(g, variable.member) for g in range(len(kins)) for variable in structure.table.observed}
+    for sex, word in (("F", "female"), ("M", "male")):
+        if set(owners) == {
+            (g, member) for g, member in everyone if kins[g].sexes[member - 1 : member] == sex
+        }:
+            return word
+    members = {member for _, member in owners}
+    if set(owners) == {(g, member) for g, member in everyone if member in members} and members != {0}:
+        return ", ".join(f"twin {member}" for member in sorted(members))
+    names = []
+    for group in dict.fromkeys(g for g, _ in owners):
+        inside = [member for g, member in owners if g == group]
+        whole = {member for g, member in everyone if g == group and member} <= set(inside) or inside == [0]
+        names += [kins[group].name] if whole else [f"{kins[group].name} twin {member}" for member in inside]
+    return ", ".join(names)
+
+
+def _labels(structure: Structure) -> Iterator[Quantity]:
+    """The labels and definitions. Those of an ordinal trait are scaled to a liability of variance 1."""
+    table = structure.table
+    parameters = {parameter.name: parameter for parameter in table.parameters}
+    flipped = {structure.names[i] for flip in structure.flips for i in flip}
+    squared = {name for name, square in zip(structure.names, structure.squared, strict=True) if square}
+    labels = dict(table.labels)
+    for name, group, variable, power in table.scaled:
+        labels[name] = labels[name] * structure.implied[group].covariance(variable, variable) ** -power
+    for name, value in labels.items():
+        parameter = parameters.get(value.name or "")
+        least, most = (parameter.lower, parameter.upper) if parameter else (-math.inf, math.inf)
+        if value.number is None:
+            kind = "path" if name in flipped | squared else "label"
+            yield Quantity(name, kind, value, least=max(least, 0) if name in squared else least, most=most)
+    resolve = Substitution(labels)
+    yield from (Quantity(name, "definition", resolve(value)) for name, value in table.definitions)
+    if table.inputs:
+        yield from (
+            Quantity(p.name, "coefficient", symbol(p.name)) for p in table.parameters if p.kind != "step"
+        )
+
+
+@lru_cache(maxsize=64)
+def quantities(structure: Structure) -> Quantities:
+    return Quantities(structure, [*_components(structure), *_labels(structure)])

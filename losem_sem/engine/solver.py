@@ -1,0 +1,216 @@
+"""The one solver: damped Newton steps within bounds, for a whole batch of fits at a time.
+
+Fits lie along the last axis, and leave the batch as they converge. Steps are measured in a fixed metric,
+the information at the starting values, so the units of the data do not matter.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array
+from .linalg import diagonal, solve
+
+# objective(theta, which, exact) gives the value per unit of weight, the gradient and the Hessian of the
+# fits `which`. Where `exact` is 0 it may return the expected Hessian, which is safer far from the optimum.
+Objective = Callable[[Array, Array, Array], tuple[Array, Array, Array]]
+
+TOLERANCE = 1e-9  # of the Newton decrement; the step that meets it is still taken
+_NEAR = 2e-2  # the decrement below which the exact Hessian takes over
+_FLAT = 1e-9  # curvature, in the metric, that counts as none
+_SADDLE = -1e-6  # curvature below which a stationary point is no minimum
+
+
+@dataclass(frozen=True)
+class Space:
+    """The bounds of the parameters, and the metric in which steps are measured."""
+
+    lower: Array
+    upper: Array
+    information: Array
+
+    @cached_property
+    def metric(self) -> Array:
+        """The information, with bounded parameters uncoupled so that each can be held alone."""
+        free = np.isinf(self.lower) & np.isinf(self.upper)
+        coupled = np.outer(free, free)
+        return self.information * (coupled * (1 - 1e-11) + np.diag(np.where(free, 1e-11, 1)))
+
+    @cached_property
+    def whitener(self) -> Array:
+        return np.linalg.inv(np.linalg.cholesky(self.metric))
+
+    def clip(self, theta: Array) -> Array:
+        return np.clip(theta, self.lower[:, None], self.upper[:, None])
+
+    def at_bound(self, theta: Array) -> Array:
+        return (theta <= self.lower[:, None]) | (theta >= self.upper[:, None])
+
+
+@dataclass
+class Solution:
+    """Estimates (P, fits), the objective at them, and which fits converged."""
+
+    theta: Array
+    value: Array
+    converged: Array
+
+    @classmethod
+    def failed(cls, parameters: int, fits: int) -> "Solution":
+        return cls(np.full((parameters, fits), np.nan), np.full(fits, np.nan), np.zeros(fits, dtype=bool))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Solution"]) -> "Solution":
+        fields = zip(*((part.theta, part.value, part.converged) for part in parts), strict=True)
+        return cls(*(np.concatenate(field, axis=-1) for field in fields))
+
+    def __getitem__(self, which: Array | slice) -> "Solution":
+        return Solution(self.theta[:, which], self.value[which], self.converged[which])
+
+    def improve(self, which: Array, other: "Solution") -> None:
+        """Take over the fits of `other` that converged lower than the fits `which` of this batch."""
+        better = other.converged & (
+            ~self.converged[which] | (other.value < self.value[which] - 10 * TOLERANCE)
+        )
+        places = which[better]
+        self.theta[:, places] = other.theta[:, better]
+        self.value[places] = other.value[better]
+        self.converged[places] = True
+
+
+def _newton(
+    hessian: Array, gradient: Array, held: Array, damping: Array, space: Space
+) -> tuple[Array, Array]:
+    """The step of the parameters that are not held, and which fits sit on a ridge or saddle."""
+    metric = space.metric[:, :, None]
+    system = hessian + damping * metric if damping.any() else hessian.copy()
+    if held.any():
+        system *= ~(held[:, None] | held)
+        diagonal(system)[...] += held * diagonal(metric)
+        gradient = gradient * ~held
+    step, pivots = solve(system, -gradient)
+    saddle = ~(pivots > _FLAT / space.whitener.diagonal()[:, None] ** 2).all(axis=0)
+    if saddle.any():
+        whitener, extra = space.whitener, damping[saddle, None]
+        whitened = whitener @ np.moveaxis(system[..., saddle], -1, 0) @ whitener.T
+        curvatures, axes = np.linalg.eigh(np.nan_to_num(whitened, posinf=0, neginf=0))
+        curvatures -= extra
+        slopes = np.einsum("fpa,pf->fa", axes, whitener @ gradient[:, saddle])
+        moves = -slopes / (np.abs(curvatures) + extra + _FLAT)
+        # A path at zero has no gradient even where its variance should be positive, so leave by the curvature.
+        reach = (
+            np.sqrt(np.clip(-curvatures, 0, 1))
+            * (curvatures < _SADDLE)
+            / (2 + 2 * extra / np.abs(curvatures))
+        )
+        moves = np.where(np.abs(moves) < reach, np.copysign(reach, -slopes), moves)
+        step[:, saddle] = whitener.T @ np.einsum("fpa,fa->pf", axes, moves)
+        step *= ~held
+        saddle[saddle] = curvatures[:, 0] < _SADDLE
+    return step, saddle
+
+
+def _propose(
+    theta: Array, gradient: Array, hessian: Array, damping: Array, space: Space
+) -> tuple[Array, Array]:
+    """The next point: a Newton step, solved again for the others whenever a parameter meets a bound."""
+    lower, upper = space.lower[:, None], space.upper[:, None]
+    held = ((theta <= lower) & (gradient > 0)) | ((theta >= upper) & (gradient < 0))
+    # Where a saddle lies on a bound, this pull picks the way out that stays inside.
+    gradient = gradient + 1e-14 / space.whitener.diagonal()[:, None] * (
+        1.0 * (theta >= upper) - (theta <= lower)
+    )
+    step, saddle = _newton(hessian, gradient, held, damping, space)
+    point = theta + step
+    for _ in range(3):
+        crossed = (point < lower) | (point > upper)
+        again = np.flatnonzero(crossed.any(axis=0))
+        if not again.size:
+            break
+        held |= crossed
+        base = np.where(held[:, again], space.clip(point[:, again]), theta[:, again])
+        part = hessian.take(again, axis=-1)
+        slope = gradient[:, again] + np.einsum("pqf,qf->pf", part, base - theta[:, again])
+        step, saddle[again] = _newton(part, slope, held[:, again], damping[again], space)
+        point[:, again] = base + step
+    return space.clip(point), saddle
+
+
+@np.errstate(all="ignore")
+def minimise(
+    objective: Objective, start: Array, space: Space, warm: bool = False, iterations: int = 400
+) -> Solution:
+    """Minimise every fit of a batch from its own column of `start`. `warm` says that they start close."""
+    count = start.shape[1]
+    theta = space.clip(start)
+    solution = Solution.failed(*theta.shape)
+    which: Array = np.arange(count)
+    exact: Array = np.full(count, float(warm))
+    damping: Array = np.zeros(count)
+    value, gradient, hessian = objective(theta, which, exact)
+    for _ in range(iterations):
+        point, saddle = _propose(theta, gradient, hessian, damping, space)
+        step = point - theta
+        slope = np.einsum("pf,pf->f", gradient, step)
+        bend = np.einsum("pf,pf->f", step, np.einsum("pqf,qf->pf", hessian, step))
+        decrement = np.maximum(np.abs(slope), np.abs(bend))
+        predicted = slope + bend / 2
+        small = decrement < TOLERANCE
+        done = small & ~saddle & (damping < 1e-4) & (exact > 0) & np.isfinite(value)
+        leaving = done | ~np.isfinite(value + decrement) | (damping > 1e12)
+        if leaving.any():
+            solution.theta[:, which[done]] = point[:, done]
+            solution.value[which[done]] = (value + predicted)[done]
+            solution.converged[which[done]] = True
+            if leaving.all():
+                break
+            staying = np.flatnonzero(~leaving)
+            state = (
+                which,
+                theta,
+                value,
+                gradient,
+                hessian,
+                exact,
+                damping,
+                point,
+                step,
+                bend,
+                predicted,
+                decrement,
+            )
+            (
+                which,
+                theta,
+                value,
+                gradient,
+                hessian,
+                exact,
+                damping,
+                point,
+                step,
+                bend,
+                predicted,
+                decrement,
+            ) = (array.take(staying, axis=-1) for array in state)
+        wanted = (decrement < _NEAR).astype(float)
+        trial = objective(point, which, wanted)
+        change = trial[0] - value
+        noise = 1e-13 * (1 + np.abs(value))
+        accepted = (change <= noise) & np.isfinite(trial[0] + trial[1].sum(axis=0))
+        if accepted.all():
+            theta, (value, gradient, hessian), exact = point, trial, wanted
+        else:
+            old, new = (theta, value, gradient, hessian, exact), (point, *trial, wanted)
+            theta, value, gradient, hessian, exact = (
+                np.where(accepted, a, b) for a, b in zip(new, old, strict=True)
+            )
+        good = accepted & (change <= predicted / 4 + noise)
+        damping = np.where(good, damping / 5 * (damping > 1e-8), damping)
+        if not good.all():
+            length = np.einsum("pf,pf->f", step, space.metric @ step)
+            raised = 3 * damping + np.maximum(np.abs(bend), decrement) / (length + 1e-300) / 2 + _FLAT
+            damping = np.where(good, damping, np.where(accepted, raised / 2, raised))
+    return solution

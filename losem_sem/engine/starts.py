@@ -1,0 +1,154 @@
+"""Each parameter's natural size in the data's own units, and starting values of that size."""
+
+from collections import Counter
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..arrays import Array
+from ..syntax.table import PairTable, Parameter
+from .likelihood import Observations
+from .program import Function
+from .structure import Structure
+
+_SAMPLE = 20_000  # pairs, which is plenty for a start
+
+
+def _spreads(table: PairTable, known: dict[str, float], parts: Counter[str]) -> dict[str, float]:
+    """A likely standard deviation for each latent variable, from its fixed variance or a fixed path."""
+    spreads = dict(known)
+    fixed = [(row, abs(row.value.number)) for row in table.group_rows(0) if row.value.number]
+    for row, value in fixed:
+        if row.op == "~~" and row.lhs == row.rhs:
+            spreads.setdefault(row.lhs, value**0.5)
+    paths = [(*row.ends, value) for row, value in fixed if row.op in ("=~", "~")]
+    while links := [
+        (to, origin, value) for to, origin, value in paths if (to in spreads) != (origin in spreads)
+    ]:
+        for to, origin, value in links:
+            if to in spreads:
+                spreads.setdefault(origin, spreads[to] / value / max(parts[to], 1) ** 0.5)
+            else:
+                spreads[to] = spreads[origin] * value
+    return spreads
+
+
+class Starts:
+    """`size` is each parameter's natural size. Calling gives starting values, the first column the likeliest."""
+
+    def __init__(self, structure: Structure, observations: Observations) -> None:
+        table = self._table = structure.table
+        self._structure, self._observations = structure, observations
+        columns = observations.centred[:, :: -(-len(observations.traits) // _SAMPLE)]
+        count = len(table.observed)
+        present = np.maximum(observations.seen.mean(axis=0), 1e-9)
+        products = columns @ columns.T / columns.shape[1]
+        variances = products.diagonal() / np.concatenate([present, np.ones(len(columns) - count)])
+        by_trait: dict[str, list[float]] = {}
+        for variable, variance in zip(table.observed, variances, strict=False):
+            by_trait.setdefault(variable.trait, []).append(variance)
+        known = {
+            v.name: 1.0 if table.categories else max(by_trait[v.trait]) ** 0.5 or 1.0 for v in table.observed
+        }
+        known |= {
+            c.name: variance**0.5 or 1.0
+            for c, variance in zip(table.covariates, variances[count + 1 :], strict=True)
+        }
+        self._correlation = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()) + 1e-300)
+        self._first: dict[str, str] = {}
+        self._parts: Counter[str] = Counter()
+        for row in table.group_rows(0):
+            if row.value and (row.op == "=~" or (row.op == "~~" and row.lhs == row.rhs)):
+                self._parts[row.ends[0]] += 1
+                if row.op == "=~":
+                    self._first.setdefault(row.lhs, row.rhs)
+        self._spread = _spreads(table, known, self._parts)
+        self._plain_size, self._likely = np.array(
+            [self._guess(parameter) for parameter in table.parameters]
+        ).T
+        self.size = self._plain_size ** (1 + structure.squared)
+
+    def _guess(self, parameter: Parameter) -> tuple[float, float]:
+        """A parameter's size, and its likely value in units of that size."""
+        to, origin = parameter.ends
+        own, other = self._spread.get(to, 1.0), self._spread.get(origin, 1.0)
+        share = 1.0 if self._table.categories else 1 / max(self._parts[to], 1)
+        likeness = self._likeness(to, self._first.get(origin, origin))
+        size, likely = {
+            "loading": (own / other, share**0.5 * likeness),
+            "regression": (own / other, 0.1 if to in self._structure.observed else 0.5),
+            "variance": (own * own, share),
+            "covariance": (own * other, 0.1 * likeness),
+            "root": (own, share**0.5 * (1.0 if to == origin else 0.2)),
+            "mean": (own, 0.0),
+            "slope": (own / other, 0.0),
+        }.get(parameter.kind, (1.0, 0.0))
+        if parameter.kind in ("threshold", "step"):
+            levels = self._observations.traits[self._observations.seen]
+            below, before = (
+                ndtri((np.sum(levels < int(origin) - n) + 0.5) / (len(levels) + 1)) for n in (0, 1)
+            )
+            likely = below if parameter.kind == "threshold" else max(below - before, 0.01)
+        return size, 0.03 * (parameter.kind != "mean") if parameter.order else likely
+
+    def _likeness(self, first: str, second: str) -> float:
+        """The correlation of two observed variables, kept away from zero; 1 for anything else."""
+        names = self._structure.observed
+        if first not in names or second not in names:
+            return 1.0
+        correlation = self._correlation[names.index(first), names.index(second)]
+        return float(np.copysign(max(abs(correlation), 0.2), correlation))
+
+    def __call__(self, count: int, written: bool = True) -> Array:
+        """Starting values (P, count), the same in every run. `written` lets the first use the syntax's own."""
+        structure, parameters = self._structure, self._table.parameters
+        noise = np.random.default_rng(0).normal(size=(count, len(parameters))).T
+        noise[:, 0] *= 0.1
+        noise[:, 1::2] *= 0.6
+        kinds = np.array([parameter.kind for parameter in parameters])[:, None]
+        order = np.array([parameter.order for parameter in parameters])[:, None]
+        likely = np.array(
+            [
+                p.start if p.kind == "unit" and p.start else v
+                for p, v in zip(parameters, self._likely, strict=True)
+            ]
+        )
+        unit = likely[:, None] * np.exp(
+            noise * ~np.isin(kinds, ("threshold", "step")) * np.where(kinds == "covariance", 0.3, 0.7)
+        )
+        signed = np.isin(kinds, ("loading", "regression", "root")) & np.isinf(structure.lower)[:, None]
+        turned = signed & (np.roll(noise, 1, axis=0) > 0.8)
+        unit = np.where(
+            order > 0,
+            unit / 10 + 0.3 * noise / np.maximum(order, 1) ** 2 * (kinds != "mean"),
+            np.where(turned, -unit, unit),
+        )
+        theta = unit * self._plain_size[:, None]
+        given = [i for i, parameter in enumerate(parameters) if written and parameter.start is not None]
+        theta[given, 0] = [parameters[i].start for i in given]
+        theta[structure.squared] **= 2
+        room = np.minimum((structure.upper - structure.lower) / 20, self.size / 20)[:, None]
+        theta = np.clip(theta, structure.lower[:, None] + room, structure.upper[:, None] - room)
+        if self._table.categories:
+            return theta
+        return np.clip(self.shifted(theta, None), structure.lower[:, None], structure.upper[:, None])
+
+    def shifted(self, theta: Array, shift: Array | None) -> Array:
+        """`theta` with its intercepts moved so that the means change by `shift` (groups × variables, fits), as far as
+        the model lets them. Without a shift, the means move to the sample's."""
+        structure = self._structure
+        movable = np.flatnonzero([p.kind == "mean" and not p.order for p in self._table.parameters])
+        if not movable.size:
+            return theta
+        function, groups = structure.intercepts, len(self._table.kins)
+        spreads = np.array([self._spread[name] for name in structure.observed] * groups)[:, None]
+        inputs = np.append(self._observations.centres, np.zeros(len(self._table.inputs)))
+        point = Function.point(np.nan_to_num(theta), inputs[:, None])[:, 0]
+        wanted = -function.value(point) if shift is None else shift
+        design = np.nan_to_num(
+            function.jacobian(point)[:, movable] * self.size[movable, None] / spreads[:, None]
+        )
+        moves = np.linalg.pinv(np.moveaxis(design, -1, 0)) @ (wanted / spreads).T[:, :, None]
+        theta = theta.copy()
+        theta[movable] += moves[..., 0].T * self.size[movable, None]
+        return theta

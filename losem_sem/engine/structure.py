@@ -1,0 +1,153 @@
+"""A parameter table, compiled: its free parameters and each group's moments as functions of them."""
+
+import math
+from functools import cached_property, lru_cache
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from ..algebra import ZERO, Poly, Substitution, monomials, symbol, total
+from ..syntax.table import PairTable
+from .implied import Implied
+from .program import Function
+from .signs import reflections
+
+SPREAD = "\1spread"
+
+
+class Structure:
+    """Nothing here depends on the data, so one structure serves every data set of the same layout.
+
+    A path that enters only as its square is estimated as that square, with a bound at zero. The solver then
+    reaches C = 0 exactly, and leaves it as easily.
+    """
+
+    def __init__(self, table: PairTable) -> None:
+        self.table = table
+        self.implied = [Implied(table, group) for group in range(len(table.kins))]
+        self.names = [parameter.name for parameter in table.parameters]
+        self.observed = [variable.name for variable in table.observed]
+        self.centres = [f"\1centre {variable.name}" for variable in table.observed + table.covariates]
+        self.inputs = [*self.centres, *table.inputs]
+        pairs = list(combinations_with_replacement(self.observed, 2))
+        self._covariances = [{pair: group.covariance(*pair) for pair in pairs} for group in self.implied]
+        self._means = [
+            [part for name in self.observed for part in self._mean(group, name)] for group in self.implied
+        ]
+        thresholds = [row.value for row in table.rows if row.op == "|"]
+        cells = [cell for group in self._covariances for cell in group.values()]
+        terms = monomials([*cells, *thresholds, *(part for group in self._means for part in group)])
+        odd = {atom for monomial in terms for atom in monomial if monomial.count(atom) % 2}
+        self.squared = np.array(
+            [
+                p.kind in ("loading", "root") and p.name not in odd and p.upper >= -p.lower
+                for p in table.parameters
+            ]
+        )
+        self.in_squares = Substitution({}, np.array(self.names)[self.squared].tolist())
+        lower, upper = np.array([(parameter.lower, parameter.upper) for parameter in table.parameters]).T
+        self.lower = np.where(self.squared, np.maximum(lower, 0) ** 2, lower)
+        self.upper = np.where(self.squared, upper**2, upper)
+        bounded = np.isfinite(self.lower) | np.isfinite(self.upper)
+        self.flips = reflections(terms, self.names, np.array(self.names)[bounded].tolist())
+
+    def _mean(self, group: Implied, name: str) -> list[Poly]:
+        """The intercept and slopes of a centred variable on the centred covariates."""
+        slopes = [group.mean(name, covariate.name) for covariate in self.table.covariates]
+        return [self.typical_mean(group, name) - symbol(f"\1centre {name}"), *slopes]
+
+    def typical_mean(self, group: Implied, name: str) -> Poly:
+        """A variable's mean where each covariate is at its own mean."""
+        covariates = (covariate.name for covariate in self.table.covariates)
+        return group.mean(name) + total(group.mean(name, c) * symbol(f"\1centre {c}") for c in covariates)
+
+    def function(self, outputs: list[Poly], inputs: list[str]) -> Function:
+        return Function([self.in_squares(output) for output in outputs], self.names, inputs)
+
+    @cached_property
+    def moments(self) -> list[Function]:
+        """For each group: the upper triangle of its covariance matrix, then each variable's intercept and slopes."""
+        groups = zip(self._covariances, self._means, strict=True)
+        return [self.function([*cells.values(), *means], self.inputs) for cells, means in groups]
+
+    @cached_property
+    def linear(self) -> bool:
+        """Whether the moments are linear in the parameters, as they are for one continuous trait."""
+        return not self.table.categories and all(function.linear for function in self.moments)
+
+    @cached_property
+    def intercepts(self) -> Function:
+        """The centred mean of every variable in every group."""
+        step = len(self.table.covariates) + 1
+        return self.function([mean for group in self._means for mean in group[::step]], self.inputs)
+
+    @cached_property
+    def spread_moments(self) -> list[Function]:
+        """The same, with the variance of the twins' differences multiplied by one more input, `SPREAD`."""
+        twins = {(variable.trait, variable.member): variable.name for variable in self.table.observed}
+        contrast = {
+            variable.name: {
+                twins[variable.trait, variable.member]: 0.5,
+                twins[variable.trait, 3 - variable.member]: -0.5,
+            }
+            for variable in self.table.observed
+            if variable.member in (1, 2)
+        }
+        functions = []
+        for cells, means in zip(self._covariances, self._means, strict=True):
+            outputs = []
+            for (first, second), cell in cells.items():
+                difference = total(
+                    cells.get((a, b), cells.get((b, a), ZERO)) * (u * v)
+                    for a, u in contrast.get(first, {}).items()
+                    for b, v in contrast.get(second, {}).items()
+                )
+                outputs.append(cell + difference * (symbol(SPREAD) - 1))
+            functions.append(self.function([*outputs, *means], [*self.inputs, SPREAD]))
+        return functions
+
+    @cached_property
+    def liability(self) -> list[Function]:
+        """For an ordinal trait, each twin's lower and upper limit and then the twins' correlation.
+
+        The inputs are the covariates, the table's own, and for each twin and threshold whether it is the
+        lower limit and whether it is the upper.
+        """
+        numbers = range(1, self.table.categories)
+        covariates = [f"\1value {covariate.name}" for covariate in self.table.covariates]
+        picks = {
+            (name, side): [f"\1{side} {name} {n}" for n in numbers] for name in self.observed for side in "<>"
+        }
+        functions = []
+        first, second = self.observed
+        for group, cells in zip(self.implied, self._covariances, strict=True):
+            outputs = []
+            for (name, _), pick in picks.items():
+                slopes = zip(self.table.covariates, covariates, strict=True)
+                mean = group.mean(name) + total(
+                    group.mean(name, c.name) * symbol(value) for c, value in slopes
+                )
+                outputs.append(total(group.threshold(name, n) * symbol(pick[n - 1]) for n in numbers) - mean)
+            outputs.append(cells[first, second] * cells[first, first] ** -0.5 * cells[second, second] ** -0.5)
+            inputs = [*covariates, *self.table.inputs, *(name for pick in picks.values() for name in pick)]
+            functions.append(self.function(outputs, inputs))
+        return functions
+
+    @cached_property
+    def rugged(self) -> bool:
+        """Whether to expect local optima: the covariances span more dimensions than they have parameters."""
+        cells = list({self.in_squares(cell) for group in self._covariances for cell in group.values()})
+        terms = {monomial for cell in cells for monomial in cell.terms if monomial}
+        if self.table.inputs or math.prod([len(cells), len(terms)]) > 4e6:
+            return True
+        span = (
+            np.linalg.matrix_rank([[cell.terms.get(term, 0.0) for term in terms] for cell in cells])
+            if terms
+            else 0
+        )
+        return bool(span > len(frozenset().union(*(cell.symbols for cell in cells))))
+
+
+@lru_cache(maxsize=64)
+def compiled(table: PairTable) -> Structure:
+    return Structure(table)
