@@ -1,0 +1,89 @@
+"""Profile-likelihood intervals of a single unweighted fit, with every limit solved in one batch.
+
+A stiff penalty pulls a quantity towards a goal. Wherever that fit settles lies exactly on the quantity's
+profile, and the penalty's pull is the profile's slope there, so Newton's method moves the goal.
+"""
+
+import numpy as np
+
+from ..arrays import Array
+from ..engine.program import Function
+from ..engine.solver import minimise
+from .fits import Fits
+
+_STIFFNESS = 20.0
+_ROUNDS = 14
+
+
+@np.errstate(all="ignore")
+def _limits(fits: Fits, wanted: Array, critical: float) -> Array:
+    """The lower and upper limits (2, wanted quantities), with NaN where the search fails."""
+    problem, items = fits.problem, fits.quantities.subset(wanted)
+    likelihood, function = problem.likelihood, items.function
+    pairs = float(likelihood.mass(problem.totals)[0])
+    totals, inputs = problem.totals / pairs, problem.observations.centres[:, None]
+    item = np.tile(np.arange(len(items)), 2)
+    side = np.repeat([-1.0, 1.0], len(items))
+    estimate, unit = (np.tile(array[wanted, 0], 2) for array in (fits.estimates.value, fits.estimates.spread))
+    edge = items.limits.ravel()
+    unit = np.minimum(unit, np.where(items.of_kind("share", "correlation")[item], 0.25, np.inf))
+    stiffness = _STIFFNESS / unit**2
+    goal = estimate + side * critical * unit * (1 + 1 / _STIFFNESS)
+    theta = np.repeat(problem.nudged(fits.solution.theta), len(item), axis=1)
+    limits = np.where(np.abs(edge - estimate) < 1e-7 * unit, edge, np.nan)
+    open_ = np.flatnonzero(np.isnan(limits) & (unit > 0))
+
+    def objective(theta: Array, which: Array, exact: Array) -> tuple[Array, Array, Array]:
+        own, columns = open_[which], np.arange(len(which))
+        value, gradient, hessian = likelihood.evaluate(theta, np.repeat(totals, len(own), axis=-1), exact)
+        point, weight = Function.point(theta, inputs), stiffness[own] / pairs
+        miss = function.value(point)[item[own], 0, columns] - goal[own]
+        slope = np.broadcast_to(function.jacobian(point), (len(items), *point[: len(theta)].shape))[
+            item[own], :, 0, columns
+        ].T
+        pull = np.zeros((len(items), 1, len(own)))
+        pull[item[own], 0, columns] = 2 * weight * miss
+        hessian = hessian + 2 * weight * slope * slope[:, None] + function.curvature(point, pull)
+        return value + weight * miss**2, gradient + 2 * weight * miss * slope, hessian
+
+    for _ in range(_ROUNDS):
+        if not open_.size:
+            break
+        solution = minimise(objective, theta[:, open_], problem.space, warm=True, iterations=80)
+        theta[:, open_] = solution.theta
+        value = function.value(Function.point(solution.theta, inputs))[item[open_], 0, np.arange(len(open_))]
+        miss = goal[open_] - value
+        root = np.sqrt(
+            np.maximum((solution.value - fits.solution.value) * pairs - stiffness[open_] * miss**2, 0)
+        )
+        step = (critical - root) * root / (stiffness[open_] * miss)
+        at_edge = (side[open_] * (edge[open_] - value) < 1e-6 * unit[open_]) & (root < critical)
+        settled = at_edge | (np.abs(root - critical) < 4e-3)
+        limits[open_[settled]] = np.where(at_edge, edge[open_], value + step)[settled]
+        reach = np.abs(value - estimate[open_])
+        step = side[open_] * np.clip(side[open_] * step, -0.9 * reach, 3 * reach + unit[open_])
+        goal[open_] = value + step + miss * np.clip(critical / (root + 1e-9), 0.3, 3)
+        open_ = open_[solution.converged & ~settled]
+    return np.clip(limits.reshape(2, -1), *items.limits[..., 0])
+
+
+def profile_intervals(fits: Fits, critical: float) -> Array:
+    """The limits (2, quantities) of components, shares, correlations and definitions, with NaN for the rest."""
+    items, defined = fits.quantities, np.isfinite(fits.estimates.spread[:, 0])
+    limits = np.full((2, len(items)), np.nan)
+    wanted = items.of_kind("variance", "share", "definition") & defined
+    if wanted.any():
+        limits[:, wanted] = _limits(fits, wanted, critical)
+    # If a trait's variance from a source may be zero, its correlations from that source may be anything.
+    vanishing = {(item.name, item.trait) for item, low in zip(items, limits[0], strict=True) if low <= 0}
+    loose = np.array(
+        [
+            any((item.name[1:], trait) in vanishing for trait in (item.trait, item.other_trait))
+            for item in items
+        ]
+    )
+    correlations = items.of_kind("correlation") & defined
+    limits[:, correlations & loose] = items.limits[:, correlations & loose, 0]
+    if (wanted := correlations & ~loose).any():
+        limits[:, wanted] = _limits(fits, wanted, critical)
+    return np.where(np.isfinite(limits), limits, np.nan)
