@@ -1,0 +1,1 @@
+"""Summaries, plots, saved folders and reports, all drawn from result tables."""

@@ -1,0 +1,195 @@
+"""Plots of components, correlations and definitions, alone or against other curves."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from .panels import curve, distribution, points, split
+from .record import Record
+from .style import Plot, grid, legend, look
+
+_KINDS = {
+    "variance": "^(?:[ADCTE]|total)$",
+    "share of variance": "_share$",
+    "mean": "^mean$",
+    "prevalence": "^prevalence",
+}
+_KEYS = ["trait", "other_trait", "group", "quantity"]
+
+
+def _finish(record: Record, axes: Axes, title: str, kind: str, rows: pd.DataFrame) -> None:
+    axes.set(title=title, ylabel=kind, xlabel=record.settings.get("moderator", ""))
+    if kind in ("variance", "share of variance") and not rows.lower.min() < 0:
+        axes.set_ylim(bottom=-0.02 * axes.get_ylim()[1])
+    if kind == "share of variance" and not rows.upper.max() > 1:
+        axes.set_ylim(top=1.02)
+    if "moderator" in record.tables:
+        distribution(axes, record.tables["moderator"])
+
+
+def _matching(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows of another table about the same quantity."""
+    keys = [key for key in _KEYS if key in table and key in rows]
+    return table.merge(rows[keys].drop_duplicates(), on=keys)
+
+
+def _panel(record: Record, axes: Axes, rows: pd.DataFrame, truth: pd.DataFrame | None) -> None:
+    if "target" not in rows or rows.target.dtype.kind != "f":
+        points(axes, rows, next(column for column in ("target", "model", "where") if column in rows))
+        return
+    several = rows.quantity.nunique() > 1
+    for number, (name, part) in enumerate(rows.groupby("quantity", sort=False)):
+        style = number if several and str(name).startswith("prevalence") else look(str(name))
+        curve(axes, part, style, str(name).removesuffix("_share") if several or style < 6 else None)
+        if "bands" in record.tables and len(band := _matching(record.tables["bands"], part)):
+            for edge in ("lower", "upper"):
+                curve(
+                    axes,
+                    band.assign(estimate=band[edge]),
+                    style,
+                    None,
+                    band=False,
+                    linewidth=0.6,
+                    linestyle="-",
+                    marker=None,
+                )
+            axes.plot([], [], color="0.4", linewidth=0.6, label="simultaneous band")
+        if truth is not None and len(true := _matching(truth, part)):
+            inside = true[true.target.between(part.target.min(), part.target.max())]
+            curve(axes, inside, 6, "truth", band=False, linewidth=1.1, linestyle=":", marker=None)
+
+
+def _figure(
+    record: Record, panels: list[tuple[str, str, pd.DataFrame]], columns: int, truth: pd.DataFrame | None
+) -> Plot:
+    figure, axes = grid(len(panels), columns)
+    for own, (title, kind, rows) in zip(axes, panels, strict=True):
+        _panel(record, own, rows, truth)
+        _finish(record, own, title, kind, rows)
+    legend(figure)
+    return figure
+
+
+def _where(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with a column that names each row's traits and group."""
+    return pd.concat([part.assign(where=title) for title, part in split(table, _KEYS[:3])])
+
+
+def components(record: Record, truth: pd.DataFrame | None = None) -> Plot:
+    """Variances, shares and the mean: a row of panels for each trait, or for a single fit, the shares of all."""
+    table = record.tables["components"]
+    kinds = {kind: table.quantity.str.contains(pattern) for kind, pattern in _KINDS.items()}
+    kinds = {kind: table[rows] for kind, rows in kinds.items() if rows.any()}
+    if "target" not in table:
+        kind = "share of variance" if "share of variance" in kinds else next(iter(kinds))
+        parts = split(kinds[kind], _KEYS[:3]) if "model" in table else [("", _where(kinds[kind]))]
+        return _figure(record, [(title, kind, part) for title, part in parts], 3, None)
+    panels = [
+        (title, kind, part)
+        for trait in dict.fromkeys(table.trait)
+        for kind, rows in kinds.items()
+        for title, part in split(rows[rows.trait == trait], ["trait", "group"])
+    ]
+    by_group = (
+        "group" in table and len({len(list(split(rows, ["trait", "group"]))) for rows in kinds.values()}) == 1
+    )
+    if by_group:
+        titles = [title for title, _, _ in panels]
+        panels = sorted(panels, key=lambda panel: titles.index(panel[0]))
+    return _figure(record, panels[:36], len(kinds) if by_group or "group" not in table else 3, truth)
+
+
+def correlations(record: Record, truth: pd.DataFrame | None = None) -> Plot:
+    """Genetic, environmental and phenotypic correlations, for each two traits."""
+    table = record.tables["components"].dropna(subset="other_trait")
+    table = table[table.groupby(["trait", "other_trait", "quantity"]).estimate.transform("count") > 0]
+    parts = split(table, _KEYS[:3]) if "target" in table or "model" in table else [("", _where(table))]
+    return _figure(record, [(title, "correlation", part) for title, part in parts], 3, truth)
+
+
+def definitions(record: Record, truth: pd.DataFrame | None = None) -> Plot:
+    """Each := definition."""
+    table = record.plotted()
+    parts = split(table[table.trait.isna()].assign(where=""), ["quantity"])
+    return _figure(record, [(title, "", part) for title, part in parts], 3, truth)
+
+
+def _telling(table: pd.DataFrame) -> pd.DataFrame:
+    """The quantities that get a panel each: the sources' variances (or else shares), and the rest but totals."""
+    has_variances, has_shares = table.quantity.isin(["E"]).any(), table.quantity.isin(["E_share"]).any()
+    table = table[
+        ~((table.quantity == "total") & has_shares) & ~(table.quantity.str.endswith("_share") & has_variances)
+    ]
+    return table[
+        table.groupby([key for key in _KEYS if key in table], dropna=False).estimate.transform("count") > 0
+    ]
+
+
+def overlay(record: Record, curves: Mapping[str, pd.DataFrame], truth: pd.DataFrame | None = None) -> Plot:
+    """A panel for each quantity, with every curve in it. The first has its interval."""
+    parts = list(split(_telling(next(iter(curves.values()))), _KEYS))
+    figure, axes = grid(len(parts), 4 if len(parts) % 4 == 0 else 3)
+    for own, (title, rows) in zip(axes, parts, strict=True):
+        for number, (name, table) in enumerate(curves.items()):
+            curve(
+                own,
+                _matching(table, rows),
+                (6 + number) % 7,
+                name,
+                band=number == 0,
+                linestyle="-" if number == 0 else ["--", "-.", (0, (1, 1))][(number - 1) % 3],
+            )
+        if truth is not None and len(true := _matching(truth, rows)):
+            curve(
+                own,
+                true[true.target.between(rows.target.min(), rows.target.max())],
+                6,
+                "truth",
+                linewidth=1.1,
+                linestyle=":",
+            )
+        _finish(record, own, title, "", rows)
+    legend(figure)
+    return figure
+
+
+def beside(record: Record, curves: Mapping[str, pd.DataFrame], truth: pd.DataFrame | None = None) -> Plot:
+    """A column of panels for each result, on shared axes: variances (or shares) above, the mean below."""
+    first = _telling(next(iter(curves.values())))
+    rows = [
+        (title, kind, part)
+        for kind, pattern in _KINDS.items()
+        for title, part in split(first[first.quantity.str.contains(pattern) & first.trait.notna()], _KEYS[:3])
+    ]
+    rows += [(title, "", part) for title, part in split(first[first.trait.isna()], ["quantity"])]
+    figure, axes = grid(len(rows) * len(curves), len(curves), sharey="row", sharex=True)
+    cells = [(row, name, table) for row in rows for name, table in curves.items()]
+    for own, ((title, kind, part), name, table) in zip(axes, cells, strict=True):
+        _panel(record, own, _matching(table, part), truth)
+        own.set(title=f"{title}: {name}", ylabel=kind, xlabel=record.settings["moderator"])
+    legend(figure)
+    return figure
+
+
+def permutations(record: Record, truth: pd.DataFrame | None = None) -> Plot:
+    """Each curve over the envelope of its permutations, with its p."""
+    table = record.tables["envelope"]
+    parts = list(
+        split(
+            table[table.quantity != "total"]
+            if table.trait.nunique() == 1 and len(set(table.quantity)) > 1
+            else _telling(table),
+            _KEYS,
+        )
+    )
+    figure, axes = grid(len(parts), 3)
+    for own, (title, rows) in zip(axes, parts, strict=True):
+        rows = rows.sort_values("target")
+        envelope = f"{record.settings['level'] * 100:g}% of permutations"
+        own.fill_between(rows.target, rows.lower, rows.upper, color="#C9D3DC", linewidth=0, label=envelope)
+        curve(own, rows, look(rows.quantity.iloc[0]), None, band=False, linestyle="-")
+        p_value = _matching(record.tables["permutation_test"], rows).p_value.iloc[0]
+        _finish(record, own, f"{title}, p = {p_value:.3g}" if p_value == p_value else title, "", rows)
+    legend(figure)
+    return figure

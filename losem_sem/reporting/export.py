@@ -1,0 +1,59 @@
+"""Tables as CSV, Markdown and LaTeX, in each of which a user's text stays text."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from .summary import readable
+
+# A spreadsheet would run a cell that starts like this as a formula. An apostrophe in front keeps it text.
+_FORMULA = r"^(?=[=+\-@\t\r'])"
+
+
+def column_types(table: pd.DataFrame) -> dict[str, str]:
+    return {
+        str(name): {"f": "float64", "i": "int64", "b": "bool"}.get(dtype.kind, "text")
+        for name, dtype in table.dtypes.items()
+    }
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    texts = [name for name, kind in column_types(table).items() if kind == "text"]
+    guarded = {
+        name: table[name].astype("string").str.replace(re.compile(_FORMULA), "'", regex=True)
+        for name in texts
+    }
+    return table.assign(**guarded).to_csv(index=False, lineterminator="\n")
+
+
+def from_csv(path: Path, types: Mapping[str, str]) -> pd.DataFrame:
+    dtypes = {name: str if kind == "text" else kind for name, kind in types.items()}
+    table = pd.read_csv(
+        path, dtype=dtypes, keep_default_na=False, na_values=[""], float_precision="round_trip"
+    )
+    return table.assign(
+        **{name: table[name].str.removeprefix("'") for name, kind in types.items() if kind == "text"}
+    )
+
+
+def to_markdown(table: pd.DataFrame) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(
+            r"([\\`*\[\]|~$]|(?<!\w)_|_(?!\w))", r"\\\1", text.replace("&", "&amp;").replace("<", "&lt;")
+        )
+
+    return readable(table).map(escaped).to_markdown(index=False, disable_numparse=True) + "\n"
+
+
+def to_latex(table: pd.DataFrame) -> str:
+    text = readable(table)
+    aligned = "".join("r" if table[name].dtype.kind in "fi" else "l" for name in text)
+    latex = text.to_latex(index=False, escape=True, column_format=aligned)
+    return (
+        latex.replace("<", r"\textless{}")
+        .replace(">", r"\textgreater{}")
+        .replace("\n[", "\n{[}")
+        .replace("\n*", "\n{*}")
+    )

@@ -1,0 +1,154 @@
+"""Results as a folder of plain files, written whole or not at all, and read back without the data."""
+
+import json
+import math
+import os
+import platform
+import secrets
+import shutil
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import __version__
+from ..errors import DataError, SettingError, listing
+from .export import column_types, from_csv
+from .record import Record
+
+FORMAT = 1
+MANIFEST = "run.json"
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON can hold it. Numbers that are not finite become null."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, np.generic | np.ndarray):
+        return plain(value.tolist())
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    return [plain(item) for item in value] if hasattr(value, "__iter__") else str(value)
+
+
+def manifest(record: Record, files: list[str]) -> str:
+    seeds = [
+        step["seed"]
+        for step in [record.settings, *record.settings.values()]
+        if isinstance(step, dict) and "seed" in step
+    ]
+    versions = {"losem-sem": __version__, "python": platform.python_version()}
+    content = {
+        "format": FORMAT,
+        "analysis": record.analysis,
+        "settings": record.settings,
+        "seed": seeds[0] if seeds else None,
+        "statistics": record.statistics,
+        "sample": record.sample,
+        "notes": record.notes,
+        "syntax": record.syntax,
+        "tables": {name: column_types(table) for name, table in record.tables.items()},
+        "files": files,
+        "versions": versions | {name: version(name) for name in ("semopy", "numpy", "scipy", "pandas")},
+    }
+    return json.dumps(plain(content), indent=1, ensure_ascii=False) + "\n"
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    try:
+        content = json.loads((folder / MANIFEST).read_text("utf-8"))
+        if content["format"] > FORMAT:
+            raise DataError(
+                f"{folder} was saved in format {content['format']} by a later release. Upgrade losem-sem."
+            )
+    except (OSError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
+        raise DataError(
+            f"{folder} has no readable {MANIFEST}. Name a folder that `save` or --out wrote."
+        ) from error
+    return content
+
+
+def read(folder: str | os.PathLike[str]) -> dict[str, Any]:
+    """The arguments of the `Record` that was saved in a folder."""
+    path = Path(folder).expanduser()
+    content = read_manifest(path)
+    try:
+        tables = {
+            name: from_csv(path / f"{Path(name).name}.csv", types)
+            for name, types in content["tables"].items()
+        }
+        statistics = {
+            key: math.nan if value is None else value for key, value in content["statistics"].items()
+        }
+        return {key: content[key] for key in ("analysis", "settings", "sample", "notes", "syntax")} | {
+            "tables": tables,
+            "statistics": statistics,
+        }
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DataError(
+            f"A file in {folder} is missing or was changed ({error}). Restore it, or run the analysis again."
+        ) from error
+
+
+def check_free(folder: str | os.PathLike[str], overwrite: bool) -> Path:
+    """The folder's path, if results may be written there."""
+    path = Path(folder).expanduser().resolve()
+    existing = next(parent for parent in (path, *path.parents) if os.path.exists(parent))
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise SettingError(
+            f"Results cannot be written to {folder}: {existing} is a file or is read-only. Choose another folder."
+        )
+    if os.path.exists(path / MANIFEST) and not overwrite:
+        raise SettingError(
+            f"{folder} already holds results. Choose another folder, or replace them with `overwrite=True`."
+        )
+    return path
+
+
+def write(folder: str | os.PathLike[str], files: Mapping[str, bytes], overwrite: bool) -> Path:
+    """Put the files, whose last is the manifest, in place of any earlier results. Other files there are kept."""
+    path = check_free(folder, overwrite)
+    present = set(os.listdir(path)) if path.exists() else set()
+    if not overwrite and present & files.keys():
+        raise SettingError(
+            f"{folder} already has {listing(sorted(present & files.keys()))}. Choose another folder, or give `overwrite=True`."
+        )
+    try:
+        earlier = present & {*read_manifest(path).get("files", []), MANIFEST}
+    except DataError:
+        earlier = set()
+    whole = (
+        not present - earlier
+        and path != Path.cwd()
+        and not os.path.ismount(path)
+        and os.access(path.parent, os.W_OK)
+    ) or not path.exists()
+    staging = (path.parent if whole else path) / f".writing-{secrets.token_hex(6)}"
+    try:
+        (staging / "new").mkdir(parents=True)
+        for name, content in files.items():
+            (staging / "new" / name).write_bytes(content)
+        if whole:
+            if path.exists():
+                shutil.copymode(path, staging / "new")
+                path.rename(staging / "old")
+            (staging / "new").rename(path)
+        else:
+            (path / MANIFEST).unlink(missing_ok=True)
+            for name in earlier - files.keys():
+                (path / name).unlink()
+            for name in files:
+                (staging / "new" / name).replace(path / name)
+    except OSError as error:
+        raise SettingError(
+            f"Results could not be written to {folder} ({error.strerror}). Free some space, or choose another folder."
+        ) from error
+    finally:
+        if (staging / "old").exists() and not path.exists():
+            (staging / "old").rename(path)
+        shutil.rmtree(staging, ignore_errors=True)
+    return path

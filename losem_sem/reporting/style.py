@@ -1,0 +1,86 @@
+"""The look that all plots share. Colours are from Okabe and Ito's set, which colour-blind readers can tell apart."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+PALETTE = ["#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333"]
+DASHES: list[Any] = [
+    "-",
+    (0, (5, 1.5)),
+    (0, (4, 1.2, 1, 1.2)),
+    (0, (1.2, 1.2)),
+    (0, (7, 2)),
+    (0, (2, 2)),
+    "-",
+]
+MARKERS = "os^DvPX"
+_SOURCES = {"A": 0, "C": 1, "E": 2, "D": 3, "T": 4}
+_SETTINGS: Any = {
+    "font.size": 9.5,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "lines.linewidth": 1.7,
+    "text.parse_math": False,  # a trait's name is text, whatever dollar signs it has
+    "text.usetex": False,
+    "savefig.dpi": 160,
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "losem",
+}
+
+
+def styled() -> Any:
+    return matplotlib.rc_context(_SETTINGS)
+
+
+class Plot(Figure):
+    """A matplotlib figure that shows itself in a notebook, and needs no window or pyplot."""
+
+    def render(self, file_format: str) -> bytes:
+        buffer = io.BytesIO()
+        with styled():
+            self.savefig(buffer, format=file_format)
+        return buffer.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self.render("png")
+
+
+def look(quantity: str) -> int:
+    """A quantity's place in the palette: its source's, or the last for totals and means."""
+    return _SOURCES.get(quantity.removesuffix("_share").removeprefix("r"), 6)
+
+
+def grid(panels: int, columns: int, height: float = 2.9, **sharing: Any) -> tuple[Plot, Sequence[Axes]]:
+    columns = min(columns, panels)
+    rows = -(-panels // columns)
+    figure = Plot(figsize=(3.5 * max(columns, 1.4), height * rows + 0.35), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).ravel())
+    for spare in axes[panels:]:
+        spare.remove()
+    return figure, axes[:panels]
+
+
+def legend(figure: Plot) -> None:
+    """One legend under the panels, with each label once."""
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+            entries.setdefault(label, handle)
+    if entries:
+        fitting = int(figure.get_figwidth() / (0.65 + 0.065 * sum(map(len, entries)) / len(entries)))
+        figure.legend(
+            entries.values(),
+            entries.keys(),
+            loc="outside lower center",
+            ncols=max(min(len(entries), fitting), 1),
+        )
