@@ -1,0 +1,130 @@
+"""One fit of a model to all pairs."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from .. import limits
+from ..algebra import ZERO
+from ..data.twin_data import TwinData
+from ..errors import ModelError, SettingError, choose
+from ..inference.fits import Fits, critical_value
+from ..inference.hypotheses import fit_indices
+from ..inference.profile import profile_intervals
+from ..syntax.liability import with_thresholds
+from ..syntax.model import TwinModel
+from ..syntax.saturated import saturate
+from ..syntax.table import PairTable
+from .fitted import Fitted, confidence, is_robust, likelihood_statistics
+from .sample import Sample, draw
+from .tables import estimate_tables
+
+_QUICK = 150_000  # the work of one evaluation times the limits wanted, up to which profiles are the default
+
+
+def saturated_table(sample: Sample, equal: frozenset[str] = frozenset()) -> PairTable:
+    table = saturate(sample.table, equal)
+    return with_thresholds(table) if table.categories else table
+
+
+def deviance(sample: Sample, table: PairTable) -> float:
+    """The −2LL of another table on the same pairs, or NaN if it cannot be fitted."""
+    try:
+        return float(sample.problem(table).fit(1).value[0]) * len(sample)
+    except ModelError:
+        return math.nan
+
+
+def _statistics(sample: Sample, fits: Fits) -> dict[str, float]:
+    free = len(fits.problem.structure.names)
+    statistics = {"pairs": len(sample)} | likelihood_statistics(sample, float(fits.solution.value[0]), free)
+    if sample.simple and not fits.problem.mixed and fits.usable[0]:
+        full = saturated_table(sample)
+        independent = full.replacing(
+            {p.name: ZERO for p in full.parameters if p.kind in ("covariance", "slope")}
+        )
+        best, worst = deviance(sample, full), deviance(sample, independent)
+        df, worst_df = len(full.parameters) - free, len(full.parameters) - len(independent.parameters)
+        if math.isfinite(best + worst) and df >= 0 < worst_df:
+            statistics |= fit_indices(
+                statistics["minus2ll"] - best, df, worst - best, worst_df, len(sample), len(full.kins)
+            )
+    return statistics
+
+
+def fit(
+    model: TwinModel,
+    data: TwinData,
+    *,
+    intervals: str = "auto",
+    level: float = 0.95,
+    standard_errors: str = "robust",
+    starts: int | None = None,
+) -> Fitted:
+    """Fit a twin model by full-information maximum likelihood.
+
+    Parameters
+    ----------
+    intervals
+        "profile" or "wald". By default they are profile-likelihood intervals where those are quick, and the
+        data have no sampling weights or clusters.
+    level
+        The coverage of the intervals.
+    standard_errors
+        "robust" for the sandwich (MLR in lavaan and Mplus), or "normal" for the observed information.
+    starts
+        How many starting values to try. The default depends on how prone the model is to local optima.
+
+    Examples
+    --------
+    >>> import losem_sem as ls
+    >>> round(ls.fit(ls.model("ace", "bmi"), ls.example("australian")).statistics["minus2ll"], 1)
+    18356.1
+    """
+    return fit_sample(draw(model, data), intervals, level, standard_errors, starts)
+
+
+def fit_sample(
+    sample: Sample,
+    intervals: str = "auto",
+    level: float = 0.95,
+    standard_errors: str = "robust",
+    starts: int | None = None,
+) -> Fitted:
+    intervals, critical = (
+        choose("intervals", intervals, ["auto", "profile", "wald"]),
+        critical_value(confidence(level)),
+    )
+    robust = is_robust(standard_errors, sample)
+    if intervals == "profile" and not sample.simple:
+        raise SettingError(
+            "Profile intervals do not hold with sampling weights or clusters. Use Wald's, or the bootstrap."
+        )
+    problem = sample.problem()
+    solution = problem.fit(None if starts is None else limits.whole("starts", starts, 1, limits.STARTS))
+    fits = Fits(problem, problem.weights, solution, sample.cluster, robust)
+    if intervals == "auto":
+        small = len(problem.structure.names) <= 30 and not problem.rugged
+        quick = small and problem.likelihood.work * len(fits.quantities) <= _QUICK
+        intervals = "profile" if sample.simple and quick else "wald"
+    bounds = np.array(fits.intervals(critical))
+    notes = []
+    if intervals == "profile" and fits.usable[0]:
+        profiled = profile_intervals(fits, critical)[..., None]
+        bounds = np.where(np.isnan(profiled), bounds, profiled)
+        missed = np.any(np.isnan(profiled), axis=0)[:, 0] & (fits.estimates.spread[:, 0] > 0)
+        missed &= fits.quantities.of_kind("variance", "share", "correlation", "definition")
+        names = dict.fromkeys(item.name for item, bad in zip(fits.quantities, missed, strict=True) if bad)
+        notes = [f"No profile limit was found for {', '.join(names)}; Wald's stands in."] * bool(names)
+    settings = {"intervals": intervals, "level": level, "standard_errors": "robust" if robust else "normal"}
+    result = Fitted(
+        "fit",
+        sample,
+        fits,
+        settings,
+        partial(_statistics, sample, fits),
+        estimate_tables(fits, (bounds[0], bounds[1])),
+    )
+    result.notes += notes
+    return result

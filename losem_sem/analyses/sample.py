@@ -1,0 +1,268 @@
+"""A model and data, validated once and frozen into the arrays that an analysis needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .. import limits
+from ..arrays import Array
+from ..data.design import covariate_columns
+from ..data.twin_data import TwinData
+from ..engine.likelihood import Observations
+from ..engine.problem import Problem
+from ..engine.structure import compiled
+from ..errors import DataError, ModelError, SettingError
+from ..names import folded
+from ..syntax.model import TwinModel
+from ..syntax.table import Covariate, Layout, PairTable
+from .groups import assign, check_present
+from .kurtosis import known_kurtosis
+from .traits import read_traits
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The pairs analysed. `rows` are their places in `data`, and `moderator` has one column or one for each twin."""
+
+    model: TwinModel
+    data: TwinData
+    table: PairTable
+    observations: Observations
+    rows: Array
+    scale: Array
+    cluster: Array | None
+    moderator: Array
+    categories: list[str]
+    dropped: dict[str, int]
+    notes: list[str]
+    kurtosis: float
+    kurtosis_seen: float | None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def p_mz(self) -> Array:
+        return self.data.p_mz[self.rows]
+
+    @property
+    def uncertain(self) -> bool:
+        """Whether any pair's zygosity is not known for sure."""
+        return bool((self.observations.chances.max(axis=1) < 1).any())
+
+    @property
+    def simple(self) -> bool:
+        """Whether the pairs are independent and equally weighted, so that likelihood ratios hold."""
+        return self.data.weights is None and self.cluster is None
+
+    @cached_property
+    def strata(self) -> Array:
+        """The zygosity groups, within which pairs are resampled. Uncertain pairs go by fifths of their probability."""
+        chances = self.observations.chances
+        doubt = np.where(chances.max(axis=1) < 1, 1 + (self.p_mz * 5).astype(int), 0)
+        key = np.where(doubt > 0, (chances > 0).argmax(axis=1), self.observations.group) * 7 + doubt
+        return (np.cumsum(np.bincount(key) > 0) - 1)[key]
+
+    @cached_property
+    def order(self) -> Array:
+        """An order of the pairs that does not depend on the file's, nor on which twin comes first."""
+        traits = np.nan_to_num(self.observations.traits)
+        keys = (
+            traits.max(axis=1),
+            np.sort(traits, axis=1).sum(axis=1),
+            self.moderator.sum(axis=1),
+            self.strata,
+        )
+        return np.lexsort(keys)
+
+    def problem(self, table: PairTable | None = None, **changes: Any) -> Problem:
+        """The problem of this sample's model or of another table, perhaps with changed observations."""
+        observations = replace(self.observations, **changes) if changes else self.observations
+        return Problem(compiled(table or self.table), observations, self.scale, self.kurtosis)
+
+    def accounting(self) -> dict[str, Any]:
+        """What was read, kept and dropped."""
+        chances, seen = self.observations.chances, self.observations.seen
+        certain = chances.max(axis=1) == 1
+        groups = {
+            kin.name: int(count)
+            for kin, count in zip(self.table.kins, certain @ chances, strict=True)
+            if count
+        }
+        members = np.array([variable.member for variable in self.table.observed])
+        lone = seen[:, members == 1].any(axis=1) != seen[:, members == 2].any(axis=1)
+        return {
+            "source": self.data.name,
+            "read": len(self) + sum(self.dropped.values()),
+            "analysed": len(self),
+            "groups": groups | ({} if certain.all() else {"of uncertain zygosity": int((~certain).sum())}),
+            "lone_twins": int(lone.sum()),
+            "dropped": self.dropped,
+        }
+
+
+def _covariates(model: TwinModel, data: TwinData, used: Array) -> dict[str, dict[str | None, Array]]:
+    members = max(variable.member for variable in model.table().observed)
+    found = {}
+    for name in model.covariates:
+        if folded(name) in map(folded, model.traits):
+            raise ModelError(f"'{name}' is a trait, so it cannot be a covariate too.")
+        columns = (
+            [data.single(name)]
+            if model.groups and name not in model.added
+            else data.variable(name)[: max(members, 2)]
+        )
+        found[name] = covariate_columns(data, name, columns, used)
+    if sum(map(len, found.values())) > limits.COVARIATE_COLUMNS:
+        raise DataError(
+            f"With their categories the covariates are past the limit of {limits.COVARIATE_COLUMNS} columns."
+        )
+    return found
+
+
+def _covariate_matrix(table: PairTable, covariates: dict[str, dict[str | None, Array]], pairs: int) -> Array:
+    matrix = np.full((pairs, len(table.covariates)), np.nan)
+    for place, variable in enumerate(table.covariates):
+        values = covariates[variable.trait][variable.level]
+        if variable.member <= values.shape[1]:
+            matrix[:, place] = values[:, max(variable.member - 1, 0)]
+    return matrix
+
+
+def _woman_first(values: Array, members: list[int], swapped: Array | None) -> Array:
+    if swapped is None or 2 not in members:
+        return values
+    order = np.arange(len(members))
+    first, second = (np.flatnonzero(np.array(members) == member) for member in (1, 2))
+    order[first], order[second] = second, first
+    return np.where(swapped[:, None], values[:, order], values)
+
+
+def _centres(values: Array, names: list[str]) -> Array:
+    """Each column's mean, pooled over the columns of the same name, so that it does not matter who is twin 1."""
+    seen = ~np.isnan(values)
+    same = np.equal.outer(names, names) if names else np.zeros((0, 0))
+    return same @ np.where(seen, values, 0).sum(axis=0) / np.maximum(same @ seen.sum(axis=0), 1)
+
+
+def draw(
+    model: TwinModel, data: TwinData, moderator_name: str = "", read: Callable[[], Array] | None = None
+) -> Sample:
+    """The sample of a model. `read` gives the moderator (pairs, 1 or 2), with NaN where it is missing."""
+    if not isinstance(model, TwinModel) or not isinstance(data, TwinData):
+        raise SettingError(
+            "Give a model and then the data, as in fit(model('ace', 'bmi'), TwinData('twins.csv'))."
+        )
+    if moderator_name and folded(moderator_name) in map(folded, model.traits):
+        raise DataError(f"'{moderator_name}' is a trait of the model, so it cannot be the moderator too.")
+    moderator = np.empty((len(data), 0)) if read is None else read()
+    kept, dropped, notes = np.ones(len(data), dtype=bool), data.dropped, data.notes
+
+    def drop(unwanted: Array, reason: str) -> None:
+        if count := int(np.count_nonzero(unwanted & kept)):
+            dropped[reason] = dropped.get(reason, 0) + count
+            kept[unwanted] = False
+            if not kept.any():
+                raise DataError(
+                    f"No pair is left: the last {count:,} were dropped ({reason}). Check that column."
+                )
+
+    groups = assign(model, data)
+    drop(data.set_aside, "opposite sex")
+    drop(np.isnan(data.p_mz), "no probability of being MZ")
+    drop(~np.any(groups.chances, axis=1), groups.reason)
+    drop(np.any(np.isnan(moderator), axis=1), f"no value of {moderator_name}")
+    scale = np.ones(len(data)) if data.weights is None else data.pair_numbers(data.weights, "weight")
+    if (scale < 0).any():
+        raise DataError(
+            f"The weights in '{data.weights}' must not be negative. Declare codes with `missing=`."
+        )
+    drop(~(scale > 0), "sampling weight missing or zero")
+    cluster = data.clusters()
+    if cluster is not None:
+        drop(cluster < 0, "no cluster")
+    traits, categories = read_traits(model, data, kept)
+    drop(np.all(np.isnan(traits), axis=1), "no trait value")
+    covariates = _covariates(model, data, kept)
+    present = check_present(model, groups, kept, data)
+    shapes = tuple(
+        (name, Covariate(next(iter(c.values())).shape[1] > 1, tuple(c))) for name, c in covariates.items()
+    )
+    kins = tuple(kin for kin, has in zip(groups.kins, present, strict=True) if has)
+    table = model.table(Layout(kins, shapes, len(categories)))
+    seen_kurtosis = (
+        known_kurtosis(data, table, traits) if model.kurtosis or (data.p_mz % 1 > 0).any() else None
+    )
+    traits = _woman_first(traits, [variable.member for variable in table.observed], groups.swapped)
+    matrix = _covariate_matrix(table, covariates, len(data))
+    matrix = _woman_first(matrix, [variable.member for variable in table.covariates], groups.swapped)
+    moderator = _woman_first(moderator, [1, 2][: moderator.shape[1]], groups.swapped)
+    before = np.count_nonzero(~np.isnan(traits[kept]))
+    for covariate, column in zip(table.covariates, matrix.T, strict=True):
+        affected = [variable.name in table.reach[covariate.name] for variable in table.observed]
+        traits[np.ix_(np.isnan(column), affected)] = np.nan
+    if lost := before - np.count_nonzero(~np.isnan(traits[kept])):
+        notes.append(f"{lost:,} trait values were left out because a covariate of that person is missing.")
+    drop(np.all(np.isnan(traits), axis=1), "a covariate is missing")
+    check_present(model, groups, kept, data)
+    rows = np.flatnonzero(kept)
+    traits, matrix = traits[rows], matrix[rows]
+    columns = [f"{covariate.trait}[{covariate.level}]" for covariate in table.covariates]
+    for covariate, name in zip(table.covariates, columns, strict=True):
+        values = matrix[:, np.equal(columns, name)]
+        if np.nanmin(values) == np.nanmax(values):
+            raise DataError(
+                f"The covariate '{covariate.trait}' is constant in the pairs analysed. Leave it out."
+            )
+    centres = _centres(matrix, columns)
+    observations = Observations(
+        traits=traits,
+        covariates=np.where(np.isnan(matrix), centres, matrix),
+        chances=groups.chances[rows][:, present],
+        inputs=np.empty((len(rows), 0)),
+        centres=np.concatenate([_centres(traits, [variable.trait for variable in table.observed]), centres]),
+    )
+    if cluster is not None:
+        cluster = np.unique(cluster[rows], return_inverse=True)[1]
+        if cluster.max() < 9:
+            raise DataError(
+                f"'{data.cluster}' has {cluster.max() + 1} clusters, too few for standard errors. Use it as a covariate."
+            )
+    sample = Sample(
+        model,
+        data,
+        table,
+        observations,
+        rows,
+        scale[rows] / scale[rows].mean(),
+        cluster,
+        moderator[rows],
+        categories,
+        dropped,
+        notes,
+        _kurtosis(model, seen_kurtosis),
+        seen_kurtosis,
+    )
+    if categories:
+        if sample.uncertain or sample.kurtosis:
+            raise ModelError(
+                "The liability model is not built for unknown zygosity or kurtosis: categories cannot tell MZ from DZ pairs. "
+                "Use the pairs of known zygosity."
+            )
+        notes.append(
+            f"{table.traits[0]} is ordinal ({' < '.join(categories)}), so this is the liability-threshold model."
+        )
+    return sample
+
+
+def _kurtosis(model: TwinModel, seen: float | None) -> float:
+    if not isinstance(model.kurtosis, str):
+        return model.kurtosis
+    if seen is None:
+        raise DataError(
+            "Estimating the kurtosis needs 50 pairs of known zygosity or of opposite sex. State a number instead."
+        )
+    return round(min(max(seen, 0.0), 10.0), 6)

@@ -1,0 +1,130 @@
+"""Fitted batches as long tables."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Array
+from ..engine.quantities import Quantities
+from ..engine.weights import Weights
+from ..inference.fits import Fits
+from .sample import Sample
+
+FEWEST_PAIRS = 20  # effective MZ or DZ pairs, below which an estimate is marked sparse
+_FEWEST_CASES = 10  # effective MZ or DZ twins outside an ordinal trait's commonest category
+_STATUSES = pd.array(["ok", "sparse", "undefined", "not identified", "failed"], dtype="str")
+
+
+def identities(items: Quantities, which: Array) -> dict[str, list[Any]]:
+    """The columns that say which quantity a row is about. Definitions have no trait."""
+    chosen = [item for item, wanted in zip(items, which, strict=True) if wanted]
+    columns: dict[str, list[Any]] = {
+        "trait": [item.trait or None for item in chosen],
+        "other_trait": [item.other_trait or None for item in chosen],
+        "group": [item.group or "all" for item in chosen],
+        "quantity": [item.name for item in chosen],
+    }
+    if not any(item.other_trait for item in chosen):
+        del columns["other_trait"]
+    if not any(item.group for item in chosen):
+        del columns["group"]
+    return columns
+
+
+def long_table(
+    names: Mapping[str, list[Any]],
+    targets: Array | None,
+    values: Mapping[str, Any],
+    order: Array | None = None,
+) -> pd.DataFrame:
+    """A row for each target and quantity. `values` broadcast to (quantities, targets); `order` sorts the targets."""
+    count, columns = len(next(iter(names.values()))), 1 if targets is None else len(targets)
+    column = np.repeat(np.arange(columns) if order is None else order, count)
+    row = np.tile(np.arange(count), columns)
+    table: dict[str, Any] = {} if targets is None else {"target": targets[column]}
+    table |= {name: pd.array(entries, dtype="str").take(row) for name, entries in names.items()}
+    for name, value in values.items():
+        flat = np.broadcast_to(value, (count, columns))[row, column]
+        table[name] = _STATUSES.take(flat) if name == "status" else flat
+    return pd.DataFrame(table, copy=False)
+
+
+def effective_pairs(sample: Sample, weights: Weights) -> tuple[dict[str, Array], Array]:
+    """(Σw)² / Σw² of each fit, overall and for MZ and other pairs; and which fits have too few of either."""
+    parts = np.column_stack([sample.p_mz, 1 - sample.p_mz])
+    if sample.categories:
+        traits = sample.observations.traits
+        cases = (
+            sample.observations.seen & (traits != np.bincount(traits[traits >= 0].astype(int)).argmax())
+        ).sum(axis=1)
+        parts = np.hstack([parts, parts * cases[:, None]])
+    first, second = (each.sums(parts.__getitem__)[:, 0] for each in (weights, weights.squared()))
+    second = np.abs(second) + 1e-300
+    counts = {"n_eff": first[:2].sum(axis=0) ** 2 / second[:2].sum(axis=0)}
+    counts |= {"n_eff_mz": first[0] ** 2 / second[0], "n_eff_dz": first[1] ** 2 / second[1]}
+    needed = parts[:, :2].any(axis=0)
+    sparse = (first[:2] ** 2 / second[:2] < FEWEST_PAIRS)[needed].any(axis=0)
+    if sample.categories:
+        sparse |= (first[2:] * first[:2] / second[:2] < _FEWEST_CASES)[needed].any(axis=0)
+    return counts, sparse
+
+
+def statuses(fits: Fits, sparse: Array | bool) -> Array:
+    """The place in `_STATUSES` of each estimate."""
+    conditions = [
+        ~fits.covariance.identified,
+        ~fits.solution.converged,
+        np.isnan(fits.estimates.value),
+        sparse,
+    ]
+    return np.select(np.broadcast_arrays(*conditions), [3, 4, 2, 1], 0)
+
+
+def estimate_tables(
+    fits: Fits,
+    intervals: tuple[Array, Array],
+    targets: Array | None = None,
+    counts: Mapping[str, Array] | None = None,
+    sparse: Array | bool = False,
+    order: Array | None = None,
+) -> dict[str, Any]:
+    """`components` and `parameters`, and a parametric fit's `coefficients`."""
+    items, estimates = fits.quantities, fits.estimates
+    values = {"estimate": estimates.value, "se": estimates.se, "lower": intervals[0], "upper": intervals[1]}
+    values["status"] = statuses(fits, sparse)
+
+    def table(which: Array, names: Mapping[str, list[Any]], extra: Mapping[str, Array]) -> pd.DataFrame:
+        return long_table(
+            names, targets, {name: value[which] for name, value in values.items()} | dict(extra), order
+        )
+
+    components, labels = (
+        np.array([item.component for item in items]),
+        items.of_kind("label", "path", "definition"),
+    )
+    defined = items.of_kind("definition")[labels, None]
+    tables = {
+        "components": table(components, identities(items, components), counts or {}),
+        "parameters": table(labels, {"label": identities(items, labels)["quantity"]}, {"defined": defined}),
+    }
+    if (coefficients := items.of_kind("coefficient")).any():
+        values["status"] = statuses(fits, False)
+        first = {name: value[coefficients, :1] for name, value in values.items()}
+        tables["coefficients"] = long_table(
+            {"label": identities(items, coefficients)["quantity"]}, None, first
+        )
+    return tables
+
+
+def histogram(values: Array) -> pd.DataFrame:
+    """Counts in round bins over all but the outer half per cent, so that no one's own value is given away."""
+    low, high = np.percentile(values, [0.5, 99.5])
+    rough = (high - low or np.ptp(values) or 1.0) / 30
+    power = 10 ** np.floor(np.log10(rough))
+    width = power * min(step for step in (1, 2, 5, 10) if step * power >= rough)
+    whole = bool((values[:1000] % 1 == 0).all()) and width <= 10
+    width = max(width, 1.0) if whole else width
+    edges = np.arange(np.floor(low / width), np.floor(high / width) + 2) * width - 0.5 * whole
+    return pd.DataFrame({"from": edges[:-1], "to": edges[1:], "count": np.histogram(values, edges)[0]})

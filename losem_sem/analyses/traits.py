@@ -1,0 +1,108 @@
+"""A model's traits as numbers, and the decision whether one is ordinal."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from .. import limits
+from ..arrays import Array
+from ..data.design import trait_columns
+from ..data.twin_data import TwinData
+from ..data.values import as_categories, as_numbers, code
+from ..errors import DataError, ModelError, listing
+from ..syntax.model import TwinModel
+
+_KNOWN_ORDERS = (
+    ["no", "yes"],
+    ["n", "y"],
+    ["false", "true"],
+    ["absent", "present"],
+    ["control", "case"],
+    ["unaffected", "affected"],
+)
+
+
+def _is_ordered(columns: list[pd.Series]) -> bool:
+    return any(isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered for column in columns)
+
+
+def _scores(
+    data: TwinData, trait: str, columns: list[pd.Series], order: object
+) -> tuple[Array, list[str] | None]:
+    """The trait's numbers, or the ranks and names of categories that have an order."""
+    given = list(order) if isinstance(order, Sequence) and not isinstance(order, str) else None
+    if given is None and not any(isinstance(column.dtype, pd.CategoricalDtype) for column in columns):
+        return data.numbers(columns, trait, "trait"), None
+    which, names = as_categories(columns)
+    keys = [code(name) for name in names]
+    if given is None and _is_ordered(columns) and order is not False:
+        given = names
+    given = given or next((known for known in _KNOWN_ORDERS if set(keys) == set(known)), None)
+    if given is None:
+        try:
+            return data.numbers(
+                [pd.Series(as_numbers(column, "trait")) for column in columns], trait, "trait"
+            ), None
+        except DataError:
+            if not _is_ordered(columns):
+                raise
+            given = names
+    labels = {code(value): code(label) for value, label in columns[0].attrs.get("labels", {}).items()}
+    ranks = {labels.get(code(name), code(name)): rank for rank, name in enumerate(given)}
+    if unplaced := [name for name, key in zip(names, keys, strict=True) if key not in ranks]:
+        raise DataError(
+            f"'{trait}' has {listing(unplaced)}, which `ordinal` does not list. Add it, or declare it with `missing=`."
+        )
+    return np.array([*(ranks[key] for key in keys), np.nan])[which], [str(name) for name in given]
+
+
+def read_traits(model: TwinModel, data: TwinData, used: Array) -> tuple[Array, list[str]]:
+    """The values (pairs, observed variables) and, for an ordinal trait, its categories. Its values are then ranks."""
+    observed = model.table().observed
+    values = np.full((len(data), len(observed)), np.nan)
+    for trait in model.traits:
+        places = [place for place, variable in enumerate(observed) if variable.trait == trait]
+        if model.groups:
+            columns = [data.single(observed[place].name) for place in places]
+        else:
+            columns = trait_columns(data, trait, len(places))
+            if len(places) > 2 and len(columns) == 2:
+                raise DataError(
+                    f"The model has siblings, but '{trait}' has none. Call their columns like {trait}_T3 or {trait}_sib1, "
+                    "or mark their rows with `siblings=`."
+                )
+        scores, names = _scores(data, trait, columns, model.ordinal)
+        values[:, places[: len(columns)]] = scores
+        seen = scores[used][~np.isnan(scores[used])]
+        if not seen.size or seen.min() == seen.max():
+            raise DataError(
+                f"The trait '{trait}' {'is constant' if seen.size else 'has no values'} in the pairs analysed. Choose another."
+            )
+        if np.array_equal(scores[:, 0], scores[:, -1], equal_nan=True) and len(columns) == 2:
+            raise DataError(
+                f"'{trait}' is the same for both twins of every pair, so it has no twin model. Check its columns."
+            )
+        two_valued = ((seen == seen.min()) | (seen == seen.max())).all()
+        alone = model.groups and not observed[places[0]].member
+        if model.ordinal or (model.ordinal is None and not alone and (two_valued or names is not None)):
+            return _ranked(model, trait, values, np.unique(seen), names)
+    return values, []
+
+
+def _ranked(
+    model: TwinModel, trait: str, values: Array, levels: Array, names: list[str] | None
+) -> tuple[Array, list[str]]:
+    if len(model.traits) > 1 or model.groups or values.shape[1] > 2:
+        raise ModelError(
+            f"'{trait}' is ordinal, and the liability model is built for one trait of two twins, in one-twin syntax: not "
+            "for several traits, siblings or a whole pair's script. Fit it alone, or give `ordinal=False` to treat it as "
+            "continuous."
+        )
+    if len(levels) > limits.ORDINAL_CATEGORIES:
+        raise DataError(
+            f"'{trait}' has {len(levels):,} categories; the limit for an ordinal trait is {limits.ORDINAL_CATEGORIES}. Merge "
+            "some, or give `ordinal=False`."
+        )
+    ranks = np.where(np.isnan(values), np.nan, np.minimum(np.searchsorted(levels, values), len(levels) - 1))
+    return ranks, [names[int(level)] if names else f"{level:g}" for level in levels]
