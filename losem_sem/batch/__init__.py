@@ -1,0 +1,1 @@
+"""Plans of many analyses, and the workers that run them."""

@@ -1,0 +1,53 @@
+"""The tables of a batch's jobs, one under another, with false-discovery-adjusted p-values."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+from scipy.stats import false_discovery_control
+
+from ..reporting.record import Record
+from .plan import Job
+
+_UNSTACKED = ("moderator", "paths", "differences", "envelope")
+_FAMILY = ("analysis", "model", "against", "fit", "quantity", "hypothesis", "contrast")
+
+
+def _adjusted(table: pd.DataFrame) -> pd.DataFrame:
+    """Benjamini and Hochberg's q beside each p. A family is one test, across all traits and moderators."""
+    family = [column for column in _FAMILY if column in table]
+    for column in [column for column in table if column in ("p_value", "wald_p_value")]:
+        tested = table[table[column].notna()]
+        q_values = (
+            tested.groupby(family, dropna=False)[column].transform(false_discovery_control)
+            if len(tested)
+            else float("nan")
+        )
+        table.insert(table.columns.get_loc(column) + 1, column.replace("p_value", "q_value"), q_values)
+    return table
+
+
+def stack(results: Iterable[tuple[Job, Record]]) -> dict[str, pd.DataFrame]:
+    parts: dict[str, list[pd.DataFrame]] = {}
+    statistics = []
+    for job, result in results:
+        about = {
+            "job": job.name,
+            "analysis": job.analysis,
+            "model": job.model_name or None,
+            "trait": ", ".join(job.traits),
+            "moderator": job.moderator,
+        }
+        statistics.append(about | result.statistics)
+        for name, table in result.tables.items():
+            if name not in _UNSTACKED:
+                table = (
+                    table.rename(columns={"target": "category"}) if job.analysis == "categorical" else table
+                )
+                labels = pd.DataFrame(
+                    {key: value for key, value in about.items() if key not in table},
+                    index=table.index,
+                    dtype="str",
+                )
+                parts.setdefault(name, []).append(pd.concat([labels, table], axis=1))
+    tables = {name: _adjusted(pd.concat(own, ignore_index=True)) for name, own in parts.items()}
+    return tables | ({"job_statistics": pd.DataFrame(statistics)} if statistics else {})

@@ -1,0 +1,1 @@
+"""Simulated twins and power."""
