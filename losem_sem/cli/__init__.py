@@ -1,0 +1,1 @@
+"""The `losem` command, a thin layer over the Python interface."""

@@ -1,0 +1,72 @@
+"""The `losem` command. It imports the numerical libraries only once a command needs them."""
+
+import re
+import sys
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from ..errors import LosemError
+from . import analyses, tools
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (
+    tools.demo,
+    analyses.check,
+    analyses.compare,
+    analyses.fit,
+    analyses.curve,
+    analyses.parametric,
+    analyses.categorical,
+    analyses.zygosity,
+    tools.batch,
+    tools.simulate,
+    tools.power,
+    tools.models,
+    tools.show,
+):
+    app.command()(command)
+
+_FLAGS = {"siblings": "sibling-codes", "covariates": "covariate", "ordinal": "order"}
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"losem-sem {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _losem(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Twin models and gene-by-environment curves. Start with `losem demo`."""
+
+
+def as_flags(message: str) -> str:
+    """A message with its Python arguments, such as `mz=[1, 3]`, spelled as options."""
+
+    def flag(match: re.Match[str]) -> str:
+        name, value = match[1].replace("_", "-"), match[2]
+        if value in ("True", "False"):
+            return f"--{'no-' * (value == 'False')}{name}"
+        value = re.sub(r"[\[\]{}' ]", "", value.replace(":", "="))
+        return f"--{_FLAGS.get(name, name)}{'=' if value.startswith('-') else ' '}{value}".rstrip()
+
+    return re.sub(r"`(\w+)=([^`~=]*)`", flag, message)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        getattr(stream, "reconfigure", lambda errors: None)(errors="replace")
+    try:
+        app(prog_name="losem")
+    except LosemError as error:
+        sys.stderr.write(f"Error: {str(error) if sys.argv[1:2] == ['batch'] else as_flags(str(error))}\n")
+        sys.exit(2)
+    except OSError as error:
+        sys.stderr.write(f"Error: {error.filename}: {error.strerror}. Check the path and its permissions.\n")
+        sys.exit(2)
