@@ -2,28 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from functools import cache
 from typing import Any, TypeVar
 
 import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
-from threadpoolctl import ThreadpoolController
 
 from . import limits
 from .errors import LosemError, SettingError
+from .threads import one_thread
 
 Outcome = TypeVar("Outcome")
 
 
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
+@one_thread
 def _run(function: Callable[..., Outcome], place: int, arguments: tuple[Any, ...]) -> tuple[int, Outcome]:
-    # One BLAS thread a job: workers do not compete for cores, and sums are added in the same order everywhere.
-    with _libraries().limit(limits=1):
-        return place, function(*arguments)
+    return place, function(*arguments)
 
 
 def _connect(scheduler: str) -> Any:

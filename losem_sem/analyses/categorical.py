@@ -19,6 +19,7 @@ from ..inference.fits import Fits, critical_value
 from ..inference.hypotheses import test_row, wald
 from ..syntax.model import TwinModel
 from ..syntax.moderation import by_source
+from ..threads import one_thread
 from .fitted import Fitted, confidence, is_robust, likelihood_statistics
 from .sample import Sample, draw
 from .tables import effective_pairs, estimate_tables
@@ -89,6 +90,7 @@ def _shared_fit(fits: Fits, totals: Array, shared: Array, pooled: Array) -> floa
     return float(np.fmin.reduce(solution.value)) * float(mass.sum())
 
 
+@one_thread
 def _tests(sample: Sample, fits: Fits, totals: Array, minus2ll: float, pooled: Array) -> pd.DataFrame:
     """Tests that all sources, each source, and the means are equal across the categories."""
     names, count = fits.problem.structure.names, fits.weights.fits
@@ -115,6 +117,7 @@ def _tests(sample: Sample, fits: Fits, totals: Array, minus2ll: float, pooled: A
     return pd.DataFrame(rows)
 
 
+@one_thread
 def categorical(
     model: TwinModel,
     data: TwinData,

@@ -16,6 +16,7 @@ from ..inference.bands import across_targets, band_widths, shape_tests
 from ..inference.fits import critical_value
 from ..inference.resampling import Resampler, percentiles, replicate, variance_test
 from ..syntax.model import TwinModel
+from ..threads import one_thread
 from .fitted import Fitted, confidence
 from .local import METHODS, LocalFits, Smoothing
 from .moderator import Moderator
@@ -62,6 +63,7 @@ class Curve(Fitted):
             )
         return wanted
 
+    @one_thread
     def permutation_test(self, permutations: int = 999, seed: int = 1, progress: bool = True) -> pd.DataFrame:
         """The paper's test that a quantity varies over the moderator, for each component, share and correlation.
 
@@ -95,6 +97,7 @@ class Curve(Fitted):
         )
         return self.tables["permutation_test"]
 
+    @one_thread
     def bands(self, seed: int = 1) -> pd.DataFrame:
         """Simultaneous confidence bands: each covers its whole (smoothed) curve with the result's `level`."""
         fits, wanted = self._fits, self._tested()
@@ -109,6 +112,7 @@ class Curve(Fitted):
         )
         return self.tables["bands"]
 
+    @one_thread
     def shape_tests(self, seed: int = 1) -> pd.DataFrame:
         """For each quantity, tests that its curve is flat and that a straight line is enough. No refits are needed."""
         fits, wanted = self._fits, self._moderated()
@@ -131,6 +135,7 @@ class Curve(Fitted):
         self.tables["shape_tests"] = pd.concat(parts, ignore_index=True)
         return self.tables["shape_tests"]
 
+    @one_thread
     def contrasts(self, *between: Sequence[float]) -> pd.DataFrame:
         """Differences along the curve, with standard errors: between each given (from, to), or those of the paper.
 
@@ -177,6 +182,7 @@ class Curve(Fitted):
         self.tables["contrasts"] = pd.concat(parts, ignore_index=True)
         return self.tables["contrasts"]
 
+    @one_thread
     def bandwidths(self, multiples: Sequence[float] = (0.5, 1, 2)) -> pd.DataFrame:
         """The components at several multiples of this curve's bandwidth, to see which features survive."""
         local, parts = self._local, []
@@ -196,7 +202,7 @@ class Curve(Fitted):
     def add_parametric(self, *degrees: int, **options: Any) -> pd.DataFrame:
         """Fit Purcell's model of each degree at the same targets, for the comparison plot. Returns their tests."""
         sample, curves, tests = self._sample, [], []
-        common = (
+        common: dict[str, Any] = (
             {key: self.settings[key] for key in ("level", "pair_mean")} | {"targets": self._targets} | options
         )
         for degree in degrees or (1,):
@@ -209,6 +215,7 @@ class Curve(Fitted):
         return self.tables["parametric_tests"]
 
 
+@one_thread
 def losem(
     model: TwinModel,
     data: TwinData,

@@ -16,6 +16,7 @@ from ..syntax.liability import with_thresholds
 from ..syntax.model import TwinModel
 from ..syntax.saturated import saturate
 from ..syntax.table import PairTable
+from ..threads import one_thread
 from .fitted import Fitted, confidence, is_robust, likelihood_statistics
 from .sample import Sample, draw
 from .tables import estimate_tables
@@ -28,6 +29,7 @@ def saturated_table(sample: Sample, equal: frozenset[str] = frozenset()) -> Pair
     return with_thresholds(table) if table.categories else table
 
 
+@one_thread
 def deviance(sample: Sample, table: PairTable) -> float:
     """The −2LL of another table on the same pairs, or NaN if it cannot be fitted."""
     try:
@@ -85,6 +87,7 @@ def fit(
     return fit_sample(draw(model, data), intervals, level, standard_errors, starts)
 
 
+@one_thread
 def fit_sample(
     sample: Sample,
     intervals: str = "auto",

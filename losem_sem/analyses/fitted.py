@@ -19,6 +19,7 @@ from ..reporting.paths import path_table
 from ..reporting.result import Result
 from ..syntax.model import group_number
 from ..syntax.semopy_text import semopy_text
+from ..threads import one_thread
 from .sample import Sample
 from .sensitivity import sensitivity
 from .tables import identities, long_table
@@ -165,6 +166,7 @@ class Fitted(Result):
         items = self._fits.quantities
         return np.array([item.component or item.kind == "definition" for item in items])
 
+    @one_thread
     def bootstrap(self, replicates: int = 999, seed: int = 1, progress: bool = True) -> pd.DataFrame:
         """Standard errors and percentile intervals from resampled pairs, or clusters if the data name them."""
         sample, fits, wanted = self._sample, self._fits, self._tested()

@@ -13,6 +13,16 @@ from ..data.zygosity import listed
 from ..errors import DataError, SettingError, listing
 
 
+def stated_bandwidth(given: Any) -> tuple[float, bool]:
+    """A bandwidth's number, and whether that is a multiple of the paper's."""
+    match = re.fullmatch(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([x×]?)\s*", str(given or "1x"), re.IGNORECASE)
+    if not match or given == 0:
+        raise SettingError(
+            f"A bandwidth is a positive number, a multiple of the paper's such as '1.5x', or 'cv'; not {given!r}."
+        )
+    return float(match[1]), bool(match[2])
+
+
 @dataclass(frozen=True)
 class Moderator:
     """`values` has a row for each analysed pair, and a column for each twin if the twins' values differ."""
@@ -40,13 +50,8 @@ class Moderator:
 
     def bandwidth(self, given: float | str | None) -> float:
         """A value in the moderator's units, or text such as "1.5x" for a multiple of the paper's."""
-        if isinstance(given, str):
-            if not (match := re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*([x×]?)\s*", given, re.IGNORECASE)):
-                raise SettingError(
-                    f"A bandwidth is a number, a multiple of the paper's such as '1.5x', or 'cv'; not '{given}'."
-                )
-            given = float(match[1]) * (self.paper_bandwidth if match[2] else 1)
-        value = self.paper_bandwidth if given is None else given
+        size, relative = stated_bandwidth(given)
+        value = size * (self.paper_bandwidth if relative else 1)
         return limits.number(f"The bandwidth, in units of {self.name},", value, self.sd / 100, self.sd * 1e12)
 
     def grid(self, count: int) -> Array:

@@ -18,6 +18,7 @@ from ..inference.fits import Fits, critical_value
 from ..inference.hypotheses import test_row, wald
 from ..syntax.model import TwinModel, names
 from ..syntax.moderation import chosen_parameters, coefficient, moderated
+from ..threads import one_thread
 from .fitted import Fitted, confidence, is_robust, likelihood_statistics
 from .moderator import Moderator
 from .sample import Sample, draw
@@ -27,9 +28,9 @@ from .trend import main_effect, restorer
 _BINS = 20
 
 
-def _binned(inputs: Array) -> Array:
+def _binned(inputs: Array, degree: int) -> Array:
     """Each value replaced by the mean of its bin. The bins are even in rank and in value at once."""
-    bins = _BINS // inputs.shape[1] ** 2
+    bins = max(_BINS, 6 * degree) if inputs.shape[1] == 1 else max(5, 2 * degree + 2)
     edges = (
         np.quantile(inputs, np.linspace(0, 1, bins + 1)) * 3
         + np.linspace(inputs.min(), inputs.max(), bins + 1)
@@ -51,6 +52,7 @@ def _best(exact: Problem, coarse: Problem, starts: Array) -> Solution:
     )
 
 
+@one_thread
 def _tests(
     sample: Sample, fits: Fits, coarse: Problem, starts: Array, sets: dict[str, list[str]]
 ) -> pd.DataFrame:
@@ -97,6 +99,7 @@ def _read(data: TwinData, moderator: str, pair_mean: bool) -> Array:
     return values if differ and not pair_mean else data.pair_numbers(moderator, "moderator", True)[:, None]
 
 
+@one_thread
 def parametric(
     model: TwinModel,
     data: TwinData,
@@ -165,8 +168,9 @@ def parametric(
         traits, curves = main_effect(sample, smoother, distinct)
     inputs = (values.values - values.mean) / values.sd
     problem = sample.problem(table, traits=traits, inputs=inputs)
-    few = count <= _BINS or max(degree, mean_degree) > 4 - 2 * per_twin
-    coarse = problem if few else sample.problem(table, traits=traits, inputs=_binned(inputs))
+    binned = _binned(inputs, max(degree, mean_degree))
+    few = count <= 2 * _BINS or len(np.unique(binned)) <= 2 * max(degree, mean_degree)
+    coarse = problem if few else sample.problem(table, traits=traits, inputs=binned)
     first = problem.starts(limits.whole("starts", starts, 1, limits.STARTS))
     sites = np.tile((distinct - values.mean) / values.sd, (inputs.shape[1], 1))
     restore, widening = None, np.ones(1)

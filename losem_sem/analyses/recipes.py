@@ -18,6 +18,7 @@ from .curve import Curve, losem
 from .fit import fit
 from .fitted import confidence
 from .local import METHODS
+from .moderator import stated_bandwidth
 from .parametric import parametric
 
 ANALYSES: dict[str, Callable[..., Any]] = {
@@ -39,6 +40,7 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "form": lambda value: choose("form", value, ["polynomial", "exponential"]),
     "intervals": lambda value: choose("intervals", value, ["auto", "profile", "wald"]),
     "standard_errors": lambda value: choose("standard_errors", value, ["robust", "normal"]),
+    "bandwidth": lambda value: str(value).lower() == "cv" or stated_bandwidth(value),
     "level": confidence,
     "targets": lambda value: limits.whole("The number of targets", len(listed(value)), 1, limits.TARGETS),
     "target_count": lambda value: limits.whole("target_count", value, 2, limits.TARGETS),

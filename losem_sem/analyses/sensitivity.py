@@ -8,6 +8,7 @@ import pandas as pd
 from ..arrays import Array
 from ..engine.problem import Problem
 from ..inference.fits import Fits
+from ..threads import one_thread
 from .sample import Sample
 from .tables import identities, long_table
 
@@ -15,6 +16,7 @@ _KURTOSES = (0.0, 0.5, 1.0, 2.0)
 _LOG_ODDS = 0.4  # about 0.1 either way from a probability of a half
 
 
+@one_thread
 def sensitivity(sample: Sample, fits: Fits, targets: Array | None) -> pd.DataFrame:
     """The shares (or the definitions) under other assumptions, at up to three of the targets."""
     problem, items = fits.problem, fits.quantities

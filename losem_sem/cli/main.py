@@ -59,13 +59,14 @@ def as_flags(message: str) -> str:
     return re.sub(r"`(\w+)=([^`~=]*)`", flag, message)
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure", lambda errors: None)(errors="replace")
     try:
-        app(prog_name="losem")
+        app(arguments, prog_name="losem")
     except LosemError as error:
-        sys.stderr.write(f"Error: {str(error) if sys.argv[1:2] == ['batch'] else as_flags(str(error))}\n")
+        sys.stderr.write(f"Error: {str(error) if arguments[:1] == ['batch'] else as_flags(str(error))}\n")
         sys.exit(2)
     except OSError as error:
         sys.stderr.write(f"Error: {error.filename}: {error.strerror}. Check the path and its permissions.\n")

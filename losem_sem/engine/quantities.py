@@ -8,7 +8,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ..algebra import ONE, Poly, Substitution, symbol
+from ..algebra import ONE, ZERO, Poly, Substitution, symbol
 from ..arrays import Array
 from ..errors import ModelError
 from ..syntax.table import Variable
@@ -20,7 +20,8 @@ from .structure import Structure
 class Quantity:
     """`kind` is variance, share, correlation, mean or prevalence; or label, path, definition or coefficient.
 
-    It cannot leave the range from `least` to `most`, and means nothing where `support` is near zero.
+    It cannot leave the range from `least` to `most`, nor pass its `ceiling`, and it means nothing where
+    `support` is near zero. Ceilings, such as A + C for A, are quantities of their own kind that no table shows.
     """
 
     name: str
@@ -32,10 +33,11 @@ class Quantity:
     least: float = -math.inf
     most: float = math.inf
     support: Poly = ONE
+    ceiling: Poly | None = None
 
     @property
     def component(self) -> bool:
-        return self.kind not in ("label", "path", "definition", "coefficient")
+        return self.kind in ("variance", "share", "correlation", "mean", "prevalence")
 
 
 class Quantities(list[Quantity]):
@@ -58,6 +60,12 @@ class Quantities(list[Quantity]):
     def limits(self) -> Array:
         """The least and the most of each quantity: (2, quantities, 1)."""
         return np.array([(item.least, item.most) for item in self]).T.reshape(2, -1, 1)
+
+    @cached_property
+    def ceilings(self) -> Array:
+        """The place of each quantity's ceiling, or its own place if it has none."""
+        places = {item.value: place for place, item in enumerate(self) if item.kind == "ceiling"}
+        return np.array([places[item.ceiling] if item.ceiling else place for place, item in enumerate(self)])
 
     @np.errstate(all="ignore")
     def values(self, point: Array) -> Array:
@@ -117,15 +125,17 @@ def _person(
         whole, trait = part("P", variable, variable), variable.trait
         parts = {source: part(source, variable, variable) for source in signs}
         least = {source: 0.0 if positive else -math.inf for source, (positive, _) in signs.items()}
-        if not table.categories:
-            yield from (Quantity(s, "variance", value, trait, least=least[s]) for s, value in parts.items())
-            yield Quantity("total", "variance", whole, trait, least=0.0)
         most = 1.0 if all(bound == 0 for bound in least.values()) else math.inf
+        familial = [source for source in parts if source != "E"]
+        ceilings = dict.fromkeys(familial if len(familial) > 1 and most == 1 else [], whole - parts.get("E", ZERO))
+        if not table.categories:
+            for source, value in parts.items():
+                yield Quantity(source, "variance", value, trait, least=least[source], ceiling=ceilings.get(source))
+            yield Quantity("total", "variance", whole, trait, least=0.0)
         for source, value in parts.items():
             shares[source, trait] = value.folded(3) / whole if len(parts) > 1 else ONE
-            yield Quantity(
-                f"{source}_share", "share", shares[source, trait], trait, least=least[source], most=most
-            )
+            ceiling = ceilings[source].folded(3) / whole if source in ceilings else None
+            yield Quantity(f"{source}_share", "share", shares[source, trait], trait, "", "", least[source], most, ONE, ceiling)
         mean = structure.typical_mean(implied, variable.name)
         if not table.categories:
             yield Quantity("mean", "mean", mean, trait)
@@ -235,4 +245,6 @@ def _labels(structure: Structure) -> Iterator[Quantity]:
 
 @lru_cache(maxsize=64)
 def quantities(structure: Structure) -> Quantities:
-    return Quantities(structure, [*_components(structure), *_labels(structure)])
+    components = list(_components(structure))
+    ceilings = dict.fromkeys(item.ceiling for item in components if item.ceiling)
+    return Quantities(structure, [*components, *_labels(structure), *(Quantity("", "ceiling", c) for c in ceilings)])

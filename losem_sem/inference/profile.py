@@ -1,7 +1,7 @@
 """Profile-likelihood intervals of a single unweighted fit, with every limit solved in one batch.
 
 A stiff penalty pulls a quantity towards a goal. Wherever that fit settles lies exactly on the quantity's
-profile, and the penalty's pull is the profile's slope there, so Newton's method moves the goal.
+profile, and the penalty's pull is the profile's slope there, which says where to move the goal.
 """
 
 import numpy as np
@@ -13,6 +13,17 @@ from .fits import Fits
 
 _STIFFNESS = 20.0
 _ROUNDS = 14
+
+
+def _next(here: Array, anchor: Array, slope: Array, wanted: float) -> tuple[Array, Array]:
+    """How far from the estimate the profile has risen by `wanted`, and its slope there, by the parabola through
+    `anchor` that has this slope `here`. Both points are (distance, rise)."""
+    (reach, rise), (run, climb) = here, here - anchor
+    bend = (slope * run - climb) / run**2
+    new_slope = np.sqrt(np.maximum(slope**2 + 4 * bend * (wanted - rise), slope**2 / 100))
+    new_reach = np.clip(reach + 2 * (wanted - rise) / (slope + new_slope), reach / 50, 50 * reach)
+    stuck = ~(rise > 1e-6) | ~np.isfinite(new_reach)  # the pull was too weak to leave a bound
+    return np.where(stuck, reach, new_reach), np.where(stuck, 3 * slope, new_slope)
 
 
 @np.errstate(all="ignore")
@@ -46,23 +57,23 @@ def _limits(fits: Fits, wanted: Array, critical: float) -> Array:
         hessian = hessian + 2 * weight * slope * slope[:, None] + function.curvature(point, pull)
         return value + weight * miss**2, gradient + 2 * weight * miss * slope, hessian
 
+    brackets = np.zeros((2, 2, len(item)))  # the last point short of each limit, and the last beyond it
     for _ in range(_ROUNDS):
         if not open_.size:
             break
         solution = minimise(objective, theta[:, open_], problem.space, warm=True, iterations=80)
         theta[:, open_] = solution.theta
         value = function.value(Function.point(solution.theta, inputs))[item[open_], 0, np.arange(len(open_))]
-        miss = goal[open_] - value
-        root = np.sqrt(
-            np.maximum((solution.value - fits.solution.value) * pairs - stiffness[open_] * miss**2, 0)
-        )
-        step = (critical - root) * root / (stiffness[open_] * miss)
-        at_edge = (side[open_] * (edge[open_] - value) < 1e-6 * unit[open_]) & (root < critical)
-        settled = at_edge | (np.abs(root - critical) < 4e-3)
-        limits[open_[settled]] = np.where(at_edge, edge[open_], value + step)[settled]
-        reach = np.abs(value - estimate[open_])
-        step = side[open_] * np.clip(side[open_] * step, -0.9 * reach, 3 * reach + unit[open_])
-        goal[open_] = value + step + miss * np.clip(critical / (root + 1e-9), 0.3, 3)
+        miss, toward = goal[open_] - value, side[open_]
+        rise = np.maximum((solution.value - fits.solution.value) * pairs - stiffness[open_] * miss**2, 0)
+        here, beyond = np.array([toward * (value - estimate[open_]), rise]), (rise > critical**2).astype(int)
+        anchor = brackets[1 - beyond, :, open_].T
+        brackets[beyond, :, open_] = here.T
+        reach, slope = _next(here, anchor, toward * 2 * stiffness[open_] * miss, critical**2)
+        at_edge = (toward * (edge[open_] - value) < 1e-6 * unit[open_]) & (rise < critical**2)
+        settled = at_edge | (np.abs(np.sqrt(rise) - critical) < 0.02)
+        limits[open_[settled]] = np.where(at_edge, edge[open_], estimate[open_] + toward * reach)[settled]
+        goal[open_] = estimate[open_] + toward * (reach + slope / (2 * stiffness[open_]))
         open_ = open_[solution.converged & ~settled]
     return np.clip(limits.reshape(2, -1), *items.limits[..., 0])
 

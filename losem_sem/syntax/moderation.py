@@ -120,6 +120,7 @@ def _moderated_means(
     """The main effect. Between twins it is the extended means model: both twins' values, by zygosity."""
     means: dict[str, Parameter] = {}
     intercepts = {(row.group, row.lhs): row for row in rows if row.op == "~1"}
+    plain = dict(intercepts)
     zygosities = [kin.name[:2] if kin.name[:2].upper() in ("MZ", "DZ") else kin.name for kin in table.kins]
     for group, kin in enumerate(table.kins):
         for variable in table.observed:
@@ -134,7 +135,7 @@ def _moderated_means(
                 terms += [
                     (coefficient(name, f"co-twin {moderator}", k), k, 1 - own) for k in range(1, degree + 1)
                 ]
-                first = intercepts.get((0, variable.name), row)
+                first = plain.get((0, variable.name), row)
                 if zygosities[group] != zygosities[0] and not kin.sexes and row.value == first.value:
                     terms.append((f"{name} minus {zygosities[0]}", 0, own))
             value = row.value

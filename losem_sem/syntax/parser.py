@@ -185,8 +185,8 @@ def _relation(reader: Reader, script: Script) -> None:
             term = script.terms.setdefault(cell_key(*cell), Term(*cell, at))
             for kind, items in modifiers:
                 term.modifiers[kind] = _merged(term.modifiers.get(kind, (None,)), items, at)
-        if len(script.terms) > 20 * limits.PARAMETERS:
-            raise at.error(f"The syntax is past the limit of {20 * limits.PARAMETERS:,} terms.")
+        if len(script.terms) > limits.CELLS:
+            raise at.error(f"The syntax is past the limit of {limits.CELLS:,} terms.")
         if reader.peek().is_sign("-", ":"):
             raise reader.peek().error(
                 "Terms are joined by +. Write a negative value as `+ -1*x`; products need a column."

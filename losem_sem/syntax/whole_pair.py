@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
 
+from .. import limits
 from ..errors import ModelError
 from ..names import sibling_sets, twin_sets
 from .cells import Cells, Roles, declare, dummy
@@ -66,6 +67,8 @@ def build(
         if sem:
             _sem_defaults(cells, roles)
         cells.spread_levels(roles.covariates, layout)
+        if len(cells) * len(groups) > limits.CELLS:
+            raise ModelError(f"With lavaan's defaults the groups are past the limit of {limits.CELLS:,} cells.")
         for name in added:
             for level in layout.covariate(name).levels:
                 for variable in observed:

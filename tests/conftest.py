@@ -1,0 +1,35 @@
+import pytest
+from helpers import AUSTRALIAN, REFERENCE
+from hypothesis import HealthCheck, settings
+
+import losem_sem as ls
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=12, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def australian():
+    return ls.example("australian")
+
+
+@pytest.fixture(scope="session")
+def frame(australian):
+    return australian.frame.copy()
+
+
+@pytest.fixture(scope="session")
+def in_cm(frame):
+    return ls.TwinData(frame.assign(ht1=100 * frame.ht1, ht2=100 * frame.ht2), codes={"DZOS": "DZFM"})
+
+
+@pytest.fixture(scope="session")
+def families():
+    return ls.TwinData(REFERENCE / "families.csv", mz="MZ", dz="DZ")
+
+
+@pytest.fixture(scope="session")
+def csv():
+    return str(AUSTRALIAN)

@@ -1,0 +1,133 @@
+"""Plans, workers and resuming."""
+
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+from helpers import pick
+from pytest import approx
+from scipy.stats import false_discovery_control
+
+import losem_sem as ls
+
+PLAN = """
+traits = ["ht", "wt", "bmi"]
+moderators = ["age"]
+models = ["ace", "ae"]
+analyses = ["fit", "curve"]
+seed = 3
+plots = false
+
+[data]
+file = "twins.csv"
+
+[curve]
+target_count = 9
+permutations = 199
+"""
+
+
+@pytest.fixture
+def plan(tmp_path, frame):
+    frame.to_csv(tmp_path / "twins.csv", index=False)
+    (tmp_path / "plan.toml").write_text(PLAN)
+    return tmp_path / "plan.toml"
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory, frame):
+    folder = tmp_path_factory.mktemp("expected")
+    frame.to_csv(folder / "twins.csv", index=False)
+    (folder / "plan.toml").write_text(PLAN)
+    return ls.run_batch(folder / "plan.toml", folder / "out")
+
+
+def same_numbers(result, expected):
+    for name in ("components", "parameters", "permutation_test", "job_statistics"):
+        pd.testing.assert_frame_equal(result.tables[name], expected.tables[name], check_exact=True)
+
+
+def test_stacked_tables_hold_each_jobs_own(expected, australian):
+    curve = ls.losem(ls.model("ae", "wt"), australian, "age", target_count=9)
+    rows = "trait == 'wt' and model == 'ae' and analysis == 'curve'"
+    assert pick(expected.components.query(rows), "A") == approx(pick(curve, "A"))
+    assert expected.permutation_test.query(rows).p_value.tolist() == curve.permutation_test(199, 3).p_value.tolist()
+    family = expected.permutation_test.query("quantity == 'E' and model == 'ace'")
+    assert len(family) == 3 and family.q_value.to_numpy() == approx(false_discovery_control(family.p_value))
+    assert len(ls.load(expected.folder).components) == len(expected.components)
+
+
+def test_two_workers(plan, expected):
+    same_numbers(ls.run_batch(plan, plan.parent / "out", workers=2), expected)
+
+
+def test_dask_cluster(plan, expected):
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        same_numbers(ls.run_batch(plan, plan.parent / "out", scheduler=cluster.scheduler_address), expected)
+
+
+def test_killed_run_resumes(plan, expected):
+    out = plan.parent / "out"
+    process = subprocess.Popen([sys.executable, "-m", "losem_sem", "batch", plan, "--out", out])
+    while len(list(out.glob("jobs/[!.]*/run.json"))) < 3 and process.poll() is None:
+        time.sleep(0.005)
+    process.kill()
+    process.wait()
+    finished = {path: path.stat().st_mtime_ns for path in out.glob("jobs/[!.]*/run.json")}
+    result = ls.run_batch(plan, out)
+    assert 3 <= result.statistics["reused"] == len(finished) < 12
+    assert all(path.stat().st_mtime_ns == stamp for path, stamp in finished.items())
+    same_numbers(result, expected)
+
+
+def test_only_what_changed_is_refitted(plan, frame):
+    def refitted():
+        jobs = ls.run_batch(plan, plan.parent / "out").jobs
+        return sorted(name.rpartition("-")[0] for name in jobs.job[jobs.status == "fitted"])
+
+    plan.write_text(PLAN.replace('"ace", ', ""))
+    assert len(refitted()) == 6 and refitted() == []
+    frame.assign(wt2=frame.wt2.mask(frame.index == 9, 61)).to_csv(plan.parent / "twins.csv", index=False)
+    assert refitted() == ["wt-ae-fit", "wt-age-ae-curve"]
+    plan.write_text(plan.read_text().replace("199", "9"))
+    assert refitted() == ["bmi-age-ae-curve", "ht-age-ae-curve", "wt-age-ae-curve"]
+
+
+def test_a_failed_job_stops_nothing_and_sets_the_status(plan, frame):
+    frame.assign(ht1=1, ht2=1).rename(columns={"wt1": "../x_1", "wt2": "../x_2"}).to_csv(plan.parent / "twins.csv", index=False)
+    plan.write_text('out = "out"' + PLAN.replace('"wt"', '"../x"').replace(', "curve"', ', "check"'))
+    done = subprocess.run([sys.executable, "-m", "losem_sem", "batch", plan], capture_output=True, text=True)
+    assert done.returncode == 1 and "'ht' is constant" in done.stdout
+    assert set(ls.load(plan.parent / "out").components.trait) == {"../x", "bmi"}
+    assert sorted(path.name for path in plan.parent.iterdir()) == ["out", "plan.toml", "twins.csv"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"bmi"]', '"bmj"]', "Did you mean 'bmi'"),
+        ("permutations", "permutation", "Did you mean 'permutations'"),
+        ("199", "1000000", "limit"),
+        ('"ae"]', '"aee"]', "no model 'aee'"),
+        ("target_count = 9", 'method = "loess"', "Unknown method"),
+        ("target_count = 9", 'bandwidth = "wide"', "bandwidth"),
+        ("seed = 3", "seed = three", "not valid TOML"),
+        ('moderators = ["age"]', "", "moderators"),
+    ],
+)
+def test_plan_is_checked_before_anything_is_fitted(old, new, message, plan):
+    plan.write_text(PLAN.replace(old, new))
+    with pytest.raises(ls.LosemError, match=message):
+        ls.run_batch(plan, plan.parent / "out")
+    assert not (plan.parent / "out").exists()
+
+
+def test_python_form_with_plots_and_several_kinds_of_analysis(australian, tmp_path):
+    plan = {"data": australian, "traits": [["ht", "wt"]], "moderators": ["age"], "analyses": ["categorical", "parametric"]}
+    result = ls.run_batch(plan | {"categorical": {"cuts": [30]}, "parametric": {"targets": [30]}}, tmp_path / "out")
+    assert set(result.components.category.dropna()) == {"below 30", "30 and up"} and result.failed == 0
+    assert (tmp_path / "out" / "report.html").read_text("utf-8").count("data:image/png") == 2

@@ -1,0 +1,103 @@
+"""The numerical core against finite differences, SciPy and direct sums."""
+
+import numpy as np
+import pytest
+from helpers import ACE, cut, twins
+from pytest import approx
+from scipy import integrate, stats
+
+import losem_sem as ls
+from losem_sem.analyses.sample import draw
+from losem_sem.engine.bivariate import orthant
+from losem_sem.engine.kernels import Window, kernel_table
+from losem_sem.engine.likelihood import Likelihood
+from losem_sem.engine.mixture import scale_mixture
+from losem_sem.engine.weights import Weights
+from losem_sem.inference.hypotheses import boundary_p
+from losem_sem.syntax.moderation import moderated
+
+
+def problem_of(case):
+    frame = twins(5, pairs=400).assign(x1=lambda f: f.m**2, x2=lambda f: f.m**3, z1=lambda f: np.sin(9 * f.y2), z2=lambda f: np.cos(7 * f.y1))
+    frame.loc[::7, "y1"] = frame.loc[::5, "z2"] = np.nan
+    traits = ["y", "z"] if case in ("normal", "mixture") else ["y"]
+    frame = cut(frame, "y", [-0.7, 0.1, 1]) if "ordinal" in case else frame
+    data = ls.TwinData(frame, "zygosity", misclassification=0.2 * ("mixture" in case))
+    options = {"ordinal": "ordinal" in case, "kurtosis": 1.0 * ("kurtosis" in case)}
+    sample = draw(ls.model("ace", *traits, covariates="x", **options), data)
+    m = frame.m.to_numpy()[sample.rows, None]
+    if "parametric" in case:
+        return sample.problem(moderated(sample.table, ["a", "c"], "m", 1, 1, "exponential" in case, False), inputs=m)
+    return sample.problem(offset=m[:, 0] / 3 if "ordinal" in case else None)
+
+
+CASES = ["normal", "mixture", "mixture kurtosis", "ordinal", "parametric exponential", "parametric mixture", "parametric ordinal"]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_derivatives_match_finite_differences(case):
+    problem = problem_of(case)
+    likelihood, theta, size = problem.likelihood, problem.generic, len(problem.generic)
+    _, gradient, hessian = likelihood.evaluate(theta, problem.totals, 1.0)
+    steps = 1e-5 * np.hstack([np.eye(size), -np.eye(size)])
+    values, gradients, _ = likelihood.evaluate(theta + steps, np.repeat(problem.totals, 2 * size, axis=-1), 1.0)
+    assert gradient[:, 0] == approx((values[:size] - values[size:]) / 2e-5, rel=1e-5, abs=1e-4)
+    assert hessian[..., 0] == approx((gradients[:, :size] - gradients[:, size:]) / 2e-5, rel=1e-5, abs=1e-4)
+    scores = sum(part.sum(axis=-1) for part in likelihood.weighted_scores(theta, problem.weights, None))
+    assert scores[0] == approx(gradient[:, 0])
+
+
+@pytest.mark.parametrize("ordinal", [False, True])
+def test_meat_from_moments_is_the_sum_over_pairs(ordinal):
+    frame = twins(5, pairs=900)
+    frame.loc[::7, "y1"] = np.nan
+    sample = draw(ACE, ls.TwinData(cut(frame, "y", [0.3]) if ordinal else frame))
+    problem = sample.problem()
+    weights = Window(frame.m.to_numpy(), np.linspace(-1, 1, 6), 0.4, "gaussian", np.linspace(0.5, 2, 900)).weights()
+    theta = problem.starts(6)
+    direct = Likelihood.meat(problem.likelihood, theta, weights, None)
+    assert problem.likelihood.meat(theta, weights, None) == approx(direct, rel=1e-6, abs=1e-5)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov", "uniform"])
+def test_interpolated_kernel_weights_are_the_exact_ones(kernel):
+    moderator = np.random.default_rng(0).lognormal(size=20_000).round(3)  # with ties on the kernels' edges
+    targets = np.array([0.5, 0.7, 1.0, 3.0])
+    weights = Window(moderator, targets, 0.3, kernel, np.ones(20_000)).weights()
+    exact = kernel_table(kernel, moderator, targets, 0.3)
+    assert len(weights.table) < 2000
+    assert np.abs(weights.dense(slice(None)) - exact).max() < 1e-8
+    assert np.abs(weights.squared().dense(slice(None)) - exact**2).max() < 1e-7
+
+
+def test_sums_do_not_depend_on_the_number_of_cells():
+    random = np.random.default_rng(0)
+    features, table = random.normal(size=(300, 3)), random.random((40, 5))
+    weights = Weights.by_node(random.integers(40, size=300), table, random.random(300))
+    for cells in (2, 200):
+        cell = random.integers(cells, size=300)
+        expected = np.einsum("nf,nc,nb->fcb", features, np.eye(cells)[cell], weights.dense(slice(None)))
+        assert weights.sums(features.__getitem__, cell, cells) == approx(expected)
+
+
+@pytest.mark.parametrize("rho", [-0.99, -0.6, 0.0, 0.3, 0.95, 0.999])
+def test_bivariate_normal_probability(rho):
+    for h, k in [(0, 0), (0, -1.2), (1.5, 0), (-1, 2), (2.5, 1), (-2, -2), (-3.5, -1), (-1.3, -1.2), (-6.5, 1)]:
+        def integrand(x, k=k):
+            return stats.norm.pdf(x) * stats.norm.cdf((k - rho * x) / np.sqrt(1 - rho**2))
+
+        expected = integrate.quad(integrand, h - 12, h, epsabs=0, epsrel=1e-11, points=[h - 1, h - 0.1], limit=300)[0]
+        assert orthant(*np.array([[h], [k], [rho]], dtype=float))[0] == approx(expected, rel=1e-6, abs=1e-100)
+
+
+@pytest.mark.parametrize("kurtosis", [0.2, 1.0, 4.0, 10.0])
+def test_scale_mixture_has_the_stated_kurtosis(kurtosis):
+    variances, chances = np.array(scale_mixture(kurtosis)).T
+    assert (chances @ variances, 3 * chances @ variances**2 - 3) == approx((1, kurtosis), rel=1e-4)
+
+
+def test_boundary_p_values():
+    assert boundary_p(2.7055, 1) == approx(0.05, abs=1e-5)
+    # For a 2 × 2 matrix the cone is circular, and the χ² weights follow from its half-angle of 45 degrees.
+    weights = np.array([np.sqrt(2), np.sqrt(2), 2 - np.sqrt(2)]) / 4
+    assert boundary_p(5.0, 2) == approx(weights @ stats.chi2.sf(5.0, [1, 2, 3]), rel=0.02)
