@@ -1,0 +1,130 @@
+"""The cases of the benchmark: their data, and each analysis through Python and the command line."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+import losem_sem as ls
+
+TARGETS = 401
+
+
+@dataclass(frozen=True)
+class Case:
+    """`pairs` of 0 stands for the Australian twins. `repeats` counts permutations or bootstrap samples."""
+
+    analysis: str
+    pairs: int = 4000
+    traits: int = 1
+    missing: float = 0.2
+    whole: bool = False
+    repeats: int = 0
+
+    def __str__(self):
+        values = "complete" if not self.missing else f"{self.missing:.0%} missing"
+        made_up = f"{self.pairs:,} pairs, {values}, {'whole' if self.whole else 'continuous'} m"
+        traits = f"{self.traits} trait{'s' * (self.traits > 1)}"
+        return f"{self.analysis}{f' × {self.repeats}' * bool(self.repeats)} | {traits}, {made_up if self.pairs else 'Australian'}"
+
+    @property
+    def kind(self):
+        return next((kind for kind in ("mixture", "ordinal", "parametric") if kind in self.analysis), "normal")
+
+    @property
+    def names(self):
+        return [f"y{number}" for number in range(1, self.traits + 1)]
+
+
+AUSTRALIAN = Case("", pairs=0)
+ANALYSES = ["fit", "profile", "compare", "published curve", "detrended curve", "local-linear curve", "parametric"]
+ANALYSES += ["categorical", "mixture fit", "mixture curve", "ordinal fit", "ordinal curve", "reading", "report", "batch"]
+HEADLINE = [
+    replace(AUSTRALIAN, analysis="published curve"),
+    replace(AUSTRALIAN, analysis="permutation", repeats=999),
+    replace(AUSTRALIAN, analysis="published curve", traits=2),
+    *(replace(AUSTRALIAN, analysis=name) for name in ("parametric", "mixture fit", "ordinal curve")),
+]
+EVERY_ANALYSIS = [*map(Case, ANALYSES), Case("permutation", repeats=999), Case("bootstrap", repeats=999)]
+VARIED = [
+    *(Case("published curve", missing=missing, whole=whole) for missing, whole in ((0, False), (0, True), (0.2, True))),
+    *(Case(name, pairs) for pairs in (300, 40_000, 1_000_000) for name in ("fit", "published curve", "reading")),
+    *(Case(name, pairs) for pairs in (300, 40_000) for name in ("profile", "parametric", "mixture fit", "ordinal curve")),
+    *(Case("permutation", pairs, repeats=repeats) for pairs, repeats in ((300, 999), (40_000, 999), (1_000_000, 19))),
+    *(Case(name, 1_000_000, missing=0, whole=True) for name in ("fit", "published curve", "parametric")),
+    *(Case(name, traits=traits, missing=missing) for traits in (2, 6) for missing in (0, 0.2) for name in ("fit", "published curve")),
+    *(Case(name, traits=2) for name in ("profile", "compare", "parametric")),
+    Case("permutation", traits=2, repeats=99),
+]
+
+
+def frame_of(case, seed):
+    """A row per pair, with the traits y1, y2, ... and the moderator m."""
+    if case.pairs:
+        paths = {"a": (0.7, 0.3), "c": (0.4, 0.15), "e": (0.55, 0.1)}
+        rows = range(1, case.traits + 1)
+        truth = {f"{s}{i}_{j}": both[i != j] for s, both in paths.items() for i in rows for j in rows[:i]}
+        truth["a1_1"] = "0.7 + 0.08*m"
+        model = ls.model("cholesky", *case.names)
+        frame = ls.simulate(model, truth, case.pairs, main_effect=0.2, missing=case.missing, seed=seed).frame.round(5)
+        frame["m"] = (40 + 10 * frame.m).round(0 if case.whole else 5)
+    else:
+        source = ls.example().frame.dropna(subset="age")
+        source = source[source.zygosity != "DZOS"] if case.kind == "mixture" else source
+        frame = source[["zygosity"]].assign(zygosity=source.zygosity.str[:2], m=source.age)
+        for name, (trait, units) in zip(case.names, [("bmi", 1)] if case.traits == 1 else [("ht", 100), ("wt", 1)], strict=True):
+            frame[[f"{name}_T1", f"{name}_T2"]] = source[[f"{trait}1", f"{trait}2"]].to_numpy() * units
+    if case.kind == "ordinal":
+        values = frame[["y1_T1", "y1_T2"]]
+        frame[values.columns] = np.where(values.isna(), np.nan, np.digitize(values, np.nanquantile(values, [0.42, 0.8])))
+    return frame
+
+
+def share(result, quantity="A_share", column="estimate"):
+    return result.components.query(f"quantity == '{quantity}' and trait == 'y1'")[column].to_numpy()
+
+
+def ours(case, file, folder):
+    """The work to time in Python, a function that reads its answer, and the same work as a command."""
+    data = ls.TwinData(file, p_mz=0.5) if case.kind == "mixture" else ls.TwinData(file)
+    ordinal, name = case.kind == "ordinal" or None, case.analysis.removeprefix("mixture ").removeprefix("ordinal ")
+    model, cut = ls.model("ace", *case.names, ordinal=ordinal), float(data.frame.m.median())
+    common = f"{file} " + " ".join(f"--trait {trait}" for trait in case.names)
+    common += " --p-mz 0.5" * (case.kind == "mixture") + " --ordinal" * bool(ordinal)
+    method = name.split()[0] if " " in name else "published" if name == "curve" else "detrended"
+    curve_line = f"curve {common} --moderator m --target-count {TARGETS} --method {method}"
+
+    def curve():
+        return ls.losem(model, data, "m", method=method, target_count=TARGETS)
+
+    if name.endswith("curve"):
+        return curve, share if method == "published" else None, curve_line
+    if name == "batch":
+        models = ["ace", "ade", "ae", "ce", "ace_direct"]
+        plan = f"traits = ['y1']\nmoderators = ['m']\nmodels = {models}\nanalyses = ['curve']\nplots = false\n"
+        (path := folder / "plan.toml").write_text(f"{plan}[data]\nfile = '{file}'\n[curve]\ntarget_count = {TARGETS}\n")
+        outs = (folder / f"batch{number}" for number in range(99))
+        return lambda: ls.run_batch(path, next(outs)), None, f"batch {path} --out {folder / 'command'}"
+    fitted = curve() if name == "report" else None
+    return {
+        "fit": (lambda: ls.fit(model, data, intervals="wald"), share, f"fit {common} --intervals wald"),
+        "profile": (
+            lambda: ls.fit(model, data, intervals="profile"),
+            lambda fit: np.concatenate([share(fit, "E_share", end) for end in ("lower", "upper")]),
+            f"fit {common} --intervals profile",
+        ),
+        "compare": (
+            lambda: ls.compare(data, *case.names, intervals="wald"),
+            lambda result: np.roll(result.models.minus2ll, -1),
+            f"compare {common} --intervals wald",
+        ),
+        "permutation": (lambda: curve().permutation_test(case.repeats), None, f"{curve_line} --permutations {case.repeats}"),
+        "bootstrap": (
+            lambda: ls.fit(model, data, intervals="wald").bootstrap(case.repeats),
+            None,
+            f"fit {common} --intervals wald --bootstrap {case.repeats}",
+        ),
+        "parametric": (lambda: ls.parametric(model, data, "m"), lambda line: [line.minus2ll], f"parametric {common} --moderator m"),
+        "categorical": (lambda: ls.categorical(model, data, "m", [cut]), share, f"categorical {common} --moderator m --cuts {cut}"),
+        "reading": (lambda: ls.TwinData(file), None, None),
+        "report": (lambda: fitted.save(folder / "report", overwrite=True), None, f"{curve_line} --out {folder / 'command'}"),
+    }[name]
