@@ -28,7 +28,9 @@ class Case:
 
     @property
     def kind(self):
-        return next((kind for kind in ("mixture", "ordinal", "parametric") if kind in self.analysis), "normal")
+        return next(
+            (kind for kind in ("mixture", "ordinal", "parametric") if kind in self.analysis), "normal"
+        )
 
     @property
     def names(self):
@@ -36,8 +38,25 @@ class Case:
 
 
 AUSTRALIAN = Case("", pairs=0)
-ANALYSES = ["fit", "profile", "compare", "published curve", "detrended curve", "local-linear curve", "parametric"]
-ANALYSES += ["categorical", "mixture fit", "mixture curve", "ordinal fit", "ordinal curve", "reading", "report", "batch"]
+ANALYSES = [
+    "fit",
+    "profile",
+    "compare",
+    "published curve",
+    "detrended curve",
+    "local-linear curve",
+    "parametric",
+]
+ANALYSES += [
+    "categorical",
+    "mixture fit",
+    "mixture curve",
+    "ordinal fit",
+    "ordinal curve",
+    "reading",
+    "report",
+    "batch",
+]
 HEADLINE = [
     replace(AUSTRALIAN, analysis="published curve"),
     replace(AUSTRALIAN, analysis="permutation", repeats=999),
@@ -46,12 +65,31 @@ HEADLINE = [
 ]
 EVERY_ANALYSIS = [*map(Case, ANALYSES), Case("permutation", repeats=999), Case("bootstrap", repeats=999)]
 VARIED = [
-    *(Case("published curve", missing=missing, whole=whole) for missing, whole in ((0, False), (0, True), (0.2, True))),
-    *(Case(name, pairs) for pairs in (300, 40_000, 1_000_000) for name in ("fit", "published curve", "reading")),
-    *(Case(name, pairs) for pairs in (300, 40_000) for name in ("profile", "parametric", "mixture fit", "ordinal curve")),
-    *(Case("permutation", pairs, repeats=repeats) for pairs, repeats in ((300, 999), (40_000, 999), (1_000_000, 19))),
+    *(
+        Case("published curve", missing=missing, whole=whole)
+        for missing, whole in ((0, False), (0, True), (0.2, True))
+    ),
+    *(
+        Case(name, pairs)
+        for pairs in (300, 40_000, 1_000_000)
+        for name in ("fit", "published curve", "reading")
+    ),
+    *(
+        Case(name, pairs)
+        for pairs in (300, 40_000)
+        for name in ("profile", "parametric", "mixture fit", "ordinal curve")
+    ),
+    *(
+        Case("permutation", pairs, repeats=repeats)
+        for pairs, repeats in ((300, 999), (40_000, 999), (1_000_000, 19))
+    ),
     *(Case(name, 1_000_000, missing=0, whole=True) for name in ("fit", "published curve", "parametric")),
-    *(Case(name, traits=traits, missing=missing) for traits in (2, 6) for missing in (0, 0.2) for name in ("fit", "published curve")),
+    *(
+        Case(name, traits=traits, missing=missing)
+        for traits in (2, 6)
+        for missing in (0, 0.2)
+        for name in ("fit", "published curve")
+    ),
     *(Case(name, traits=2) for name in ("profile", "compare", "parametric")),
     Case("permutation", traits=2, repeats=99),
 ]
@@ -65,17 +103,23 @@ def frame_of(case, seed):
         truth = {f"{s}{i}_{j}": both[i != j] for s, both in paths.items() for i in rows for j in rows[:i]}
         truth["a1_1"] = "0.7 + 0.08*m"
         model = ls.model("cholesky", *case.names)
-        frame = ls.simulate(model, truth, case.pairs, main_effect=0.2, missing=case.missing, seed=seed).frame.round(5)
+        frame = ls.simulate(
+            model, truth, case.pairs, main_effect=0.2, missing=case.missing, seed=seed
+        ).frame.round(5)
         frame["m"] = (40 + 10 * frame.m).round(0 if case.whole else 5)
     else:
         source = ls.example().frame.dropna(subset="age")
         source = source[source.zygosity != "DZOS"] if case.kind == "mixture" else source
         frame = source[["zygosity"]].assign(zygosity=source.zygosity.str[:2], m=source.age)
-        for name, (trait, units) in zip(case.names, [("bmi", 1)] if case.traits == 1 else [("ht", 100), ("wt", 1)], strict=True):
+        for name, (trait, units) in zip(
+            case.names, [("bmi", 1)] if case.traits == 1 else [("ht", 100), ("wt", 1)], strict=True
+        ):
             frame[[f"{name}_T1", f"{name}_T2"]] = source[[f"{trait}1", f"{trait}2"]].to_numpy() * units
     if case.kind == "ordinal":
         values = frame[["y1_T1", "y1_T2"]]
-        frame[values.columns] = np.where(values.isna(), np.nan, np.digitize(values, np.nanquantile(values, [0.42, 0.8])))
+        frame[values.columns] = np.where(
+            values.isna(), np.nan, np.digitize(values, np.nanquantile(values, [0.42, 0.8]))
+        )
     return frame
 
 
@@ -86,7 +130,10 @@ def share(result, quantity="A_share", column="estimate"):
 def ours(case, file, folder):
     """The work to time in Python, a function that reads its answer, and the same work as a command."""
     data = ls.TwinData(file, p_mz=0.5) if case.kind == "mixture" else ls.TwinData(file)
-    ordinal, name = case.kind == "ordinal" or None, case.analysis.removeprefix("mixture ").removeprefix("ordinal ")
+    ordinal, name = (
+        case.kind == "ordinal" or None,
+        case.analysis.removeprefix("mixture ").removeprefix("ordinal "),
+    )
     model, cut = ls.model("ace", *case.names, ordinal=ordinal), float(data.frame.m.median())
     common = f"{file} " + " ".join(f"--trait {trait}" for trait in case.names)
     common += " --p-mz 0.5" * (case.kind == "mixture") + " --ordinal" * bool(ordinal)
@@ -100,8 +147,12 @@ def ours(case, file, folder):
         return curve, share if method == "published" else None, curve_line
     if name == "batch":
         models = ["ace", "ade", "ae", "ce", "ace_direct"]
-        plan = f"traits = ['y1']\nmoderators = ['m']\nmodels = {models}\nanalyses = ['curve']\nplots = false\n"
-        (path := folder / "plan.toml").write_text(f"{plan}[data]\nfile = '{file}'\n[curve]\ntarget_count = {TARGETS}\n")
+        plan = (
+            f"traits = ['y1']\nmoderators = ['m']\nmodels = {models}\nanalyses = ['curve']\nplots = false\n"
+        )
+        (path := folder / "plan.toml").write_text(
+            f"{plan}[data]\nfile = '{file}'\n[curve]\ntarget_count = {TARGETS}\n"
+        )
         outs = (folder / f"batch{number}" for number in range(99))
         return lambda: ls.run_batch(path, next(outs)), None, f"batch {path} --out {folder / 'command'}"
     fitted = curve() if name == "report" else None
@@ -117,14 +168,30 @@ def ours(case, file, folder):
             lambda result: np.roll(result.models.minus2ll, -1),
             f"compare {common} --intervals wald",
         ),
-        "permutation": (lambda: curve().permutation_test(case.repeats), None, f"{curve_line} --permutations {case.repeats}"),
+        "permutation": (
+            lambda: curve().permutation_test(case.repeats),
+            None,
+            f"{curve_line} --permutations {case.repeats}",
+        ),
         "bootstrap": (
             lambda: ls.fit(model, data, intervals="wald").bootstrap(case.repeats),
             None,
             f"fit {common} --intervals wald --bootstrap {case.repeats}",
         ),
-        "parametric": (lambda: ls.parametric(model, data, "m"), lambda line: [line.minus2ll], f"parametric {common} --moderator m"),
-        "categorical": (lambda: ls.categorical(model, data, "m", [cut]), share, f"categorical {common} --moderator m --cuts {cut}"),
+        "parametric": (
+            lambda: ls.parametric(model, data, "m"),
+            lambda line: [line.minus2ll],
+            f"parametric {common} --moderator m",
+        ),
+        "categorical": (
+            lambda: ls.categorical(model, data, "m", [cut]),
+            share,
+            f"categorical {common} --moderator m --cuts {cut}",
+        ),
         "reading": (lambda: ls.TwinData(file), None, None),
-        "report": (lambda: fitted.save(folder / "report", overwrite=True), None, f"{curve_line} --out {folder / 'command'}"),
+        "report": (
+            lambda: fitted.save(folder / "report", overwrite=True),
+            None,
+            f"{curve_line} --out {folder / 'command'}",
+        ),
     }[name]

@@ -32,7 +32,9 @@ MISTAKES = {
     "has no values": lambda: ls.fit(ACE, changed(y1=np.nan, y2=np.nan)),
     "same for both twins": lambda: ls.fit(ACE, changed(y2=FRAME.y1)),
     "not numeric": lambda: ls.fit(ACE, changed(y1="tall", y2=FRAME.zygosity)),
-    "row 8 has 'refused'": lambda: ls.fit(ACE, changed(y1=FRAME.y1.astype(str).mask(FRAME.index == 7, "refused"))),
+    "row 8 has 'refused'": lambda: ls.fit(
+        ACE, changed(y1=FRAME.y1.astype(str).mask(FRAME.index == 7, "refused"))
+    ),
     "inf in row 1": lambda: ls.fit(ACE, changed(y1=FRAME.y1.mask(FRAME.index == 0, np.inf))),
     "decimal comma or a thousands comma": lambda: curve(changed(m=[f"1,{n:03}" for n in range(200)])),
     "a trait needs one for each twin": lambda: ls.fit(ls.model("ace", "m"), DATA),
@@ -75,7 +77,9 @@ def test_mistake(message):
 
 def test_pair_mean_takes_the_mean():
     expected = curve(changed(m=FRAME.m + 0.125), targets=[0]).components.estimate
-    assert curve(PER_TWIN, targets=[0], pair_mean=True).components.estimate.to_numpy() == pytest.approx(expected.to_numpy())
+    assert curve(PER_TWIN, targets=[0], pair_mean=True).components.estimate.to_numpy() == pytest.approx(
+        expected.to_numpy()
+    )
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,12 @@ def test_intervals_cover_a_small_c():
     covered = []
     for seed in range(150):
         curve = ls.losem(ACE, twin_data(seed, a=0.75, c=0.08**0.5, e=0.6), "m", [0])
-        covered.append([pick(curve, q, "lower") <= truth <= pick(curve, q, "upper") for q, truth in (("A", 0.5625), ("C", 0.08))])
+        covered.append(
+            [
+                pick(curve, q, "lower") <= truth <= pick(curve, q, "upper")
+                for q, truth in (("A", 0.5625), ("C", 0.08))
+            ]
+        )
     assert np.mean(covered, axis=0).min() > 0.92
 
 
@@ -78,7 +83,10 @@ def test_covariate_that_follows_the_moderator_does_not_pass_for_c():
     assert [*pick(curve, "C"), *pick(curve, "y~x")] == approx([0.4, 2], abs=0.03)
 
 
-@pytest.mark.parametrize(("kernel", "shape"), [("epanechnikov", lambda z: np.maximum(1 - z**2, 0)), ("uniform", lambda z: 1.0 * (np.abs(z) <= 1))])
+@pytest.mark.parametrize(
+    ("kernel", "shape"),
+    [("epanechnikov", lambda z: np.maximum(1 - z**2, 0)), ("uniform", lambda z: 1.0 * (np.abs(z) <= 1))],
+)
 def test_compact_kernels_with_sampling_weights(kernel, shape):
     frame = twins(2).assign(w=np.linspace(0.5, 3, 1000))
     curve = ls.losem(ACE, ls.TwinData(frame, weights="w"), "m", 0.4, "published", 0.7, kernel=kernel)
@@ -112,13 +120,17 @@ def test_local_linear_weights_remove_most_flattening():
         for method, values in curves.items():
             values.append(pick(ls.losem(ACE, data, "m", targets, method), "A"))
     truth = (1 + 0.25 * targets - 0.2 * targets**2 - 0.05 * targets**3) ** 2
-    published, linear = (np.sqrt(np.mean((np.nanmean(values, axis=0) - truth) ** 2)) for values in curves.values())
+    published, linear = (
+        np.sqrt(np.mean((np.nanmean(values, axis=0) - truth) ** 2)) for values in curves.values()
+    )
     assert linear < published / 2
 
 
 def test_cross_validation_narrows_for_a_wiggly_truth():
     flat, wiggly = (twin_data(1, pairs=4000, e=e) for e in (0.5, lambda m: 0.6 + 0.4 * np.sin(4 * m)))
-    wide, narrow = (ls.losem(ACE, data, "m", bandwidth="cv").statistics["bandwidth"] for data in (flat, wiggly))
+    wide, narrow = (
+        ls.losem(ACE, data, "m", bandwidth="cv").statistics["bandwidth"] for data in (flat, wiggly)
+    )
     assert narrow < 0.3 and wide > 0.7
 
 
@@ -148,7 +160,9 @@ def test_a_million_pairs_take_under_a_gigabyte():
         "curve = ls.losem(ACE, twin_data(1, pairs=10**6, slope=0.6), 'm', target_count=401)\n"
         "print(abs(pick(curve, 'C') - 0.4).max(), open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
-    error, kilobytes = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT / "tests", text=True).split()
+    error, kilobytes = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=ROOT / "tests", text=True
+    ).split()
     assert float(error) < 0.03 and int(kilobytes) < 1e9 / 1024
 
 

@@ -42,7 +42,9 @@ def people(table):
 
 
 def mirrored(table):
-    return pd.concat([table, table.rename(columns={"bmi1": "bmi2", "bmi2": "bmi1"})]).sample(frac=1, random_state=1)
+    return pd.concat([table, table.rename(columns={"bmi1": "bmi2", "bmi2": "bmi1"})]).sample(
+        frac=1, random_state=1
+    )
 
 
 WRITERS = {
@@ -65,7 +67,9 @@ WRITERS = {
     "upper.csv": lambda t, p: p.write_text(t.to_csv(index=False).upper()),
     "lower.csv": lambda t, p: p.write_text(t.to_csv(index=False).lower()),
     "gaps.csv": lambda t, p: p.write_text("\n" + t.to_csv(index=False).replace("\n", "\n\n,,,,\n", 9)),
-    "titled.csv": lambda t, p: p.write_text("Twin registry, wave 2\nExported,2024,,,\n\n" + t.to_csv(index=False)),
+    "titled.csv": lambda t, p: p.write_text(
+        "Twin registry, wave 2\nExported,2024,,,\n\n" + t.to_csv(index=False)
+    ),
     "row_names.txt": lambda t, p: t.to_csv(p, sep=" ", index_label=False, na_rep="NA", quoting=2),
 }
 
@@ -85,7 +89,9 @@ def test_file_without_a_header(table, same, tmp_path):
 
 def test_value_labels_and_declared_missing_values(table, same, tmp_path):
     coded, path = numbered(table).fillna({"bmi1": -9, "bmi2": -9}), str(tmp_path / "a.sav")
-    pyreadstat.write_sav(coded, path, variable_value_labels={"zygosity": LABELS}, missing_ranges={"bmi1": [-9], "bmi2": [-9]})
+    pyreadstat.write_sav(
+        coded, path, variable_value_labels={"zygosity": LABELS}, missing_ranges={"bmi1": [-9], "bmi2": [-9]}
+    )
     same(path)
     same(path, mz=[1, 2], dz=["3", 4.0, "DZ opposite-sex"])
 
@@ -106,7 +112,9 @@ def test_a_last_digit_may_be_a_wave(table, same):
         same(table.assign(bmi3=table.bmi1))
     same(table.assign(bmi3=table.bmi1), suffixes=[1, 2])
     waves = ls.TwinData(table.rename(columns={"bmi1": "bmi_w1_T1", "bmi2": "bmi_w1_T2"}))
-    assert ls.fit(ls.model("ace", "bmi_w1"), waves).minus2ll == approx(ls.fit(BMI, ls.TwinData(table)).minus2ll)
+    assert ls.fit(ls.model("ace", "bmi_w1"), waves).minus2ll == approx(
+        ls.fit(BMI, ls.TwinData(table)).minus2ll
+    )
 
 
 def test_row_per_person(table, same):
@@ -117,10 +125,16 @@ def test_row_per_person(table, same):
 
 
 def test_siblings_in_rows_are_siblings_in_columns(families):
-    long = pd.wide_to_long(families.frame.reset_index(), "y1_T", "index", "who").reset_index().rename(columns={"y1_T": "y1"})
+    long = (
+        pd.wide_to_long(families.frame.reset_index(), "y1_T", "index", "who")
+        .reset_index()
+        .rename(columns={"y1_T": "y1"})
+    )
     long, model = long[["index", "who", "zygosity", "y1"]], ls.model("siblings", "y1")
     expected = ls.fit(model, families).minus2ll
-    assert ls.fit(model, ls.TwinData(long, pair="index", member="who", siblings=3)).minus2ll == approx(expected)
+    assert ls.fit(model, ls.TwinData(long, pair="index", member="who", siblings=3)).minus2ll == approx(
+        expected
+    )
     coded = long.assign(zygosity=long.zygosity.mask(long.who == 3, "sib"))
     assert ls.fit(model, ls.TwinData(coded, pair="index", siblings="sib")).minus2ll == approx(expected)
 
@@ -130,7 +144,9 @@ def test_families_that_do_not_add_up_are_named(table):
     with pytest.raises(ls.DataError, match=r"more than two twins: (5, 9|9, 5)\."):
         ls.TwinData(pd.concat([long, long[long.fam.isin([5, 9]) & (long.twin == 1)]]), pair="fam")
     with pytest.raises(ls.DataError, match=r"disagree on zygosity in these families: 13\."):
-        ls.TwinData(long.assign(zygosity=long.zygosity.mask((long.fam == 13) & (long.twin == 1), "DZ")), pair="fam")
+        ls.TwinData(
+            long.assign(zygosity=long.zygosity.mask((long.fam == 13) & (long.twin == 1), "DZ")), pair="fam"
+        )
 
 
 @pytest.mark.parametrize("options", [{}, {"pair": "fam"}, {"double_entered": True}])
@@ -156,7 +172,11 @@ def test_double_entry_of_a_binary_trait(frame):
 def test_moderator_stored_as_a_factor_or_for_each_twin(table, same):
     same(table.astype({"age": "category", "bmi1": "Float64"}))
     same(table.assign(age=table.age.map("{:.0f}".format, na_action="ignore").astype("category")))
-    same(table.assign(age_T1=table.age, age_T2=table.age.where(table.bmi2.notna())).drop(columns="age").rename(columns={"bmi1": "bmi_T1", "bmi2": "bmi_T2"}))
+    same(
+        table.assign(age_T1=table.age, age_T2=table.age.where(table.bmi2.notna()))
+        .drop(columns="age")
+        .rename(columns={"bmi1": "bmi_T1", "bmi2": "bmi_T2"})
+    )
 
 
 @pytest.mark.parametrize("code", [-99, 999, -9, 99.9, -1])
@@ -177,13 +197,22 @@ def test_codes_past_a_short_scale(frame):
 
 def test_real_tails_are_not_taken_for_codes(frame):
     random = np.random.default_rng(0)
-    for values in (random.poisson(2, (3808, 2)), random.normal(0, 3, (3808, 2)).round(), random.normal(90, 6, (3808, 2)).round().clip(0, 99)):
-        assert ls.fit(BMI, ls.TwinData(frame.assign(bmi1=values[:, 0], bmi2=values[:, 1]))).statistics["pairs"] == 3808
+    for values in (
+        random.poisson(2, (3808, 2)),
+        random.normal(0, 3, (3808, 2)).round(),
+        random.normal(90, 6, (3808, 2)).round().clip(0, 99),
+    ):
+        assert (
+            ls.fit(BMI, ls.TwinData(frame.assign(bmi1=values[:, 0], bmi2=values[:, 1]))).statistics["pairs"]
+            == 3808
+        )
 
 
 def test_lone_twin_needs_no_covariate_of_the_absent_one(families):
     frame, model = families.frame, ls.model("ace", "y1", covariates="x")
-    emptied = frame.assign(x_T1=frame.x_T1.where(frame.y1_T1.notna()), x_T2=frame.x_T2.where(frame.y1_T2.notna()))
+    emptied = frame.assign(
+        x_T1=frame.x_T1.where(frame.y1_T1.notna()), x_T2=frame.x_T2.where(frame.y1_T2.notna())
+    )
     assert ls.fit(model, ls.TwinData(emptied)).minus2ll == approx(ls.fit(model, families).minus2ll)
 
 

@@ -18,7 +18,9 @@ def graded(frame):
 
 
 def shares_and_thresholds(result):
-    return np.column_stack([pick(result, name) for name in ("A_share", "C_share", "threshold1", "threshold2")])
+    return np.column_stack(
+        [pick(result, name) for name in ("A_share", "C_share", "threshold1", "threshold2")]
+    )
 
 
 def test_fit_and_curve_agree_with_openmx(graded):
@@ -36,12 +38,21 @@ def test_covariates_parametric_and_nested_models_agree_with_openmx(families):
     def data(*at):
         return ls.TwinData(cut(families.frame, "y1", at))
 
-    result, expected = ls.fit(ls.model("ace", "y1", ordinal=True, covariates="ses"), data(4.5, 5.5, 6.3)), PEERS["ordinal_covariate"]
+    result, expected = (
+        ls.fit(ls.model("ace", "y1", ordinal=True, covariates="ses"), data(4.5, 5.5, 6.3)),
+        PEERS["ordinal_covariate"],
+    )
     assert result.minus2ll == approx(expected["minus2ll"], abs=0.05)
-    found = [pick(result, name)[0] for name in ("A_share", "y1~ses", "threshold1", "threshold2", "threshold3")]
+    found = [
+        pick(result, name)[0] for name in ("A_share", "y1~ses", "threshold1", "threshold2", "threshold3")
+    ]
     assert found == approx([*expected["A"], expected["slope"], *expected["thresholds"]], abs=1e-3)
-    assert ls.compare(data(5.8), "y1").models.set_index("model").minus2ll["AE"] == approx(PEERS["ordinal_ae"]["minus2ll"], abs=0.05)
-    assert ls.parametric(ls.model("ace", "y1"), data(5.2), "ses").minus2ll == approx(PEERS["ordinal_parametric"]["minus2ll"], abs=0.05)
+    assert ls.compare(data(5.8), "y1").models.set_index("model").minus2ll["AE"] == approx(
+        PEERS["ordinal_ae"]["minus2ll"], abs=0.05
+    )
+    assert ls.parametric(ls.model("ace", "y1"), data(5.2), "ses").minus2ll == approx(
+        PEERS["ordinal_parametric"]["minus2ll"], abs=0.05
+    )
 
 
 def test_check(families):
@@ -56,15 +67,27 @@ def test_check(families):
 @pytest.mark.parametrize("at", [[stats.norm.ppf(0.95)], np.linspace(-1.9, 1.9, 8)])
 def test_recovers_a_simulated_truth(at):
     result = ls.fit(ls.model("ace", "y", ordinal=True), ls.TwinData(cut(twins(1, pairs=200_000), "y", at)))
-    for quantity, truth in (("A_share", 0.4), ("C_share", 0.4), ("threshold1", at[0]), (f"threshold{len(at)}", at[-1])):
+    for quantity, truth in (
+        ("A_share", 0.4),
+        ("C_share", 0.4),
+        ("threshold1", at[0]),
+        (f"threshold{len(at)}", at[-1]),
+    ):
         assert abs(pick(result, quantity) - truth) < 3 * pick(result, quantity, "se") < 0.06
 
 
 def test_changing_prevalence_is_not_mistaken_for_c():
     data = ls.TwinData(cut(twins(1, pairs=300_000, slope=0.8), "y", [1.0]))
-    default, published = (ls.losem(ACE, data, "m", [-0.5, 0.5, 1.5], method, bandwidth=0.5) for method in ("detrended", "published"))
-    assert pick(default, "C_share").mean() == approx(0.4, abs=0.025) and pick(published, "C_share").mean() > 0.44
-    assert pick(default, "prevalence") == approx(stats.norm.cdf(0.8 * np.array([-0.5, 0.5, 1.5]) - 1), abs=0.006)
+    default, published = (
+        ls.losem(ACE, data, "m", [-0.5, 0.5, 1.5], method, bandwidth=0.5)
+        for method in ("detrended", "published")
+    )
+    assert (
+        pick(default, "C_share").mean() == approx(0.4, abs=0.025) and pick(published, "C_share").mean() > 0.44
+    )
+    assert pick(default, "prevalence") == approx(
+        stats.norm.cdf(0.8 * np.array([-0.5, 0.5, 1.5]) - 1), abs=0.006
+    )
 
 
 def test_permutation_test_finds_changing_shares():
@@ -78,7 +101,9 @@ def test_permutation_test_finds_changing_shares():
 @pytest.mark.parametrize("at", [[2.0], [-2.6, -1, 0, 0.02, 2.5]])
 def test_empty_cells_give_an_estimate_or_a_status(method, at):
     data = ls.TwinData(cut(twins(3, pairs=300, a=0.9, e=0.1, slope=0.8), "y", at))
-    table = ls.losem(ls.model("ace", "y", ordinal=True), data, "m", method=method, kernel="epanechnikov", target_count=15).components
+    table = ls.losem(
+        ls.model("ace", "y", ordinal=True), data, "m", method=method, kernel="epanechnikov", target_count=15
+    ).components
     assert (table.estimate.notna() == table.status.isin(["ok", "sparse"])).all()
     assert table.estimate.dropna().between(0, 1).all() and (table.status != "ok").any()
 
@@ -87,7 +112,10 @@ def test_ordinal_is_the_default_for_two_values_and_ordered_categories(frame, gra
     binary = cut(frame, "bmi", [22.5])
     result = ls.fit(BMI, ls.TwinData(binary))
     assert "liability-threshold model" in result.summary()
-    assert pick(ls.fit(ls.model("ace", "bmi", ordinal=False), ls.TwinData(binary)), "A_share") < pick(result, "A_share") - 0.15
+    assert (
+        pick(ls.fit(ls.model("ace", "bmi", ordinal=False), ls.TwinData(binary)), "A_share")
+        < pick(result, "A_share") - 0.15
+    )
     spelled = binary.assign(**{c: binary[c].map({0: "No", 1: "yes"}) for c in ("bmi1", "bmi2")})
     assert ls.fit(BMI, ls.TwinData(spelled)).minus2ll == approx(result.minus2ll)
     words = ["none", "mild", "severe"]
@@ -96,7 +124,11 @@ def test_ordinal_is_the_default_for_two_values_and_ordered_categories(frame, gra
         ls.fit(BMI, ls.TwinData(texts))
     ordered = texts.astype(dict.fromkeys(["bmi1", "bmi2"], pd.CategoricalDtype(words, ordered=True)))
     in_syntax = ls.TwinModel(BMI.syntax + "\nordinal: bmi")
-    for model, data in ((BMI, ordered), (ls.model("ace", "bmi", ordinal=words), texts), (in_syntax, graded.frame)):
+    for model, data in (
+        (BMI, ordered),
+        (ls.model("ace", "bmi", ordinal=words), texts),
+        (in_syntax, graded.frame),
+    ):
         assert ls.fit(model, ls.TwinData(data)).minus2ll == approx(ORDINAL["ace"]["minus2ll"], abs=0.05)
 
 

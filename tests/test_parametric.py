@@ -30,7 +30,10 @@ def test_bivariate(families):
     assert pick(at_one_sd, "A") == approx(PEERS["bivariate_parametric"]["A_at_one_sd"], rel=1e-3)
 
 
-@pytest.mark.parametrize(("case", "moderator", "options"), [("exponential", "ses", {"form": "exponential"}), ("extended_means", "x", {})])
+@pytest.mark.parametrize(
+    ("case", "moderator", "options"),
+    [("exponential", "ses", {"form": "exponential"}), ("extended_means", "x", {})],
+)
 def test_other_forms(case, moderator, options, families):
     found = ls.parametric(ls.model("ace", "y1"), families, moderator, **options).statistics
     assert (found["minus2ll"], found["parameters"]) == approx(tuple(PEERS[case].values()), abs=0.01)
@@ -38,7 +41,10 @@ def test_other_forms(case, moderator, options, families):
 
 def test_likelihood_ratio_is_the_difference_of_two_fits():
     data = twin_data(1, pairs=4000, e=lambda m: 0.5 + 0.03 * m)
-    full, fewer = (ls.parametric(ACE, data, "m", moderate=chosen, standard_errors="normal") for chosen in (None, ["A", "c"]))
+    full, fewer = (
+        ls.parametric(ACE, data, "m", moderate=chosen, standard_errors="normal")
+        for chosen in (None, ["A", "c"])
+    )
     test = full.tests.set_index("hypothesis").loc["no moderation of E"]
     assert test.chi2 == approx(fewer.minus2ll - full.minus2ll, abs=1e-3)
     assert test.wald == approx(test.chi2, rel=0.15)
@@ -64,7 +70,9 @@ def test_categorical(australian):
     free = sum(row["minus2ll"] for row in expected.values())
     assert result.statistics["minus2ll"] == approx(free, abs=0.01)
     tests = result.tests.set_index("hypothesis")
-    assert tests.chi2["equal components"] == approx(PEERS["cohort_equal_components"]["minus2ll"] - free, abs=0.01)
+    assert tests.chi2["equal components"] == approx(
+        PEERS["cohort_equal_components"]["minus2ll"] - free, abs=0.01
+    )
     assert tests.chi2["equal A"] == approx(PEERS["cohort_equal_A"]["minus2ll"] - free, abs=0.01)
     assert tests.df.tolist() == [3, 1, 1, 1, 1]
 

@@ -25,9 +25,13 @@ def full_curve(data):
 RESULTS = {
     "components overlay beside bandwidths permutations": full_curve,
     "components correlations diagram": lambda data: ls.fit(ls.model("cholesky", "ht", "wt"), data),
-    "components correlations": lambda data: ls.losem(ls.model("sex_limitation", "ht", "wt", sources="AE"), data, "age", [30, 40]),
+    "components correlations": lambda data: ls.losem(
+        ls.model("sex_limitation", "ht", "wt", sources="AE"), data, "age", [30, 40]
+    ),
     "components diagram": lambda data: ls.fit(BMI, data.without_zygosity()),
-    "definitions components diagram": lambda data: ls.fit(ls.TwinModel(REFERENCE / "lavaan/direct_variances.txt", groups=["MZ", "DZ"]), data),
+    "definitions components diagram": lambda data: ls.fit(
+        ls.TwinModel(REFERENCE / "lavaan/direct_variances.txt", groups=["MZ", "DZ"]), data
+    ),
     "correlations differences": lambda data: ls.check(data, "bmi"),
     "components": lambda data: ls.categorical(BMI, data, "cohort"),
     "components ": lambda data: ls.compare(data, "bmi"),
@@ -41,7 +45,9 @@ def test_saved_results_reopen_whole(plots, australian, tmp_path):
     loaded = ls.load(folder)
     assert loaded.summary() == result.summary() and loaded.plots() == plots.split()
     for name, table in result.tables.items():
-        pd.testing.assert_frame_equal(loaded.tables[name], table.reset_index(drop=True), check_dtype=False, check_exact=True)
+        pd.testing.assert_frame_equal(
+            loaded.tables[name], table.reset_index(drop=True), check_dtype=False, check_exact=True
+        )
     assert {path.suffix for path in folder.iterdir()} == {".csv", ".png", ".html", ".json"}
     assert (folder / "report.html").read_text("utf-8").count("data:image/png") == len(plots.split())
 
@@ -56,13 +62,28 @@ def test_run_file_and_methods(australian, tmp_path):
     curve = ls.losem(BMI, australian, "age", [30, 40], kernel="epanechnikov", bandwidth=9)
     curve.permutation_test(19, seed=42)
     folder = curve.save(tmp_path, formats=["latex", "markdown", "svg", "pdf"])
-    run, page = json.loads((folder / "run.json").read_text("utf-8")), (folder / "report.html").read_text("utf-8")
+    run, page = (
+        json.loads((folder / "run.json").read_text("utf-8")),
+        (folder / "report.html").read_text("utf-8"),
+    )
     assert (run["format"], run["seed"], run["syntax"]) == (1, 42, BMI.syntax) and "semopy" in run["versions"]
-    for stated in ("Epanechnikov kernel of bandwidth 9", "19 permutations", "seed 42", "Briley, D. A.", "Dropped 2", "additive: A"):
+    for stated in (
+        "Epanechnikov kernel of bandwidth 9",
+        "19 permutations",
+        "seed 42",
+        "Briley, D. A.",
+        "Dropped 2",
+        "additive: A",
+    ):
         assert stated in page
     assert not re.search(r"<script|(src|href)=\"(?!data:)", page)
-    assert (folder / "components.pdf").read_bytes().startswith(b"%PDF") and b"<svg" in (folder / "components.svg").read_bytes()
-    assert r"A\_share" in (folder / "components.tex").read_text() and "| A_share" in (folder / "components.md").read_text()
+    assert (folder / "components.pdf").read_bytes().startswith(b"%PDF") and b"<svg" in (
+        folder / "components.svg"
+    ).read_bytes()
+    assert (
+        r"A\_share" in (folder / "components.tex").read_text()
+        and "| A_share" in (folder / "components.md").read_text()
+    )
     (folder / "run.json").write_text(json.dumps(run | {"format": 2}))
     with pytest.raises(ls.DataError, match="Upgrade"):
         ls.load(folder)
@@ -79,7 +100,11 @@ def test_names_stay_text(name, tmp_path):
     assert not cells.str.startswith(("=", "+", "-", "@")).any()
     tags, parser = [], HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append(tag)
-    parser.feed((folder / "report.html").read_text("utf-8") + result._repr_html_() + (folder / "components.md").read_text("utf-8"))
+    parser.feed(
+        (folder / "report.html").read_text("utf-8")
+        + result._repr_html_()
+        + (folder / "components.md").read_text("utf-8")
+    )
     assert "script" not in tags
 
 

@@ -44,7 +44,7 @@ def _subsets(sample: Sample) -> dict[str, Array]:
     """The pairs of each group whose zygosity is certain, and the rest."""
     chances = sample.observations.chances
     subsets = {kin.name: column == 1 for kin, column in zip(sample.table.kins, chances.T, strict=True)}
-    subsets["unknown"] = chances.max(axis=1) < 1
+    subsets["unknown"] = ~sample.observations.certain
     return {name: pairs for name, pairs in subsets.items() if pairs.any()}
 
 

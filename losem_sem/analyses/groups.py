@@ -71,7 +71,7 @@ def assign(model: TwinModel, data: TwinData) -> Groups:
 
 def check_present(model: TwinModel, groups: Groups, kept: Array, data: TwinData) -> Array:
     """Which groups have pairs. Those that the model cannot do without must have some."""
-    present = np.any(groups.chances[kept], axis=0)
+    present = kept @ groups.chances > 0
     optional = [not model.groups and (kin.name == "DZOS" or kin.name in data.kins) for kin in groups.kins]
     if not model.groups and not model.by_sex and present.sum() >= 2:
         return present

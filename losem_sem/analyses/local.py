@@ -54,8 +54,6 @@ class LocalFits:
             )
             trend = detrended(sample, self._smoother, targets)
             self.problem, self._restore = trend.problem, trend.restore
-        self._pooled = self.problem.fit(None if self.problem.rugged else 1)
-        self._tracker = Tracker(self.problem, targets, self._pooled)
         self.deviances = None
         self.bandwidth = stated or smoothing.chosen or 0.0
         if not self.bandwidth:
@@ -64,20 +62,30 @@ class LocalFits:
         self.weights: Weights = self.weights_of(self.bandwidth)
 
     @cached_property
+    def _pooled(self) -> Solution:
+        return self.problem.fit(None if self.problem.rugged else 1)
+
+    def solved(self) -> Solution:
+        pays = self.problem.rugged or self.problem.likelihood.work > 1_000
+        return Tracker(self.problem, self.targets, self._pooled if pays else None)([self.weights])
+
+    @cached_property
     def validation(self) -> CrossValidation:
         return CrossValidation(self.sample, self.moderator, self.smoothing.kernel, self._strata)
 
     @cached_property
     def fits(self) -> Fits:
-        solution, widening = self._tracker([self.weights]), np.ones(1)
-        if self._smoother is not None:
-            points, scale = self._smoother.points, self.sample.scale
-            table = kernel_table(self.smoothing.kernel, points, self.targets, self.bandwidth)
-            if self._strata is not None:
-                table = local_linear(
-                    table, (points[:, None] - self.targets) / self.bandwidth, self._smoother.at_nodes(scale)
-                )
-            widening = self._smoother.widening(table, scale, self.targets)
+        solution, widening = self.solved(), np.ones(1)
+        if (smoother := self._smoother) is not None:
+
+            def table(points: Array) -> Array:
+                constant = kernel_table(self.smoothing.kernel, smoother.points, points, self.bandwidth)
+                if self._strata is None:
+                    return constant
+                offsets = (smoother.points[:, None] - points) / self.bandwidth
+                return local_linear(constant, offsets, smoother.at_nodes(self.sample.scale))
+
+            widening = smoother.widening(table, self.sample.scale, self.targets)
         return Fits(
             self.problem,
             self.weights,
@@ -105,8 +113,9 @@ class LocalFits:
             deviances = self.validation.deviances(self.problem, self._pooled, order)
             return self.weights_of(self.validation.best(deviances)).shuffled(order)
 
-        together = self._tracker.together if self.smoothing.bandwidth else min(self._tracker.together, 10)
-        return lambda count: self._tracker(weights(resampler.permutation()) for _ in range(count)), together
+        tracker = Tracker(self.problem, self.targets, self._pooled)
+        together = tracker.together if self.smoothing.bandwidth else min(tracker.together, 10)
+        return lambda count: tracker(weights(resampler.permutation()) for _ in range(count)), together
 
     def _redrawn(self, random: np.random.Generator) -> Callable[[int], Solution]:
         """Categories have no residuals to shuffle, and their information changes with the prevalence. So each
@@ -130,6 +139,6 @@ class LocalFits:
                 other = LocalFits(sample, self.moderator, self.smoothing, self.targets)
             except ModelError:
                 return Solution.failed(len(self._pooled.theta), len(self.targets))
-            return other._tracker([other.weights])
+            return other.solved()
 
         return refit

@@ -15,7 +15,9 @@ from ..errors import DataError, SettingError, listing
 
 def stated_bandwidth(given: Any) -> tuple[float, bool]:
     """A bandwidth's number, and whether that is a multiple of the paper's."""
-    match = re.fullmatch(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([x×]?)\s*", str(given or "1x"), re.IGNORECASE)
+    match = re.fullmatch(
+        r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([x×]?)\s*", str(given or "1x"), re.IGNORECASE
+    )
     if not match or given == 0:
         raise SettingError(
             f"A bandwidth is a positive number, a multiple of the paper's such as '1.5x', or 'cv'; not {given!r}."

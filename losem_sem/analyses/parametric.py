@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,11 +46,10 @@ def _best(exact: Problem, coarse: Problem, starts: Array) -> Solution:
     """Search from every start on the binned moderator, and finish its few best optima on the exact one."""
     found = coarse.aligned(coarse.solve(coarse.totals, starts, np.zeros(starts.shape[1], dtype=int)))
     deviances = np.where(found.converged, found.value, np.inf) * coarse.likelihood.mass(coarse.totals)
-    distinct = np.unique(deviances.round(2), return_index=True)[1][:4]
-    close = distinct[(deviances[distinct] < deviances.min() + 6) & found.converged[distinct]]
-    return exact.aligned(
-        exact.search(exact.totals, exact.nudged(found.theta[:, close]) if close.size else starts)
-    )
+    distinct = np.unique(deviances.round(2), return_index=True)[1][:3]
+    close = distinct[(deviances[distinct] < deviances.min() + 4) & found.converged[distinct]]
+    first = exact.nudged(found.theta[:, close]) if close.size else starts
+    return exact.aligned(exact.search(exact.totals, first, warm=bool(close.size)))
 
 
 @one_thread
@@ -167,17 +167,18 @@ def parametric(
         smoother = Smoother(Nodes(values.values[:, 0], values.paper_bandwidth), values.paper_bandwidth)
         traits, curves = main_effect(sample, smoother, distinct)
     inputs = (values.values - values.mean) / values.sd
-    problem = sample.problem(table, traits=traits, inputs=inputs)
     binned = _binned(inputs, max(degree, mean_degree))
     few = count <= 2 * _BINS or len(np.unique(binned)) <= 2 * max(degree, mean_degree)
-    coarse = problem if few else sample.problem(table, traits=traits, inputs=binned)
+    problem = coarse = sample.problem(table, traits=traits, inputs=inputs if few else binned)
+    if not few:
+        problem = coarse.on(replace(coarse.observations, inputs=inputs))
     first = problem.starts(limits.whole("starts", starts, 1, limits.STARTS))
     sites = np.tile((distinct - values.mean) / values.sd, (inputs.shape[1], 1))
     restore, widening = None, np.ones(1)
     if curves is not None:
         restore, widening = (
             restorer(problem, curves),
-            smoother.widening(np.ones((len(smoother.points), len(distinct))), sample.scale, distinct),
+            smoother.widening(lambda at: np.ones((len(smoother.points), len(at))), sample.scale, distinct),
         )
     robust = is_robust(standard_errors, sample)
     fits = Fits(

@@ -51,7 +51,7 @@ class Sample:
     @property
     def uncertain(self) -> bool:
         """Whether any pair's zygosity is not known for sure."""
-        return bool((self.observations.chances.max(axis=1) < 1).any())
+        return not self.observations.certain.all()
 
     @property
     def simple(self) -> bool:
@@ -62,7 +62,7 @@ class Sample:
     def strata(self) -> Array:
         """The zygosity groups, within which pairs are resampled. Uncertain pairs go by fifths of their probability."""
         chances = self.observations.chances
-        doubt = np.where(chances.max(axis=1) < 1, 1 + (self.p_mz * 5).astype(int), 0)
+        doubt = np.where(self.observations.certain, 0, 1 + (self.p_mz * 5).astype(int))
         key = np.where(doubt > 0, (chances > 0).argmax(axis=1), self.observations.group) * 7 + doubt
         return (np.cumsum(np.bincount(key) > 0) - 1)[key]
 
@@ -86,7 +86,7 @@ class Sample:
     def accounting(self) -> dict[str, Any]:
         """What was read, kept and dropped."""
         chances, seen = self.observations.chances, self.observations.seen
-        certain = chances.max(axis=1) == 1
+        certain = self.observations.certain
         groups = {
             kin.name: int(count)
             for kin, count in zip(self.table.kins, certain @ chances, strict=True)

@@ -34,7 +34,7 @@ def sensitivity(sample: Sample, fits: Fits, targets: Array | None) -> pd.DataFra
     fits = replace(fits, weights=fits.weights[part], solution=fits.solution[part], restore=None)
     fits = replace(fits, sites=fits.sites[:, few]) if len(fits.sites) else fits
     chances = problem.observations.chances
-    doubtful = chances.max(axis=1) < 1
+    doubtful = ~problem.observations.certain
     is_mz = np.array([kin.name.upper().startswith("MZ") for kin in sample.table.kins])
     kurtoses = dict.fromkeys(_KURTOSES, "")
     if sample.kurtosis_seen is not None:

@@ -1,6 +1,7 @@
 """Fitted batches as long tables."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from .sample import Sample
 
 FEWEST_PAIRS = 20  # effective MZ or DZ pairs, below which an estimate is marked sparse
 _FEWEST_CASES = 10  # effective MZ or DZ twins outside an ordinal trait's commonest category
-_STATUSES = pd.array(["ok", "sparse", "undefined", "not identified", "failed"], dtype="str")
+_STATUSES = ("ok", "sparse", "undefined", "not identified", "failed")
 
 
 def identities(items: Quantities, which: Array) -> dict[str, list[Any]]:
@@ -33,6 +34,11 @@ def identities(items: Quantities, which: Array) -> dict[str, list[Any]]:
     return columns
 
 
+@lru_cache(maxsize=256)
+def _texts(entries: tuple[str | None, ...]) -> Any:
+    return pd.Series(entries, dtype=object).infer_objects().array
+
+
 def long_table(
     names: Mapping[str, list[Any]],
     targets: Array | None,
@@ -44,10 +50,10 @@ def long_table(
     column = np.repeat(np.arange(columns) if order is None else order, count)
     row = np.tile(np.arange(count), columns)
     table: dict[str, Any] = {} if targets is None else {"target": targets[column]}
-    table |= {name: pd.array(entries, dtype="str").take(row) for name, entries in names.items()}
+    table |= {name: _texts(tuple(entries)).take(row) for name, entries in names.items()}
     for name, value in values.items():
         flat = np.broadcast_to(value, (count, columns))[row, column]
-        table[name] = _STATUSES.take(flat) if name == "status" else flat
+        table[name] = _texts(_STATUSES).take(flat) if name == "status" else flat
     return pd.DataFrame(table, copy=False)
 
 
@@ -105,12 +111,13 @@ def estimate_tables(
         items.of_kind("label", "path", "definition"),
     )
     defined = items.of_kind("definition")[labels, None]
-    tables = {
+    tables: dict[str, Any] = {
         "components": table(components, identities(items, components), counts or {}),
-        "parameters": table(labels, {"label": identities(items, labels)["quantity"]}, {"defined": defined}),
+        "parameters": lambda: table(
+            labels, {"label": identities(items, labels)["quantity"]}, {"defined": defined}
+        ),
     }
     if (coefficients := items.of_kind("coefficient")).any():
-        values["status"] = statuses(fits, False)
         first = {name: value[coefficients, :1] for name, value in values.items()}
         tables["coefficients"] = long_table(
             {"label": identities(items, coefficients)["quantity"]}, None, first

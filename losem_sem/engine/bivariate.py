@@ -4,7 +4,10 @@ import numpy as np
 from scipy.special import ndtr, owens_t
 
 from ..arrays import Array
+from .linalg import diagonal
 
+_FAR = 30.0  # as good as infinite
+_SIGNS = np.array([[1.0, -1.0], [-1.0, 1.0]])[..., None, None]
 _POINTS, _WEIGHTS = np.polynomial.laguerre.laggauss(24)
 
 
@@ -35,37 +38,27 @@ def rectangle(limits: Array, finite: Array) -> tuple[Array, Array, Array]:
     `limits` holds the lower and upper limit of X, those of Y, and the correlation. `finite` (4, cells) says
     which limits exist. Each axis is mirrored so that the cell lies in its lower tail, where sums do not cancel.
     """
-    rho = limits[4]
-    chance, gradient, hessian = np.zeros(rho.shape), np.zeros(limits.shape), np.zeros((5, *limits.shape))
-    mirror = []
-    for low, high in ((0, 1), (2, 3)):
-        middle = np.where(finite[low, :, None], limits[low] + limits[high] > 0, False)
-        mirror.append(
-            np.where(finite[high, :, None], 1.0 - 2 * middle, np.where(finite[low, :, None], -1.0, 1.0))
-        )
-    absent = [~finite[0] & ~finite[1], ~finite[2] & ~finite[3]]
-    for axis, other in ((0, 1), (1, 0)):
-        for i in (2 * axis, 2 * axis + 1):
-            cells = np.flatnonzero(finite[i] & absent[other])
-            sign, flip, h = (1 if i % 2 else -1), mirror[axis][cells], limits[i, cells]
-            chance[cells] += sign * flip * ndtr(flip * h)
-            gradient[i, cells] = sign * _density(h)
-            hessian[i, i, cells] = -sign * h * _density(h)
-    for i, j in ((0, 2), (0, 3), (1, 2), (1, 3)):
-        cells = np.flatnonzero(finite[i] & finite[j])
-        sign, u, v = (1 if (i + j) % 2 == 0 else -1), mirror[0][cells], mirror[1][cells]
-        h, k, r = limits[i, cells], limits[j, cells], rho[cells]
-        rest = 1 - r * r
-        dh, dk = (h - r * k) / rest, (k - r * h) / rest
-        joint = sign * np.exp(-(h * dh + k * dk) / 2) / (2 * np.pi * np.sqrt(rest))
-        chance[cells] += sign * u * v * orthant(u * h, v * k, u * v * r)
-        gradient[4, cells] += joint
-        hessian[4, 4, cells] += joint * (r / rest + dh * dk)
-        hessian[i, j, cells] = hessian[j, i, cells] = joint
-        for place, own, slope, across, flip in ((i, h, dh, dk, v), (j, k, dk, dh, u)):
-            edge = sign * flip * _density(own) * ndtr(flip * across * np.sqrt(rest))
-            gradient[place, cells] += edge
-            hessian[place, place, cells] -= own * edge + r * joint
-            hessian[place, 4, cells] -= joint * slope
-            hessian[4, place, cells] -= joint * slope
-    return chance, gradient, hessian
+    rho, shape = limits[4], limits.shape[1:]
+    ends = np.where(finite[..., None], limits[:4], _FAR * np.array([-1, 1, -1, 1])[:, None, None])
+    h, k = ends[:2, None], ends[None, 2:]  # the corners lie along the first two axes
+    u, v = np.where(ends[0] + ends[1] > 0, -1.0, 1.0), np.where(ends[2] + ends[3] > 0, -1.0, 1.0)
+    corners = ndtr(np.minimum(u * h, v * k))
+    inner = np.nonzero(finite[:2, None] & finite[None, 2:])
+    cell = inner[2]
+    corners[inner] = orthant(
+        (u * ends[:2])[inner[0], cell], (v * ends[2:])[inner[1], cell], (u * v * rho)[cell]
+    )
+    rest = 1 - rho * rho
+    dh, dk = (h - rho * k) / rest, (k - rho * h) / rest
+    joint = _SIGNS * np.exp(np.maximum(-(h * dh + k * dk) / 2, -600)) / (2 * np.pi * np.sqrt(rest))
+    along_h = v * _density(ends[:2]) * (_SIGNS * ndtr(v * dk * np.sqrt(rest))).sum(axis=1)
+    along_k = u * _density(ends[2:]) * (_SIGNS * ndtr(u * dh * np.sqrt(rest))).sum(axis=0)
+    gradient = np.concatenate([along_h, along_k, joint.sum(axis=(0, 1))[None]])
+    hessian = np.zeros((5, 5, *shape))
+    hessian[:2, 2:4], hessian[2:4, :2] = joint, joint.swapaxes(0, 1)
+    diagonal(hessian)[:4] = -ends * gradient[:4] - rho * np.concatenate(
+        [joint.sum(axis=1), joint.sum(axis=0)]
+    )
+    hessian[4, :4] = hessian[:4, 4] = -np.concatenate([(joint * dh).sum(axis=1), (joint * dk).sum(axis=0)])
+    hessian[4, 4] = (joint * (rho / rest + dh * dk)).sum(axis=(0, 1))
+    return u * v * (_SIGNS * corners).sum(axis=(0, 1)), gradient, hessian

@@ -1,5 +1,7 @@
 """Kernel weights around targets, and the local-linear smoother, at a cost that is linear in the pairs."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..arrays import Array, chunks
@@ -11,9 +13,10 @@ KERNELS = {"gaussian": 1.0, "epanechnikov": 5**-0.5, "uniform": 3**-0.5}
 
 def kernel_table(kernel: str, nodes: Array, targets: Array, bandwidth: float) -> Array:
     """The weight of each node at each target: (nodes, targets)."""
-    z = (nodes[:, None] - targets) / bandwidth
+    z = nodes[:, None] - targets
+    z /= bandwidth
     if kernel == "gaussian":
-        return np.exp(-np.minimum(z * z, 600) / 2)
+        return np.exp(np.maximum(np.square(z, out=z) * -0.5, -300, out=z), out=z)
     inside = (nodes[:, None] >= targets - bandwidth) & (nodes[:, None] <= targets + bandwidth)
     return inside * (np.maximum(1 - z * z, 0) if kernel == "epanechnikov" else 1.0)
 
@@ -123,11 +126,20 @@ class Smoother:
         smooth = np.concatenate([self.operator(mass, points[piece]) @ sums for piece in pieces])
         return self.at_pairs(smooth[: len(self.points)]), smooth[len(self.points) :]
 
-    def widening(self, table: Array, mass: Array, targets: Array) -> Array:
-        """How much more a mean varies as the smooth plus the mean residual under `table` than as a plain mean."""
-        mass = self.at_nodes(mass)
+    def widening(self, weights: Callable[[Array], Array], scale: Array, targets: Array) -> Array:
+        """How much more a mean varies as the smooth plus the mean residual than as a plain weighted mean.
+
+        `weights(points)` gives that mean's weights (nodes, points). The ratio changes slowly, so it is found
+        on a fixed lattice and interpolated.
+        """
+        steps = np.floor((targets - self.points[0]) / self._bandwidth * 8)
+        lattice = self.points[0] + np.union1d(steps, steps + 1) * self._bandwidth / 8
+        mass, table = self.at_nodes(scale), weights(lattice)
         plain = (table / (mass @ table + 1e-300)).T
-        both = plain + self.operator(mass, targets)
+        both = plain + self.operator(mass, lattice)
         for piece in chunks(len(self.points), 2_000_000 // len(self.points)):
             both -= (plain * mass)[:, piece] @ self.operator(mass, self.points[piece])
-        return np.sqrt(np.abs(both**2 @ mass) / (np.abs(plain**2 @ mass) + 1e-300))
+        usual = np.abs(plain**2 @ mass)
+        return np.interp(
+            targets, lattice, np.sqrt(np.abs(both**2 @ mass) / np.where(usual > 0, usual, np.inf)).clip(1)
+        )

@@ -41,6 +41,11 @@ class Observations:
         return ~np.isnan(self.traits)
 
     @cached_property
+    def certain(self) -> Array:
+        """Which pairs' group is known."""
+        return (self.chances == 1) @ np.ones(self.chances.shape[1], dtype=bool)
+
+    @cached_property
     def group(self) -> Array:
         return self.chances.argmax(axis=1)
 

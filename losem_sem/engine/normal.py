@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array, chunks
 from .likelihood import Derivatives, KnownGroups, Observations, chain
-from .linalg import diagonal, inverse, product, sandwich, transposed, triangle
+from .linalg import diagonal, inverse, product, transposed, triangle
 from .program import Function, LinearMap
 from .structure import Structure
 from .weights import Weights
@@ -194,24 +194,23 @@ class Normal(KnownGroups):
         probes[constant] = 1
         size = np.abs(cross_products(probes)).max(axis=0)
         unmix = np.linalg.inv(cross_products(probes) / size).T / size
-        meat = np.zeros((len(theta), len(theta), weights.fits))
-        for fits in chunks(weights.fits, 20_000_000 // (self.cells * width**2)):
+        meat, square = np.zeros((weights.fits, len(theta), len(theta))), triangle(width)[2]
+        for many in chunks(weights.fits, 20_000_000 // (self.cells * width**2)):
             fourth = (
-                weights[fits]
+                weights[many]
                 .squared()
                 .sums(lambda r: cross_products(self._features(r).T), self.cell, self.cells)
             )
+            fourth = np.ascontiguousarray(fourth.T)
             for block, cells in self.blocks:
                 assert isinstance(block, NormalBlock)
                 count = cells.stop - cells.start
-                local = np.repeat(np.arange(count), width)
-                scores = block.row_terms(block.state(theta[:, fits]), np.tile(probes, count), local)[1]
-                maps = (
-                    (scores.reshape(-1, width) @ unmix)
-                    .reshape(-1, len(theta), count, width)
-                    .transpose(1, 3, 2, 0)
-                )
-                meat[..., fits] += sandwich(
-                    np.ascontiguousarray(maps), fourth[:, cells][triangle(width)[2]]
-                ).sum(axis=2)
-        return meat
+                tiled, local = np.tile(probes, count), np.repeat(np.arange(count), width)
+                for fits in chunks(len(fourth), 100_000 // (count * width**2)):
+                    scores = block.row_terms(block.state(theta[:, many][:, fits]), tiled, local)[1]
+                    maps = (scores.reshape(-1, width) @ unmix).reshape(-1, len(theta), count, width)
+                    filled = (maps.swapaxes(1, 2) @ fourth[fits, cells].take(square, axis=-1)).swapaxes(1, 2)
+                    meat[many][fits] += filled.reshape(scores.shape) @ maps.reshape(scores.shape).swapaxes(
+                        1, 2
+                    )
+        return np.moveaxis(meat, 0, -1)

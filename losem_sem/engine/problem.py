@@ -37,20 +37,11 @@ class Problem:
     def __init__(
         self, structure: Structure, observations: Observations, scale: Array, kurtosis: float = 0.0
     ) -> None:
-        self.structure, self.observations, self.kurtosis = structure, observations, kurtosis
-        self.mixed = bool(kurtosis) or bool((observations.chances.max(axis=1) < 1).any())
-        self.likelihood: Likelihood
-        if structure.table.categories:
-            self.likelihood = Ordinal(structure, observations)
-        elif self.mixed:
-            self.likelihood = Mixture(structure, observations, kurtosis)
-        else:
-            self.likelihood = Normal(structure, observations)
+        self.structure, self.kurtosis, self.weights = structure, kurtosis, Weights.plain(scale)
+        self.mixed = bool(kurtosis) or not observations.certain.all()
         self.rugged = self.mixed or structure.rugged
         self.starts = Starts(structure, observations)
-        self.weights = Weights.plain(scale)
-        self.totals = self.likelihood.totals(self.weights)
-        self.batch = int(np.clip(_MEMORY // max(self.totals.size, len(structure.names) ** 2), 1, _BATCH))
+        self._load(observations)
         self.generic, information = self._generic()
         if (tangled := null_directions(information)[:, 0] > 1e-6).any():
             names = listing((name for name, bad in zip(structure.names, tangled, strict=True) if bad), 12)
@@ -59,6 +50,24 @@ class Problem:
                 "them, or add relatives or traits that separate them. (Twins alone cannot separate C from D.)"
             )
         self.space = Space(structure.lower, structure.upper, information[..., 0])
+
+    def _load(self, observations: Observations) -> None:
+        structure, self.observations = self.structure, observations
+        self.likelihood: Likelihood
+        if structure.table.categories:
+            self.likelihood = Ordinal(structure, observations)
+        elif self.mixed:
+            self.likelihood = Mixture(structure, observations, self.kurtosis)
+        else:
+            self.likelihood = Normal(structure, observations)
+        self.totals = self.likelihood.totals(self.weights)
+        self.batch = min(max(_MEMORY // max(self.totals.size, len(structure.names) ** 2), 1), _BATCH)
+
+    def on(self, observations: Observations) -> "Problem":
+        """The same problem, with its starts and metric, on as many similar pairs."""
+        other = copy.copy(self)
+        other._load(observations)
+        return other
 
     @np.errstate(all="ignore")
     def _generic(self) -> tuple[Array, Array]:
@@ -77,6 +86,7 @@ class Problem:
         self, totals: Array, start: Array, columns: Array | None = None, warm: bool = False
     ) -> Solution:
         """Fit each column of `start` to its own column of `totals`, or to the one that `columns` gives."""
+        competing = columns is not None and len(columns) > 1 and columns[0] == columns[1]
         columns = np.arange(start.shape[1]) if columns is None else columns
         with np.errstate(all="ignore"):
             per_unit = 1 / self.likelihood.mass(totals)
@@ -90,21 +100,25 @@ class Problem:
                 part *= per_unit[own[which]]
                 return self.likelihood.evaluate(theta, part, exact)
 
-            parts.append(minimise(objective, start[:, piece], self.space, warm))
+            parts.append(
+                minimise(objective, start[:, piece], self.space, warm, columns[piece] if competing else None)
+            )
         return Solution.joined(parts)
 
-    def _from_each(self, totals: Array, columns: Array, starts: Array) -> Solution:
+    def _from_each(self, totals: Array, columns: Array, starts: Array, warm: bool = False) -> Solution:
         """The best fit to each of `columns`, from all `starts`."""
         count = starts.shape[1]
-        tried = self.solve(totals, np.tile(starts, len(columns)), np.repeat(columns, count))
+        tried = self.solve(totals, np.tile(starts, len(columns)), np.repeat(columns, count), warm)
         values = np.where(tried.converged, tried.value, np.inf).reshape(-1, count)
         first_best = (values <= values.min(axis=1, keepdims=True) + 1e-10).argmax(axis=1)
         return tried[np.arange(len(columns)) * count + first_best]
 
-    def search(self, totals: Array, starts: Array, columns: Array | None = None) -> Solution:
+    def search(
+        self, totals: Array, starts: Array, columns: Array | None = None, warm: bool = False
+    ) -> Solution:
         """The best fit to each column from the given starts (P, starts), and from others where all of those fail."""
         columns = np.arange(totals.shape[-1]) if columns is None else columns
-        solution = self._from_each(totals, columns, starts)
+        solution = self._from_each(totals, columns, starts, warm)
         if (failed := np.flatnonzero(~solution.converged)).size:
             solution.improve(failed, self._from_each(totals, columns[failed], self.starts(4, written=False)))
         return solution
@@ -141,7 +155,7 @@ class Problem:
         paths = np.array(
             [p.kind in ("loading", "root", "regression", "unit") for p in self.structure.table.parameters]
         )
-        step = 1e-3 * size * (0.5 + (np.arange(len(size))[:, None] * 0.618034) % 1)
-        inward = np.where(self.structure.squared[:, None] | ~paths[:, None], 1e-3, 1.0) * step
+        step = 3e-4 * size * (0.5 + (np.arange(len(size))[:, None] * 0.618034) % 1)
+        inward = np.where(self.structure.squared[:, None] | ~paths[:, None], 3e-4, 1.0) * step
         theta = theta + np.where(theta < 0, -step, step) * (paths & ~self.structure.squared)[:, None]
         return np.clip(theta, lower + inward, upper - inward)

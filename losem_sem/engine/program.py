@@ -1,5 +1,6 @@
 """Polynomials compiled for a batch: their values, Jacobian and curvature, with the batch on the last axes."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -26,7 +27,7 @@ class LinearMap:
             self._matrix = sparse.csr_array((np.array(values, dtype=float), where), shape=shape)
 
     def __call__(self, values: Array) -> Array:
-        flat = values.reshape(len(values), int(np.prod(values.shape[1:])))
+        flat = values.reshape(len(values), math.prod(values.shape[1:]))
         return (self._matrix @ flat).reshape(self._matrix.shape[0], *values.shape[1:])
 
 

@@ -16,6 +16,9 @@ from .program import Function
 from .structure import Structure
 
 
+_NEGLIGIBLE = 1e-4  # the share of a trait's variance below which a source has no correlations
+
+
 @dataclass(frozen=True)
 class Quantity:
     """`kind` is variance, share, correlation, mean or prevalence; or label, path, definition or coefficient.
@@ -71,7 +74,9 @@ class Quantities(list[Quantity]):
     def values(self, point: Array) -> Array:
         """The values, with NaN for what is undefined, such as the correlation of a source with no variance."""
         values = self.function.value(point)
-        return np.where(np.isfinite(values) & (np.abs(self._support.value(point)) > 1e-8), values, np.nan)
+        return np.where(
+            np.isfinite(values) & (np.abs(self._support.value(point)) > _NEGLIGIBLE), values, np.nan
+        )
 
     def of_kind(self, *kinds: str) -> Array:
         return np.array([item.kind in kinds for item in self], dtype=bool)
@@ -127,15 +132,30 @@ def _person(
         least = {source: 0.0 if positive else -math.inf for source, (positive, _) in signs.items()}
         most = 1.0 if all(bound == 0 for bound in least.values()) else math.inf
         familial = [source for source in parts if source != "E"]
-        ceilings = dict.fromkeys(familial if len(familial) > 1 and most == 1 else [], whole - parts.get("E", ZERO))
+        ceilings = dict.fromkeys(
+            familial if len(familial) > 1 and most == 1 else [], whole - parts.get("E", ZERO)
+        )
         if not table.categories:
             for source, value in parts.items():
-                yield Quantity(source, "variance", value, trait, least=least[source], ceiling=ceilings.get(source))
+                yield Quantity(
+                    source, "variance", value, trait, least=least[source], ceiling=ceilings.get(source)
+                )
             yield Quantity("total", "variance", whole, trait, least=0.0)
         for source, value in parts.items():
             shares[source, trait] = value.folded(3) / whole if len(parts) > 1 else ONE
             ceiling = ceilings[source].folded(3) / whole if source in ceilings else None
-            yield Quantity(f"{source}_share", "share", shares[source, trait], trait, "", "", least[source], most, ONE, ceiling)
+            yield Quantity(
+                f"{source}_share",
+                "share",
+                shares[source, trait],
+                trait,
+                "",
+                "",
+                least[source],
+                most,
+                ONE,
+                ceiling,
+            )
         mean = structure.typical_mean(implied, variable.name)
         if not table.categories:
             yield Quantity("mean", "mean", mean, trait)
@@ -154,7 +174,10 @@ def _person(
             if (spreads := [part(source, v, v) for v in (first, second)]) and all(spreads):
                 value = part(source, first, second).folded(3) * spreads[0] ** -0.5 * spreads[1] ** -0.5
                 most = 1.0 if all(signs.get(source, [True])) else math.inf
-                support = shares.get((source, first.trait), ONE) * shares.get((source, second.trait), ONE)
+                support = (
+                    shares.get((source, first.trait), ONE) ** -1
+                    + shares.get((source, second.trait), ONE) ** -1
+                ) ** -1
                 yield Quantity(
                     f"r{source}", "correlation", value, first.trait, second.trait, "", -most, most, support
                 )
@@ -247,4 +270,6 @@ def _labels(structure: Structure) -> Iterator[Quantity]:
 def quantities(structure: Structure) -> Quantities:
     components = list(_components(structure))
     ceilings = dict.fromkeys(item.ceiling for item in components if item.ceiling)
-    return Quantities(structure, [*components, *_labels(structure), *(Quantity("", "ceiling", c) for c in ceilings)])
+    return Quantities(
+        structure, [*components, *_labels(structure), *(Quantity("", "ceiling", c) for c in ceilings)]
+    )

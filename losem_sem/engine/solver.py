@@ -140,9 +140,17 @@ def _propose(
 
 @np.errstate(all="ignore")
 def minimise(
-    objective: Objective, start: Array, space: Space, warm: bool = False, iterations: int = 400
+    objective: Objective,
+    start: Array,
+    space: Space,
+    warm: bool = False,
+    rivals: Array | None = None,
+    iterations: int = 400,
 ) -> Solution:
-    """Minimise every fit of a batch from its own column of `start`. `warm` says that they start close."""
+    """Minimise every fit of a batch from its own column of `start`. `warm` says that they start close.
+
+    Fits with the same number in `rivals` are starts of one problem, and one that lags far behind is given up.
+    """
     count = start.shape[1]
     theta = space.clip(start)
     solution = Solution.failed(*theta.shape)
@@ -150,7 +158,8 @@ def minimise(
     exact: Array = np.full(count, float(warm))
     damping: Array = np.zeros(count)
     value, gradient, hessian = objective(theta, which, exact)
-    for _ in range(iterations):
+    best = np.full(0 if rivals is None else rivals.max() + 1, np.inf)
+    for iteration in range(iterations):
         point, saddle = _propose(theta, gradient, hessian, damping, space)
         step = point - theta
         slope = np.einsum("pf,pf->f", gradient, step)
@@ -160,6 +169,12 @@ def minimise(
         small = decrement < TOLERANCE
         done = small & ~saddle & (damping < 1e-4) & (exact > 0) & np.isfinite(value)
         leaving = done | ~np.isfinite(value + decrement) | (damping > 1e12)
+        if rivals is not None:
+            np.minimum.at(best, rivals[which[done]], value[done])
+            leaving |= (
+                value - 3 * decrement
+                > best[rivals[which]] + 0.5 * 0.9**iteration + 1e-6 + (iteration < 12) * 1e9
+            )
         if leaving.any():
             solution.theta[:, which[done]] = point[:, done]
             solution.value[which[done]] = (value + predicted)[done]

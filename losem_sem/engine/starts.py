@@ -1,6 +1,7 @@
 """Each parameter's natural size in the data's own units, and starting values of that size."""
 
 from collections import Counter
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtri
@@ -31,6 +32,26 @@ def _spreads(table: PairTable, known: dict[str, float], parts: Counter[str]) -> 
             else:
                 spreads[to] = spreads[origin] * value
     return spreads
+
+
+@lru_cache(maxsize=256)
+def _scatter(structure: Structure, count: int) -> tuple[Array, Array]:
+    """Random factors and additions (P, count) that turn the likely values into different starts."""
+    parameters, sources = structure.table.parameters, dict(structure.table.sources)
+    noise = np.random.default_rng(0).normal(size=(count, len(parameters))).T
+    noise[:, 0] *= 0.1
+    noise[:, 1::2] *= 0.6
+    factors, additions = np.ones(noise.shape), np.zeros(noise.shape)
+    for place, parameter in enumerate(parameters):
+        if parameter.order and parameter.kind != "mean":
+            # A unique path that changed sign within the data would put a pole of the likelihood in the way.
+            width = 0.3 if sources.get(parameter.ends[1], "E") != "E" else 0.02
+            additions[place] = width * (noise[place] + 0.01) / parameter.order**2
+        elif parameter.kind not in ("threshold", "step"):
+            factors[place] = np.exp(noise[place] * (0.2 if parameter.kind == "covariance" else 0.7))
+            if parameter.kind in ("loading", "regression", "root") and np.isinf(structure.lower[place]):
+                factors[place, noise[place - 1] > 0.8] *= -1
+    return factors, additions
 
 
 class Starts:
@@ -82,14 +103,14 @@ class Starts:
             "root": (own, share**0.5 * (1.0 if to == origin else 0.2)),
             "mean": (own, 0.0),
             "slope": (own / other, 0.0),
-        }.get(parameter.kind, (1.0, 0.0))
+        }.get(parameter.kind, (1.0, parameter.start or 0.0))
         if parameter.kind in ("threshold", "step"):
             levels = self._observations.traits[self._observations.seen]
             below, before = (
                 ndtri((np.sum(levels < int(origin) - n) + 0.5) / (len(levels) + 1)) for n in (0, 1)
             )
             likely = below if parameter.kind == "threshold" else max(below - before, 0.01)
-        return size, 0.03 * (parameter.kind != "mean") if parameter.order else likely
+        return size, 0.0 if parameter.order else likely
 
     def _likeness(self, first: str, second: str) -> float:
         """The correlation of two observed variables, kept away from zero; 1 for anything else."""
@@ -101,37 +122,17 @@ class Starts:
 
     def __call__(self, count: int, written: bool = True) -> Array:
         """Starting values (P, count), the same in every run. `written` lets the first use the syntax's own."""
-        structure, parameters = self._structure, self._table.parameters
-        noise = np.random.default_rng(0).normal(size=(count, len(parameters))).T
-        noise[:, 0] *= 0.1
-        noise[:, 1::2] *= 0.6
-        kinds = np.array([parameter.kind for parameter in parameters])[:, None]
-        order = np.array([parameter.order for parameter in parameters])[:, None]
-        likely = np.array(
-            [
-                p.start if p.kind == "unit" and p.start else v
-                for p, v in zip(parameters, self._likely, strict=True)
-            ]
-        )
-        unit = likely[:, None] * np.exp(
-            noise * ~np.isin(kinds, ("threshold", "step")) * np.where(kinds == "covariance", 0.3, 0.7)
-        )
-        signed = np.isin(kinds, ("loading", "regression", "root")) & np.isinf(structure.lower)[:, None]
-        turned = signed & (np.roll(noise, 1, axis=0) > 0.8)
-        unit = np.where(
-            order > 0,
-            unit / 10 + 0.3 * noise / np.maximum(order, 1) ** 2 * (kinds != "mean"),
-            np.where(turned, -unit, unit),
-        )
-        theta = unit * self._plain_size[:, None]
-        given = [i for i, parameter in enumerate(parameters) if written and parameter.start is not None]
-        theta[given, 0] = [parameters[i].start for i in given]
+        structure = self._structure
+        factors, additions = _scatter(structure, count)
+        theta = (self._likely[:, None] * factors + additions) * self._plain_size[:, None]
+        for place, parameter in enumerate(self._table.parameters):
+            if written and parameter.start is not None:
+                theta[place, 0] = parameter.start
         theta[structure.squared] **= 2
-        room = np.minimum((structure.upper - structure.lower) / 20, self.size / 20)[:, None]
-        theta = np.clip(theta, structure.lower[:, None] + room, structure.upper[:, None] - room)
-        if self._table.categories:
-            return theta
-        return np.clip(self.shifted(theta, None), structure.lower[:, None], structure.upper[:, None])
+        lower, upper = structure.lower[:, None], structure.upper[:, None]
+        room = np.minimum(upper - lower, self.size[:, None]) / 20
+        theta = np.clip(theta, lower + room, upper - room)
+        return theta if self._table.categories else np.clip(self.shifted(theta, None), lower, upper)
 
     def shifted(self, theta: Array, shift: Array | None) -> Array:
         """`theta` with its intercepts moved so that the means change by `shift` (groups × variables, fits), as far as

@@ -14,13 +14,19 @@ _MEMORY = 16_000_000  # numbers in the totals of the curves that are fitted toge
 
 
 class Tracker:
-    """Fits any number of curves over the same sorted `targets`, starting from the fit to all pairs."""
+    """Fits any number of curves over the same sorted `targets`.
 
-    def __init__(self, problem: Problem, targets: Array, pooled: Solution) -> None:
+    `pooled`, the fit to all pairs, is the best start where there is one. Without it, the generic start serves.
+    """
+
+    def __init__(self, problem: Problem, targets: Array, pooled: Solution | None) -> None:
         self._problem, self._count = problem, len(targets)
         most = max(_MEMORY // problem.totals.size, 1)
+        centre = (
+            problem.nudged(pooled.theta) if pooled is not None and pooled.converged[0] else problem.generic
+        )
         self._stretches = [
-            (piece, _Stretch(problem, targets[piece], pooled)) for piece in chunks(len(targets), most)
+            (piece, _Stretch(problem, targets[piece], centre)) for piece in chunks(len(targets), most)
         ]
         self.together = max(min(most, 8 * problem.batch) // len(targets), 1)
 
@@ -36,14 +42,12 @@ class Tracker:
 class _Stretch:
     """Consecutive targets whose totals fit in memory."""
 
-    def __init__(self, problem: Problem, targets: Array, pooled: Solution) -> None:
-        self._problem, self._count = problem, len(targets)
-        centre = problem.nudged(pooled.theta) if pooled.converged[0] else problem.generic
-        self._centre = centre
+    def __init__(self, problem: Problem, targets: Array, centre: Array) -> None:
+        self._problem, self._count, self._centre = problem, len(targets), centre
         self._starts = (
             np.hstack([centre, problem.starts(problem.effort // 2 + 1)]) if problem.rugged else centre
         )
-        wanted = 13 if problem.rugged or problem.likelihood.work > 150 else 49
+        wanted = 13 if problem.rugged or problem.likelihood.work > 1_000 else 49
         self._anchors = np.arange(len(targets))
         if len(targets) > 2 * wanted:
             self._anchors = np.linspace(0, len(targets) - 1, wanted).round().astype(int)

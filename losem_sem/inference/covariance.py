@@ -43,7 +43,7 @@ def _inverted(hessian: Array) -> tuple[Array, Array, Array]:
 
 
 def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
-    likelihood, linear = problem.likelihood, problem.structure.linear
+    likelihood = problem.likelihood
     held = problem.space.at_bound(theta)
     hessian = likelihood.evaluate(theta, totals, 1.0)[2] * ~(held[:, None] | held)
     diagonal(hessian)[...] += held
@@ -51,16 +51,19 @@ def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
     usual *= ~(held[:, None] | held)
     on_boundary = weak | held.any(axis=0)
     nudged, identified = problem.nudged(theta), np.ones(theta.shape[1], dtype=bool)
-    if linear and not on_boundary.any():
+    # Where a path is zero, the information vanishes at the estimates but not just beside them.
+    paths = [p.kind in ("loading", "root") and not p.order for p in problem.structure.table.parameters]
+    small = np.any(np.abs(theta[paths]) < 0.02 * problem.starts.size[paths, None], axis=0)
+    small |= any(
+        p.kind == "unit" and not p.order for p in problem.structure.table.parameters
+    )  # an angle at its end
+    unsure = np.flatnonzero(~on_boundary & small & (not problem.structure.linear))
+    if not on_boundary.any() and not unsure.size:
         return usual, usual, theta, on_boundary, identified
-    lifted, size, weak = _inverted(
-        likelihood.evaluate(nudged, totals, float(not likelihood.expected), curved=False)[2]
-    )
-    if not linear and (unsure := np.flatnonzero(~on_boundary)).size:
-        # Where a path is zero, the information vanishes at the estimates but not just beside them.
-        there = likelihood.evaluate(
-            theta[:, unsure], totals[..., unsure], float(not likelihood.expected), curved=False
-        )
+    exact = float(not likelihood.expected)
+    lifted, size, weak = _inverted(likelihood.evaluate(nudged, totals, exact, curved=False)[2])
+    if unsure.size:
+        there = likelihood.evaluate(theta[:, unsure], totals[..., unsure], exact, curved=False)
         on_boundary[unsure] = ~(size[unsure] - _inverted(there[2])[1] < 1)
     if weak.any():
         generic = np.repeat(problem.generic, weak.sum(), axis=1)
@@ -90,13 +93,8 @@ def covariance(
     )
     if not robust:
         return Covariance(2 * usual, 2 * bread, bread, beside, on_boundary, identified)
-    # The scores of a linear model are the same just off the bound, so one meat serves both.
-    moved = np.flatnonzero(on_boundary & (not problem.structure.linear))
-    columns = np.concatenate([np.arange(weights.fits), moved])
-    meats = problem.likelihood.meat(np.hstack([theta, beside[:, moved]]), weights[columns], cluster)
+    # The scores just off a bound are those on it, but for the vanishing ones, so one meat serves both.
+    meat = problem.likelihood.meat(beside, weights, cluster)
     if cluster is not None:
-        meats *= (cluster.max() + 1) / cluster.max()
-    meat = meats[..., : weights.fits].copy()
-    at_estimates = sandwich(usual, meat)
-    meat[..., moved] = meats[..., weights.fits :]
-    return Covariance(at_estimates, sandwich(bread, meat), bread, beside, on_boundary, identified)
+        meat *= (cluster.max() + 1) / cluster.max()
+    return Covariance(sandwich(usual, meat), sandwich(bread, meat), bread, beside, on_boundary, identified)

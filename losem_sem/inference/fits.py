@@ -107,7 +107,9 @@ class Fits:
                     at_zero & found.on_boundary, np.minimum(spread, np.sqrt(beside * spread)), spread
                 )
                 se = np.where(np.isfinite(usual) & (usual > spread * 1e-2), usual, spread)
-        se = np.minimum(se, np.diff(self.quantities.limits, axis=0)[0] / 2)  # nothing varies more than its range allows
+        se = np.minimum(
+            se, np.diff(self.quantities.limits, axis=0)[0] / 2
+        )  # nothing varies more than its range allows
         return Estimates(value, *(np.where(np.isnan(value), np.nan, errors) for errors in (se, spread)))
 
     def intervals(self, critical: Array | float) -> tuple[Array, Array]:
@@ -131,7 +133,9 @@ class Fits:
                 bounds.append(np.clip(bound, np.fmin(least, value), np.fmax(most, value)))
         # With the bound lifted, A could rise by making C negative. It cannot, so A stays below A + C.
         reach = np.take(value, items.ceilings, axis=0) + (self.estimates.spread[items.ceilings] * critical)
-        return bounds[0], np.where(items.ceilings[:, None] == np.arange(len(items))[:, None], bounds[1], np.fmin(bounds[1], reach))
+        return bounds[0], np.where(
+            items.ceilings[:, None] == np.arange(len(items))[:, None], bounds[1], np.fmin(bounds[1], reach)
+        )
 
     def influences(self, maps: Array) -> Iterator[Array]:
         """Each independent unit's influence on linear `maps` (outputs, P, columns) of the estimates, some units at

@@ -30,9 +30,7 @@ def to_csv(table: pd.DataFrame) -> str:
 
 def from_csv(path: Path, types: Mapping[str, str]) -> pd.DataFrame:
     dtypes = {name: str if kind == "text" else kind for name, kind in types.items()}
-    table = pd.read_csv(
-        path, dtype=dtypes, keep_default_na=False, na_values=[""]
-    )
+    table = pd.read_csv(path, dtype=dtypes, keep_default_na=False, na_values=[""])
     return table.assign(
         **{name: table[name].str.removeprefix("'") for name, kind in types.items() if kind == "text"}
     )

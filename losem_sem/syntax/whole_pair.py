@@ -68,7 +68,9 @@ def build(
             _sem_defaults(cells, roles)
         cells.spread_levels(roles.covariates, layout)
         if len(cells) * len(groups) > limits.CELLS:
-            raise ModelError(f"With lavaan's defaults the groups are past the limit of {limits.CELLS:,} cells.")
+            raise ModelError(
+                f"With lavaan's defaults the groups are past the limit of {limits.CELLS:,} cells."
+            )
         for name in added:
             for level in layout.covariate(name).levels:
                 for variable in observed:

@@ -1,0 +1,54 @@
+"""Run something from a clone, after setting up its own environment in .venv if that is missing or out of date.
+
+python3 scripts/run.py demo       the Australian twins' BMI over age, as tables and a plot
+python3 scripts/run.py tests      the tests; further arguments go to pytest
+python3 scripts/run.py MODULE ... any module there, such as ruff, mypy or losem_sem
+"""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+HOME = ROOT / ".venv"
+PYTHON = HOME / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+SHORTHANDS = {
+    "demo": ["losem_sem", "demo"],
+    "tests": ["pytest", "-q", "-n", "auto", "--maxprocesses", "4", "--rootdir", str(ROOT)],
+}
+
+
+def set_up(extra):
+    """Install the package, with an extra if one is named, unless this setup.cfg was installed already."""
+    wanted = f"{ROOT}\n{(ROOT / 'setup.cfg').read_text()}"
+    stamps = [HOME / f"installed-{name}" for name in (extra or "plain", "test")]
+    if any(stamp.exists() and stamp.read_text() == wanted for stamp in stamps):
+        return
+    print(f"Setting up {HOME} (once) ...", file=sys.stderr, flush=True)
+    if not PYTHON.exists():
+        venv.create(HOME, with_pip=True)
+    target = f"{ROOT}[{extra}]" if extra else str(ROOT)
+    subprocess.run(
+        [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile", "--editable", target], check=True
+    )
+    stamps[0].write_text(wanted)
+
+
+def main():
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("losem-sem needs Python 3.11 or later.")
+    command, *arguments = sys.argv[1:]
+    try:
+        set_up("" if command in ("demo", "losem_sem") else "test")
+    except subprocess.CalledProcessError:
+        sys.exit("The set-up failed; see the message above. It needs the venv module and access to PyPI.")
+    folder = ROOT if command == "tests" else None
+    sys.exit(subprocess.call([PYTHON, "-m", *SHORTHANDS.get(command, [command]), *arguments], cwd=folder))
+
+
+if __name__ == "__main__":
+    main()
