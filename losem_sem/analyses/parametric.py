@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from ..arrays import Array
 from ..data.twin_data import TwinData
 from ..engine.kernels import Nodes, Smoother
 from ..engine.problem import Problem
-from ..engine.solver import Solution
 from ..errors import DataError, SettingError, choose
 from ..inference.fits import Fits, critical_value
 from ..inference.hypotheses import test_row, wald
@@ -22,39 +20,15 @@ from ..syntax.moderation import chosen_parameters, coefficient, moderated
 from ..threads import one_thread
 from .fitted import Fitted, confidence, is_robust, likelihood_statistics
 from .moderator import Moderator
+from .parametric_search import Search
 from .sample import Sample, draw
 from .tables import estimate_tables, histogram
 from .trend import main_effect, restorer
 
-_BINS = 20
-
-
-def _binned(inputs: Array, degree: int) -> Array:
-    """Each value replaced by the mean of its bin. The bins are even in rank and in value at once."""
-    bins = max(_BINS, 6 * degree) if inputs.shape[1] == 1 else max(5, 2 * degree + 2)
-    edges = (
-        np.quantile(inputs, np.linspace(0, 1, bins + 1)) * 3
-        + np.linspace(inputs.min(), inputs.max(), bins + 1)
-    ) / 4
-    which = np.searchsorted(edges[1:-1], inputs.ravel())
-    return (np.bincount(which, inputs.ravel()) / np.maximum(np.bincount(which), 1))[which].reshape(
-        inputs.shape
-    )
-
-
-def _best(exact: Problem, coarse: Problem, starts: Array) -> Solution:
-    """Search from every start on the binned moderator, and finish its few best optima on the exact one."""
-    found = coarse.aligned(coarse.solve(coarse.totals, starts, np.zeros(starts.shape[1], dtype=int)))
-    deviances = np.where(found.converged, found.value, np.inf) * coarse.likelihood.mass(coarse.totals)
-    distinct = np.unique(deviances.round(2), return_index=True)[1][:3]
-    close = distinct[(deviances[distinct] < deviances.min() + 4) & found.converged[distinct]]
-    first = exact.nudged(found.theta[:, close]) if close.size else starts
-    return exact.aligned(exact.search(exact.totals, first, warm=bool(close.size)))
-
 
 @one_thread
 def _tests(
-    sample: Sample, fits: Fits, coarse: Problem, starts: Array, sets: dict[str, list[str]]
+    sample: Sample, fits: Fits, search: Search, starts: Array, sets: dict[str, list[str]]
 ) -> pd.DataFrame:
     """Tests that each set of coefficients is zero."""
     problem, theta, rows = fits.problem, fits.solution.theta, []
@@ -65,7 +39,7 @@ def _tests(
             statistic = wald(theta[zero, 0], fits.covariance.lifted[..., 0][np.ix_(zero, zero)])
             if sample.simple:
                 fewer = np.hstack([problem.nudged(theta), starts[:, : max(starts.shape[1] // 2, 1)]])
-                restricted = _best(problem.holding(zero), coarse.holding(zero), fewer)
+                restricted = search.holding(zero).best(fewer)
                 ratio = float(restricted.value[0] - fits.solution.value[0]) * len(sample)
         rows.append(test_row(name, int(zero.sum()), ratio, statistic))
     return pd.DataFrame(rows, columns=list(test_row("", 0, 0, 0)))
@@ -167,11 +141,8 @@ def parametric(
         smoother = Smoother(Nodes(values.values[:, 0], values.paper_bandwidth), values.paper_bandwidth)
         traits, curves = main_effect(sample, smoother, distinct)
     inputs = (values.values - values.mean) / values.sd
-    binned = _binned(inputs, max(degree, mean_degree))
-    few = count <= 2 * _BINS or len(np.unique(binned)) <= 2 * max(degree, mean_degree)
-    problem = coarse = sample.problem(table, traits=traits, inputs=inputs if few else binned)
-    if not few:
-        problem = coarse.on(replace(coarse.observations, inputs=inputs))
+    search = Search.of(sample, table, traits, inputs, max(degree, mean_degree))
+    problem = search.exact
     first = problem.starts(limits.whole("starts", starts, 1, limits.STARTS))
     sites = np.tile((distinct - values.mean) / values.sd, (inputs.shape[1], 1))
     restore, widening = None, np.ones(1)
@@ -184,7 +155,7 @@ def parametric(
     fits = Fits(
         problem,
         problem.weights,
-        _best(problem, coarse, first),
+        search.best(first),
         sample.cluster,
         robust,
         sites,
@@ -193,7 +164,7 @@ def parametric(
     )
     tables = estimate_tables(fits, fits.intervals(critical_value(level)), distinct, order=order)
     tables["tests"] = lambda: _tests(
-        sample, fits, coarse, first, _hypotheses(problem, chosen, moderator, degree)
+        sample, fits, search, first, _hypotheses(problem, chosen, moderator, degree)
     )
     tables["moderator"] = lambda: histogram(values.values.ravel())
     settings = {
@@ -215,4 +186,10 @@ def parametric(
         sample, float(fits.solution.value[0]), len(table.parameters)
     )
     statistics |= {"moderator_mean": values.mean, "moderator_sd": values.sd}
-    return Fitted("parametric", sample, fits, settings, statistics, tables, distinct, order)
+    result = Fitted("parametric", sample, fits, settings, statistics, tables, distinct, order)
+    if search.pinched(fits.solution):
+        result.notes.append(
+            f"E falls to nearly zero within the range of {moderator}, so a few pairs steer this fit. "
+            "Compare it with the exponential form, or with a curve."
+        )
+    return result

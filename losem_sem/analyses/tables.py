@@ -15,6 +15,7 @@ from .sample import Sample
 
 FEWEST_PAIRS = 20  # effective MZ or DZ pairs, below which an estimate is marked sparse
 _FEWEST_CASES = 10  # effective MZ or DZ twins outside an ordinal trait's commonest category
+_FEWEST_DISCORDANT = 2
 _STATUSES = ("ok", "sparse", "undefined", "not identified", "failed")
 
 
@@ -65,7 +66,8 @@ def effective_pairs(sample: Sample, weights: Weights) -> tuple[dict[str, Array],
         cases = (
             sample.observations.seen & (traits != np.bincount(traits[traits >= 0].astype(int)).argmax())
         ).sum(axis=1)
-        parts = np.hstack([parts, parts * cases[:, None]])
+        unlike = np.abs(traits[:, 0] - traits[:, 1]) > 0
+        parts = np.hstack([parts, parts * cases[:, None], parts * unlike[:, None]])
     first, second = (each.sums(parts.__getitem__)[:, 0] for each in (weights, weights.squared()))
     second = np.abs(second) + 1e-300
     counts = {"n_eff": first[:2].sum(axis=0) ** 2 / second[:2].sum(axis=0)}
@@ -73,7 +75,8 @@ def effective_pairs(sample: Sample, weights: Weights) -> tuple[dict[str, Array],
     needed = parts[:, :2].any(axis=0)
     sparse = (first[:2] ** 2 / second[:2] < FEWEST_PAIRS)[needed].any(axis=0)
     if sample.categories:
-        sparse |= (first[2:] * first[:2] / second[:2] < _FEWEST_CASES)[needed].any(axis=0)
+        found = first[2:].reshape(2, 2, -1) * first[:2] / second[:2]
+        sparse |= (found < np.array([_FEWEST_CASES, _FEWEST_DISCORDANT])[:, None, None])[:, needed].any(axis=(0, 1))
     return counts, sparse
 
 

@@ -15,7 +15,6 @@ from ..syntax.table import Variable
 from .program import Function
 from .structure import Structure
 
-
 _NEGLIGIBLE = 1e-4  # the share of a trait's variance below which a source has no correlations
 
 

@@ -35,7 +35,7 @@ def _spreads(table: PairTable, known: dict[str, float], parts: Counter[str]) -> 
 
 
 @lru_cache(maxsize=256)
-def _scatter(structure: Structure, count: int) -> tuple[Array, Array]:
+def _scatter(structure: Structure, count: int, daring: bool) -> tuple[Array, Array]:
     """Random factors and additions (P, count) that turn the likely values into different starts."""
     parameters, sources = structure.table.parameters, dict(structure.table.sources)
     noise = np.random.default_rng(0).normal(size=(count, len(parameters))).T
@@ -45,7 +45,7 @@ def _scatter(structure: Structure, count: int) -> tuple[Array, Array]:
     for place, parameter in enumerate(parameters):
         if parameter.order and parameter.kind != "mean":
             # A unique path that changed sign within the data would put a pole of the likelihood in the way.
-            width = 0.3 if sources.get(parameter.ends[1], "E") != "E" else 0.02
+            width = 0.3 if daring or sources.get(parameter.ends[1], "E") != "E" else 0.02
             additions[place] = width * (noise[place] + 0.01) / parameter.order**2
         elif parameter.kind not in ("threshold", "step"):
             factors[place] = np.exp(noise[place] * (0.2 if parameter.kind == "covariance" else 0.7))
@@ -120,15 +120,19 @@ class Starts:
         correlation = self._correlation[names.index(first), names.index(second)]
         return float(np.copysign(max(abs(correlation), 0.2), correlation))
 
-    def __call__(self, count: int, written: bool = True) -> Array:
-        """Starting values (P, count), the same in every run. `written` lets the first use the syntax's own."""
+    def __call__(self, count: int, written: bool = True, daring: bool = False) -> Array:
+        """Starting values (P, count), the same in every run. `written` lets the first use the syntax's own.
+
+        `daring` lets a parametric model's unique paths change sign within the data.
+        """
         structure = self._structure
-        factors, additions = _scatter(structure, count)
+        factors, additions = _scatter(structure, count, daring)
         theta = (self._likely[:, None] * factors + additions) * self._plain_size[:, None]
         for place, parameter in enumerate(self._table.parameters):
             if written and parameter.start is not None:
                 theta[place, 0] = parameter.start
         theta[structure.squared] **= 2
+        theta[structure.stretched] = np.log1p(np.abs(theta[structure.stretched]))
         lower, upper = structure.lower[:, None], structure.upper[:, None]
         room = np.minimum(upper - lower, self.size[:, None]) / 20
         theta = np.clip(theta, lower + room, upper - room)

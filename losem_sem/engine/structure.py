@@ -12,6 +12,7 @@ from .implied import Implied
 from .program import Function
 from .signs import reflections
 
+_LONGEST = 23.0  # leaves E a share of 1e-10
 SPREAD = "\1spread"
 
 
@@ -19,7 +20,8 @@ class Structure:
     """Nothing here depends on the data, so one structure serves every data set of the same layout.
 
     A path that enters only as its square is estimated as that square, with a bound at zero. The solver then
-    reaches C = 0 exactly, and leaves it as easily.
+    reaches C = 0 exactly, and leaves it as easily. On the liability scale, where E is 1, a variance is
+    `stretched` to log(1 + variance), so that the solver also reaches twins who never differ.
     """
 
     def __init__(self, table: PairTable) -> None:
@@ -44,10 +46,14 @@ class Structure:
                 for p in table.parameters
             ]
         )
-        self.in_squares = Substitution({}, np.array(self.names)[self.squared].tolist())
+        self._in_squares = Substitution({}, np.array(self.names)[self.squared].tolist())
         lower, upper = np.array([(parameter.lower, parameter.upper) for parameter in table.parameters]).T
         self.lower = np.where(self.squared, np.maximum(lower, 0) ** 2, lower)
         self.upper = np.where(self.squared, upper**2, upper)
+        variances = self.squared | np.array([p.kind == "variance" for p in table.parameters])
+        self.stretched = variances & (self.lower == 0) & np.isinf(self.upper) & bool(table.categories)
+        self.upper[self.stretched] = _LONGEST
+        self._stretch = Substitution({n: symbol(n).apply("exp") - 1 for n in np.array(self.names)[self.stretched].tolist()})
         bounded = np.isfinite(self.lower) | np.isfinite(self.upper)
         self.flips = reflections(terms, self.names, np.array(self.names)[bounded].tolist())
 
@@ -62,7 +68,7 @@ class Structure:
         return group.mean(name) + total(group.mean(name, c) * symbol(f"\1centre {c}") for c in covariates)
 
     def function(self, outputs: list[Poly], inputs: list[str]) -> Function:
-        return Function([self.in_squares(output) for output in outputs], self.names, inputs)
+        return Function([self._stretch(self._in_squares(output)) for output in outputs], self.names, inputs)
 
     @cached_property
     def moments(self) -> list[Function]:
@@ -136,7 +142,7 @@ class Structure:
     @cached_property
     def rugged(self) -> bool:
         """Whether to expect local optima: the covariances span more dimensions than they have parameters."""
-        cells = list({self.in_squares(cell) for group in self._covariances for cell in group.values()})
+        cells = list({self._in_squares(cell) for group in self._covariances for cell in group.values()})
         terms = {monomial for cell in cells for monomial in cell.terms if monomial}
         if self.table.inputs or math.prod([len(cells), len(terms)]) > 4e6:
             return True

@@ -1,0 +1,75 @@
+"""The best of a parametric model's many local optima."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..engine.problem import Problem
+from ..engine.program import Function
+from ..engine.quantities import quantities
+from ..engine.solver import Solution
+from ..syntax.table import PairTable
+from .sample import Sample
+
+_BINS = 18
+_EXTREMES = 3  # values at each end that keep a bin of their own, because they have the most leverage
+_CHEAP = 1_000  # cells
+
+
+def _binned(inputs: Array, degree: int) -> Array:
+    """Each value replaced by the mean of its bin. The bins are even in rank and in value at once."""
+    alone = inputs.shape[1] == 1
+    bins, ranked = max(_BINS, 6 * degree) if alone else max(5, 2 * degree + 2), np.sort(inputs, axis=None)
+    even = ranked[np.linspace(0, len(ranked) - 1, bins + 1).astype(int)]
+    edges = (3 * even + np.linspace(ranked[0], ranked[-1], bins + 1))[1:-1] / 4
+    ends = [ranked[:_EXTREMES], ranked[-_EXTREMES - 1 : -1]] if alone else []
+    which = np.searchsorted(np.sort(np.concatenate([edges, *ends])), inputs.ravel())
+    return (np.bincount(which, inputs.ravel()) / np.maximum(np.bincount(which), 1))[which].reshape(inputs.shape)
+
+
+@dataclass(frozen=True)
+class Search:
+    """Every start is tried on the `coarse` problem, whose moderator is binned, and the best go on to the `exact` one."""
+
+    exact: Problem
+    coarse: Problem
+
+    @classmethod
+    def of(cls, sample: Sample, table: PairTable, traits: Array, inputs: Array, degree: int) -> "Search":
+        binned = _binned(inputs, degree)
+        if len(np.unique(inputs)) <= 2 * _BINS or len(np.unique(binned)) <= 2 * degree:
+            problem = sample.problem(table, traits=traits, inputs=inputs)
+            return cls(problem, problem)
+        coarse = sample.problem(table, traits=traits, inputs=binned)
+        return cls(coarse.on(replace(coarse.observations, inputs=inputs)), coarse)
+
+    def holding(self, zero: Array) -> "Search":
+        return Search(self.exact.holding(zero), self.coarse.holding(zero))
+
+    def _from(self, starts: Array) -> Solution:
+        exact, coarse = self.exact, self.coarse
+        found = coarse.solve(coarse.totals, starts, np.zeros(starts.shape[1], dtype=int))
+        deviances = np.where(found.converged, found.value, np.inf) * coarse.likelihood.mass(coarse.totals)
+        distinct = np.unique(deviances.round(2), return_index=True)[1][:3]
+        close = distinct[(deviances[distinct] < deviances.min() + 4) & found.converged[distinct]]
+        return exact.search(exact.totals, exact.nudged(found.theta[:, close]) if close.size else starts, warm=bool(close.size))
+
+    def pinched(self, solution: Solution) -> bool:
+        """Whether E nearly vanishes somewhere in the moderator's range. The likelihood has a pole where it does."""
+        structure, observations = self.exact.structure, self.exact.observations
+        items = quantities(structure)
+        unique = np.array([item.name == "E" and item.kind == "variance" for item in items])
+        grid = np.append(0, np.linspace(observations.inputs.min(), observations.inputs.max(), 200))
+        inputs = np.vstack([np.repeat(observations.centres[:, None], len(grid), axis=1), *[grid] * len(structure.table.inputs)])
+        values = items.subset(unique).function.value(Function.point(solution.theta, inputs))[..., 0]
+        return bool((values < 0.03 * values[:, :1]).any())
+
+    def best(self, starts: Array) -> Solution:
+        solution, exact = self._from(starts), self.exact
+        if not solution.converged[0] or self.pinched(solution):
+            # Each gap between two pairs is then a valley of its own, so try unique paths that cross zero too.
+            daring = exact.starts(8 * starts.shape[1], daring=True)
+            cheap = exact.likelihood.cells <= _CHEAP
+            solution.improve(np.zeros(1, dtype=int), exact.search(exact.totals, daring) if cheap else self._from(daring[:, ::2]))
+        return exact.aligned(solution)

@@ -1,0 +1,29 @@
+"""The quick mode of each script."""
+
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT
+
+
+def script(name, *arguments):
+    return subprocess.run([sys.executable, ROOT / "scripts" / f"{name}.py", *arguments], check=True, capture_output=True, text=True, encoding="utf-8").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "figures", "caption"),
+    [("losem_paper", "2 3-bmi 4 5 6 7", "## Study 3"), ("mixture_paper", "1 2 3 4 5 7", "## Table 5"), ("operating", "", "band coverage")],
+)
+def test_reproductions(name, figures, caption, tmp_path):
+    script(name, "--quick", "--out", tmp_path)
+    assert sorted(path.stem.removeprefix("figure-") for path in tmp_path.glob("*.png")) == figures.split()
+    assert caption in (tmp_path / "results.md").read_text("utf-8")
+
+
+def test_hard_cases_converge():
+    assert "| all " in script("robustness", "--cases", "96", "--workers", "1")
+
+
+def test_benchmark_runs_without_the_peers():
+    assert "| categorical " in script("benchmark", "--only", "categorical", "--no-commands")
