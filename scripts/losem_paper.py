@@ -41,11 +41,16 @@ def summarised(data_sets):
     """The true curves, each analysis's mean curves, and a table of its power and its errors."""
     truth, means, rows = data_sets[0]["truth"][0], {}, []
     for name in list(data_sets[0])[1:]:
-        curves, errors, p_values = (np.array(part) for part in zip(*(each[name] for each in data_sets), strict=True))
+        curves, errors, p_values = (
+            np.array(part) for part in zip(*(each[name] for each in data_sets), strict=True)
+        )
         means[name] = np.nanmean(curves, axis=0)
         se_bias = 100 * (np.nanmean(errors, axis=0) / np.nanstd(curves, axis=0, ddof=1) - 1).mean(axis=1)
         row = {"analysis": name, "power for A": np.mean(p_values <= 0.05)}
-        row |= {"RMS bias of A": np.sqrt(np.mean((means[name] - truth)[0] ** 2)), "RMSE of A": np.sqrt(np.nanmean((curves - truth)[:, 0] ** 2))}
+        row |= {
+            "RMS bias of A": np.sqrt(np.mean((means[name] - truth)[0] ** 2)),
+            "RMSE of A": np.sqrt(np.nanmean((curves - truth)[:, 0] ** 2)),
+        }
         row |= {f"SE bias of {source}, %": bias for source, bias in zip("ACE", se_bias, strict=True)}
         rows.append(row | {"fits failed, %": 100 * np.isnan(curves).mean()})
     return truth, means, pd.DataFrame(rows)
@@ -66,7 +71,9 @@ def curves_figure(targets, cases):
     """A row of panels for each case, and a column for each analysis."""
     names = list(next(iter(cases.values()))[1])
     figure, axes = grid(len(cases) * len(names), len(names), height=2.3, sharex=True, sharey=True)
-    for own, (title, truth, name, mean) in zip(axes, [(t, c[0], n, c[1][n]) for t, c in cases.items() for n in names], strict=True):
+    for own, (title, truth, name, mean) in zip(
+        axes, [(t, c[0], n, c[1][n]) for t, c in cases.items() for n in names], strict=True
+    ):
         for style, source in enumerate("ACE"):
             own.plot(targets, mean[style], color=PALETTE[style], linestyle=DASHES[style], label=source)
             own.plot(targets, truth[style], color="black", linewidth=0.8, linestyle=":", label="truth")
@@ -78,7 +85,14 @@ def curves_figure(targets, cases):
 def power_figure(table):
     figure, (axes,) = grid(1, 1, height=3.3)
     for style, (name, part) in enumerate(table.groupby("analysis", sort=False)):
-        axes.plot(part.effect, part["power for A"], color=PALETTE[style], linestyle=DASHES[style], marker=MARKERS[style], label=name)
+        axes.plot(
+            part.effect,
+            part["power for A"],
+            color=PALETTE[style],
+            linestyle=DASHES[style],
+            marker=MARKERS[style],
+            label=name,
+        )
     axes.set(xlabel="effect size", ylabel="power for A", ylim=(0, 1.03))
     return figure
 
@@ -90,17 +104,29 @@ def study_1(run, permutations):
         curves = {method: ls.losem(model, data, "age", method=method) for method in METHODS}
         line, bend = (ls.parametric(model, data, "age", degree) for degree in (1, 2))
         first, *others = curves.values()
-        run.figure(f"figure-3-{trait}", lambda first=first, against=(*others, line): first.plot("beside", against=against))
+        run.figure(
+            f"figure-3-{trait}",
+            lambda first=first, against=(*others, line): first.plot("beside", against=against),
+        )
         for method, curve in curves.items():
             table = curve.contrasts().query("quantity == 'A'")
-            cells = [f"{row.estimate:.2g} ({row.se:.2g})" if row.status == "ok" else row.status for row in table.itertuples()]
-            contrasts.append({"trait": trait, "analysis": method} | dict(zip(table.contrast, cells, strict=True)))
+            cells = [
+                f"{row.estimate:.2g} ({row.se:.2g})" if row.status == "ok" else row.status
+                for row in table.itertuples()
+            ]
+            contrasts.append(
+                {"trait": trait, "analysis": method} | dict(zip(table.contrast, cells, strict=True))
+            )
             p_values = curve.permutation_test(permutations, progress=False).set_index("quantity").p_value
             tests.append({"trait": trait, "analysis": method} | p_values[["A", "C", "E"]].to_dict())
         inside = table[table.status == "ok"]
-        ends = ls.parametric(model, data, "age", 1, inside[["from", "to"]].to_numpy().ravel()).components.query("quantity == 'A'")
+        ends = ls.parametric(
+            model, data, "age", 1, inside[["from", "to"]].to_numpy().ravel()
+        ).components.query("quantity == 'A'")
         changes = [f"{change:.2g}" for change in np.diff(ends.estimate)[::2]]
-        contrasts.append(contrasts[-1] | {"analysis": "linear"} | dict(zip(inside.contrast, changes, strict=True)))
+        contrasts.append(
+            contrasts[-1] | {"analysis": "linear"} | dict(zip(inside.contrast, changes, strict=True))
+        )
     run.figure("figure-4", lambda: curves["detrended"].plot(against=[line, bend]))
     run.table("Table 1: changes in A over age (SE), Australian twins", pd.DataFrame(contrasts))
     run.table(f"Table 2: p from {permutations} permutations, Australian twins", pd.DataFrame(tests))
@@ -111,16 +137,28 @@ def main():
     count, permutations, effects = (3, 19, [0, 0.25]) if run.quick else (100, 99, np.arange(6) / 20)
     targets = np.linspace(-2, 2, 9 if run.quick else 401)
     truths = [*((STUDY_2, effect) for effect in effects), (STUDY_3, 0)]
-    jobs = [(*truth, 1000 * place + seed, targets, permutations) for place, truth in enumerate(truths) for seed in range(count)]
+    jobs = [
+        (*truth, 1000 * place + seed, targets, permutations)
+        for place, truth in enumerate(truths)
+        for seed in range(count)
+    ]
     done = run.map(one_data_set, jobs)
     *second, third = (summarised(done[start : start + count]) for start in range(0, len(done), count))
     table = pd.concat([case[2].assign(effect=effect) for effect, case in zip(effects, second, strict=True)])
     run.figure("figure-2", weights_figure)
-    run.figure("figure-5", curves_figure, targets, {f"ES {effect:.2f}: ": case for effect, case in zip(effects, second, strict=True)})
+    run.figure(
+        "figure-5",
+        curves_figure,
+        targets,
+        {f"ES {effect:.2f}: ": case for effect, case in zip(effects, second, strict=True)},
+    )
     run.figure("figure-6", power_figure, table)
     run.figure("figure-7", curves_figure, targets, {"": third})
     run.table("Study 2", table[["effect", *table.columns[:-1]]])
-    run.table("Study 2: bias of standard errors, over all effects", table.groupby("analysis", sort=False).mean().filter(like="SE bias").reset_index())
+    run.table(
+        "Study 2: bias of standard errors, over all effects",
+        table.groupby("analysis", sort=False).mean().filter(like="SE bias").reset_index(),
+    )
     run.table("Study 3", third[2])
     study_1(run, 19 if run.quick else 999)
     run.finish()

@@ -44,14 +44,20 @@ def exact_kurtosis(c):
 def replicates(setting, count, seed):
     """The shares (known or mixture, replicates, sources). They go straight to the solver, as no errors are needed."""
     design = {"kurtosis": setting.kurtosis, "difference_kurtosis": setting.difference_kurtosis, "seed": seed}
-    frame = ls.simulate(MODEL, dict(zip("ACE", setting.shares, strict=True)), setting.pairs * count, **design).frame
+    frame = ls.simulate(
+        MODEL, dict(zip("ACE", setting.shares, strict=True)), setting.pairs * count, **design
+    ).frame
     sample = draw(MODEL, ls.TwinData(frame.sort_values("zygosity", kind="stable"), double_entered=False))
     known, everyone = sample.problem(), sample.observations
     weights = Weights.by_node(np.arange(len(sample)) % count, np.eye(count), sample.scale)
     fits = [known.search(known.likelihood.totals(weights), known.generic).theta]
     chances = np.tile([setting.p_mz, 1 - setting.p_mz], (setting.pairs, 1))
     each = [
-        replace(everyone, chances=chances, **{name: getattr(everyone, name)[number::count] for name in ("traits", "covariates", "inputs")})
+        replace(
+            everyone,
+            chances=chances,
+            **{name: getattr(everyone, name)[number::count] for name in ("traits", "covariates", "inputs")},
+        )
         for number in range(count)
     ]
     mixture = Problem(known.structure, each[0], np.ones(setting.pairs), setting.told)
@@ -67,7 +73,11 @@ def scatter_figure(results, source):
         known, mixture = results[evenly(heritability)][..., source]
         own.plot(known, mixture, ".", color=PALETTE[source], markersize=2, alpha=0.4)
         own.axline((0, 0), slope=1, color="0.5", linewidth=0.7)
-        own.set(title=f"a² = {heritability}; mean {'ac'[source]}² of the mixture {np.nanmean(mixture):.2f}", xlim=(-0.02, 1), ylim=(-0.02, 1))
+        own.set(
+            title=f"a² = {heritability}; mean {'ac'[source]}² of the mixture {np.nanmean(mixture):.2f}",
+            xlim=(-0.02, 1),
+            ylim=(-0.02, 1),
+        )
         own.set(xlabel=f"{'ac'[source]}², known zygosity", ylabel=f"{'ac'[source]}², mixture")
         own.label_outer()
     return figure
@@ -76,7 +86,15 @@ def scatter_figure(results, source):
 def lines_figure(table, ylabel):
     figure, (axes,) = grid(1, 1, height=3.3)
     for style, column in enumerate(table.columns[1:]):
-        axes.plot(table.iloc[:, 0], table[column], color=PALETTE[style], linestyle=DASHES[style], marker=MARKERS[style], markersize=4, label=column)
+        axes.plot(
+            table.iloc[:, 0],
+            table[column],
+            color=PALETTE[style],
+            linestyle=DASHES[style],
+            marker=MARKERS[style],
+            markersize=4,
+            label=column,
+        )
     axes.axhline(0, color="0.75", linewidth=0.7, zorder=0)
     axes.set(xlabel=table.columns[0], ylabel=ylabel)
     return figure
@@ -85,20 +103,38 @@ def lines_figure(table, ylabel):
 def australians(run):
     traits = ["bmi"] if run.quick else ["ht", "wt", "bmi"]
     frame = ls.example("australian").frame
-    frame = frame.assign(sex1=np.where(frame.zygosity.str.endswith("MM"), "M", "F"), sex2=np.where(frame.zygosity.str.endswith("FF"), "F", "M"))
+    frame = frame.assign(
+        sex1=np.where(frame.zygosity.str.endswith("MM"), "M", "F"),
+        sex2=np.where(frame.zygosity.str.endswith("FF"), "F", "M"),
+    )
     data = ls.adjust(ls.TwinData(frame), traits, on=["age", "sex"], exclude_sd=3)
     checked = ls.check(data, *traits)
     run.table("Table 2: distributions", checked.distributions.drop(columns=["mean", "sd", "ks_p_value"]))
-    run.table("Table 3: twin correlations", checked.correlations[["trait", "group", "complete", "estimate", "se"]])
-    tables = pd.concat(ls.compare_zygosity(ls.model("ace", trait), data, intervals="profile").components for trait in traits)
-    tables["cell"] = [f"{row.estimate:.2f} ({row.lower:.2f} to {row.upper:.2f})" for row in tables.itertuples()]
+    run.table(
+        "Table 3: twin correlations", checked.correlations[["trait", "group", "complete", "estimate", "se"]]
+    )
+    tables = pd.concat(
+        ls.compare_zygosity(ls.model("ace", trait), data, intervals="profile").components for trait in traits
+    )
+    tables["cell"] = [
+        f"{row.estimate:.2f} ({row.lower:.2f} to {row.upper:.2f})" for row in tables.itertuples()
+    ]
     shares = tables[tables.quantity.str.endswith("share")]
-    run.table("Table 4: known zygosity and the mixture", shares.pivot(index=["trait", "model"], columns="quantity", values="cell").reset_index())
+    run.table(
+        "Table 4: known zygosity and the mixture",
+        shares.pivot(index=["trait", "model"], columns="quantity", values="cell").reset_index(),
+    )
     raw, rows = ls.example("australian"), []
-    cases = {"known zygosity": (raw.excluding(raw.sexes.opposite, "opposite sex"), 0), "normal mixture": (raw.without_zygosity(), 0)}
+    cases = {
+        "known zygosity": (raw.excluding(raw.sexes.opposite, "opposite sex"), 0),
+        "normal mixture": (raw.without_zygosity(), 0),
+    }
     cases["kurtosis from opposite-sex pairs"] = (raw.without_zygosity(), "estimate")
     shapes = ls.check(raw, "bmi").distributions.query("of == 'pair difference' and group != 'opposite sex'")
-    cases["kurtosis from same-sex pairs"] = (raw.without_zygosity(), float(np.average(shapes["kurtosis"], weights=shapes.n)))
+    cases["kurtosis from same-sex pairs"] = (
+        raw.without_zygosity(),
+        float(np.average(shapes["kurtosis"], weights=shapes.n)),
+    )
     for name, (pairs, kurtosis) in cases.items():
         fit = ls.fit(ls.model("ace", "bmi", kurtosis=kurtosis), pairs)
         estimates = fit.components.set_index("quantity").estimate.filter(like="share").to_dict()
@@ -114,13 +150,26 @@ def main():
     table_5["kurtosis 0.48, model told"] = replace(table_5["kurtosis 0.48"], told=0.48)
     sweeps = {
         "figure-4": ("p given (true 0.5)", {p / 10: Setting(p_mz=p / 10) for p in range(2, 9)}),
-        "figure-5": ("kurtosis of the trait", {(k := float(exact_kurtosis(c))): Setting(kurtosis=k) for c in PAPERS_C}),
-        "figure-7": ("kurtosis of the pair difference", {k: Setting(difference_kurtosis=k) for k in (-0.5, -0.25, 0, 0.25, 0.5, 1)}),
+        "figure-5": (
+            "kurtosis of the trait",
+            {(k := float(exact_kurtosis(c))): Setting(kurtosis=k) for c in PAPERS_C},
+        ),
+        "figure-7": (
+            "kurtosis of the pair difference",
+            {k: Setting(difference_kurtosis=k) for k in (-0.5, -0.25, 0, 0.25, 0.5, 1)},
+        ),
     }
-    settings = [evenly(heritability, pairs) for pairs in sizes for heritability in HERITABILITIES] + list(table_5.values())
-    settings = list(dict.fromkeys(settings + [setting for _, sweep in sweeps.values() for setting in sweep.values()]))
+    settings = [evenly(heritability, pairs) for pairs in sizes for heritability in HERITABILITIES] + list(
+        table_5.values()
+    )
+    settings = list(
+        dict.fromkeys(settings + [setting for _, sweep in sweeps.values() for setting in sweep.values()])
+    )
     done = run.map(replicates, [(setting, count, seed) for setting in settings for seed in range(pieces)])
-    results = {setting: np.concatenate(done[n * pieces : (n + 1) * pieces], axis=1) for n, setting in enumerate(settings)}
+    results = {
+        setting: np.concatenate(done[n * pieces : (n + 1) * pieces], axis=1)
+        for n, setting in enumerate(settings)
+    }
     gaps = {setting: shares[1] - shares[0] for setting, shares in results.items()}
     for source in (0, 1):
         run.figure(f"figure-{source + 1}", scatter_figure, results, source)
@@ -128,13 +177,26 @@ def main():
     for heritability in HERITABILITIES:
         known, mixture = results[evenly(heritability)][..., 0]
         ratio = np.nanstd(mixture) / np.nanstd(known)
-        rows.append({"a²": heritability, "known": np.nanmean(known), "mixture": np.nanmean(mixture), "SD, mixture over known": ratio})
+        rows.append(
+            {
+                "a²": heritability,
+                "known": np.nanmean(known),
+                "mixture": np.nanmean(mixture),
+                "SD, mixture over known": ratio,
+            }
+        )
     run.table("Figure 1: heritability in 2,000 pairs", pd.DataFrame(rows))
-    spread = pd.DataFrame({"a²": HERITABILITIES} | {f"{n:,} pairs": [np.nanstd(gaps[evenly(h, n)][:, 0]) for h in HERITABILITIES] for n in sizes})
+    spread = pd.DataFrame(
+        {"a²": HERITABILITIES}
+        | {f"{n:,} pairs": [np.nanstd(gaps[evenly(h, n)][:, 0]) for h in HERITABILITIES] for n in sizes}
+    )
     run.figure("figure-3", lines_figure, spread, "SD of mixture − known, a²")
     run.table("Figure 3: SD of mixture − known", spread)
     for name, (axis, sweep) in sweeps.items():
-        table = pd.DataFrame([[x, *np.nanmean(gaps[setting], axis=0)] for x, setting in sweep.items()], columns=[axis, "a²", "c²", "e²"])
+        table = pd.DataFrame(
+            [[x, *np.nanmean(gaps[setting], axis=0)] for x, setting in sweep.items()],
+            columns=[axis, "a²", "c²", "e²"],
+        )
         run.figure(name, lines_figure, table, "mean of mixture − known")
         run.table(f"Figure {name[-1]}: mean of mixture − known", table)
     rows = [

@@ -19,20 +19,32 @@ def one_data_set(trait, method, seed):
     design = {"pairs": 2000, "thresholds": 1.2} if binary else {"pairs": 1000}
     twins = ls.simulate(MODEL, TRUTH, main_effect=0.6, mz_share=1 / 3, seed=seed, **design)
     curve = ls.losem(MODEL, twins.data, "m", method=method, target_count=9 if binary else 101)
-    tests, bands, shapes = curve.permutation_test(19 if binary else 99, seed, progress=False), curve.bands(), curve.shape_tests()
+    tests, bands, shapes = (
+        curve.permutation_test(19 if binary else 99, seed, progress=False),
+        curve.bands(),
+        curve.shape_tests(),
+    )
     rows = []
     for source, truth in TRUTH.items():
         own = f"quantity == '{source}{'_share' * binary}'"
         band, (flat, straight) = bands.query(own), shapes.query(own).p_value <= 0.05
         row = {"trait": trait, "method": method, "source": source, "bias": band.estimate.mean() - truth}
-        row |= {"permutation size": tests.query(own).p_value.item() <= 0.05, "flat size": flat, "straight size": straight}
+        row |= {
+            "permutation size": tests.query(own).p_value.item() <= 0.05,
+            "flat size": flat,
+            "straight size": straight,
+        }
         rows.append(row | {"band coverage": not np.any((truth < band.lower) | (band.upper < truth))})
     return rows
 
 
 def main():
     run = Run(__doc__, "operating")
-    counts = {("continuous", "published"): 500, ("continuous", "detrended"): 1000, ("continuous", "local-linear"): 500}
+    counts = {
+        ("continuous", "published"): 500,
+        ("continuous", "detrended"): 1000,
+        ("continuous", "local-linear"): 500,
+    }
     counts["binary", "detrended"] = 400
     jobs = [(*case, seed) for case, count in counts.items() for seed in range(1 if run.quick else count)]
     rows = pd.DataFrame([row for rows in run.map(one_data_set, jobs) for row in rows])

@@ -47,6 +47,7 @@ def main():
     except subprocess.CalledProcessError:
         sys.exit("The set-up failed; see the message above. It needs the venv module and access to PyPI.")
     folder = ROOT if command == "tests" else None
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the libraries are compiled when first used, not when installed
     sys.exit(subprocess.call([PYTHON, "-m", *SHORTHANDS.get(command, [command]), *arguments], cwd=folder))
 
 

@@ -104,7 +104,7 @@ def test_a_failed_job_stops_nothing_and_sets_the_status(plan, frame):
     frame.assign(ht1=1, ht2=1).rename(columns={"wt1": "../x_1", "wt2": "../x_2"}).to_csv(
         plan.parent / "twins.csv", index=False
     )
-    plan.write_text('out = "out"' + PLAN.replace('"wt"', '"../x"').replace(', "curve"', ', "check"'))
+    plan.write_text('out = "out"' + PLAN.replace('"wt"', '"../x"').replace(', "curve"', ', "check"').partition("[curve]")[0])
     done = subprocess.run([sys.executable, "-m", "losem_sem", "batch", plan], capture_output=True, text=True)
     assert done.returncode == 1 and "'ht' is constant" in done.stdout
     assert set(ls.load(plan.parent / "out").components.trait) == {"../x", "bmi"}
@@ -120,6 +120,10 @@ def test_a_failed_job_stops_nothing_and_sets_the_status(plan, frame):
         ('"ae"]', '"aee"]', "no model 'aee'"),
         ("target_count = 9", 'method = "loess"', "Unknown method"),
         ("target_count = 9", 'bandwidth = "wide"', "bandwidth"),
+        ("target_count = 9", "targets = [5]", "within the data"),
+        ("target_count = 9", "contrasts = [25, 55]", "two targets"),
+        ('["age"]', '["cohort"]', "not numeric"),
+        (', "curve"]', "]", "does not list it"),
         ("seed = 3", "seed = three", "not valid TOML"),
         ('moderators = ["age"]', "", "moderators"),
     ],
@@ -129,6 +133,13 @@ def test_plan_is_checked_before_anything_is_fitted(old, new, message, plan):
     with pytest.raises(ls.LosemError, match=message):
         ls.run_batch(plan, plan.parent / "out")
     assert not (plan.parent / "out").exists()
+
+
+def test_model_files_beside_library_models(plan):
+    (plan.parent / "mine.txt").write_text(ls.model_file("ae"))
+    plan.write_text(PLAN.replace('"ace"', '"mine.txt"').replace('"ht", "wt", ', ""))
+    table = ls.run_batch(plan, plan.parent / "out").components
+    assert table.query("model == 'mine.txt'").estimate.tolist() == table.query("model == 'ae'").estimate.tolist()
 
 
 def test_python_form_with_plots_and_several_kinds_of_analysis(australian, tmp_path):

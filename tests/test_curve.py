@@ -170,7 +170,13 @@ def test_clusters_of_copies_give_the_errors_of_the_original():
     frame = twins(1, pairs=600).assign(school=np.arange(600))
     once = ls.losem(ACE, ls.TwinData(frame), "m", [0, 1], bandwidth=0.4)
     thrice = ls.losem(ACE, ls.TwinData(pd.concat([frame] * 3), cluster="school"), "m", [0, 1], bandwidth=0.4)
-    assert thrice.components.se.to_numpy() == approx(once.components.se.to_numpy(), rel=2e-3)
+    correction = np.sqrt(once.components.n_eff / (once.components.n_eff - 1))
+    assert thrice.components.se.to_numpy() == approx((once.components.se * correction).to_numpy(), rel=1e-5)
     assert pick(thrice.bootstrap(300), "E", "se") == approx(pick(once, "E", "se"), rel=0.15)
     with pytest.raises(ls.DataError, match="shape_tests"):
         thrice.permutation_test(9)
+
+
+def test_targets_in_a_gap_are_marked():
+    frame = twins(1, pairs=3000).assign(m=lambda f: np.where(f.index % 2, 8, 18) + 0.3 * f.m)
+    assert pick(ls.losem(ACE, ls.TwinData(frame), "m", [8, 13], bandwidth=1.2), "A", "status").tolist() == ["ok", "sparse"]

@@ -44,10 +44,10 @@ def test_a_permutation_is_the_same_curve_on_a_shuffled_moderator(settings):
 
     curve = fitted(frame)
     tests = curve.permutation_test(1, seed=5)
-    order = Resampler(curve._sample.strata, curve._sample.order, 5).permutation()
+    order = Resampler(curve._sample.exchangeable, curve._sample.order, 5).permutation()
     assert (frame.zygosity.to_numpy()[order] == frame.zygosity).all()
     assert pick(curve.envelope, "A", "lower") == approx(
-        pick(fitted(frame.assign(m=frame.m.to_numpy()[order])), "A"), abs=1e-6
+        pick(fitted(frame.assign(m=frame.m.to_numpy()[order], w=frame.w.to_numpy()[order])), "A"), abs=1e-6
     )
     assert pick(tests, "A", "statistic") == approx(pick(curve, "A").var(ddof=1))
 
@@ -120,3 +120,13 @@ def test_bootstrap_agrees_with_the_sandwich():
 def test_other_bandwidths_are_the_same_curves(australian):
     table = ls.losem(BMI, australian, "age", [30, 40]).bandwidths([2])
     assert pick(table, "E") == approx(pick(ls.losem(BMI, australian, "age", [30, 40], bandwidth="2x"), "E"))
+
+
+def test_size_when_lone_twins_depend_on_the_moderator():
+    rejected = []
+    for seed in range(200):
+        frame = twins(seed)
+        lone = np.random.default_rng(seed + 999).logistic(size=1000) < 1.5 * frame.m - 1
+        curve = ls.losem(ACE, ls.TwinData(frame.assign(y2=frame.y2.mask(lone))), "m", target_count=9)
+        rejected.append(curve.permutation_test(19, seed).p_value[:3] <= 0.05)
+    assert np.mean(rejected) < 0.07

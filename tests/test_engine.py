@@ -30,9 +30,9 @@ def problem_of(case):
     m = frame.m.to_numpy()[sample.rows, None]
     if "parametric" in case:
         return sample.problem(
-            moderated(sample.table, ["a", "c"], "m", 1, 1, "exponential" in case, False), inputs=m
+            moderated(sample.table, ["a", "c"], "m", 1, 1, "exponential" in case, None), inputs=m
         )
-    return sample.problem(offset=m[:, 0] / 3 if "ordinal" in case else None)
+    return sample.problem(offset=m * [0.3, 0.2] if "ordinal" in case else None)
 
 
 CASES = [

@@ -191,7 +191,7 @@ def test_undeclared_codes_stop_the_run(code, table, same):
 
 def test_codes_past_a_short_scale(frame):
     scale = cut(frame, "bmi", [0, 21, 21.5, 22, 23]).fillna({"bmi1": 8, "bmi2": 9})
-    with pytest.raises(ls.DataError, match=r"missing=\[9, 8\]"):
+    with pytest.raises(ls.DataError, match=r"missing=\[8, 9\]"):
         ls.fit(BMI, ls.TwinData(scale))
 
 
@@ -220,3 +220,69 @@ def test_every_pair_is_accounted_for(csv):
     sample = ls.losem(BMI, ls.TwinData(csv, "zyg", mz=[1, 6], dz=[3, 8]), "age", [30]).sample
     assert sample["read"] == 3808 == sample["analysed"] + sum(sample["dropped"].values())
     assert sample["dropped"]["zygosity code not listed (10, 2, 4, 5, 7, 9)"] == 1825
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda t, p: t.assign(**{"2019": 1}).to_csv(p, index=False),
+        lambda t, p: p.write_text("Family,Kind of twin,Age in years,First twin,Second twin\n" + t.to_csv(index=False)),
+        lambda t, p: p.write_text("# " + t.to_csv(index=False, sep=" ", na_rep="NA")),
+        lambda t, p: p.write_text(t.to_csv(index=False) + "\nNote: bmi is 7*log, see Martin, 1986\n"),
+        lambda t, p: t.assign(zyg_1=t.zygosity, zyg_2=t.zygosity.mask(t.bmi2.isna())).drop(columns="zygosity").to_csv(p),
+    ],
+)
+def test_odd_headers_and_footers(write, table, same, tmp_path):
+    write(table, path := tmp_path / "a.csv")
+    same(path, zygosity="zyg" if "zyg_1" in path.read_text() else "zygosity")
+
+
+def test_dots_in_a_semicolon_file_may_group_thousands(table, same, tmp_path):
+    days = table.dropna().assign(bmi1=lambda t: (t.bmi1 * 46).round(), bmi2=lambda t: (t.bmi2 * 46).round())
+    days.to_csv(path := tmp_path / "a.csv", sep=";", index=False, float_format=lambda v: f"{v:,.0f}".replace(",", "."))
+    with pytest.raises(ls.DataError, match="decimal="):
+        ls.fit(BMI, ls.TwinData(path))
+    assert ls.fit(BMI, ls.TwinData(path, decimal=",")).minus2ll == approx(ls.fit(BMI, ls.TwinData(days)).minus2ll)
+
+
+@pytest.mark.parametrize("label", ["MZ (identical)", "Monozygotic (MZ)", "1 MZ", "1: monozygotic", "(1) MONOZYGOTIC"])
+def test_labels_that_spell_zygosity(label, table):
+    assert set(ls.TwinData(table.assign(zygosity=label)).kind) == {"MZ"}
+
+
+def test_listing_both_codes_selects():
+    assert ls.fit(BMI, ls.example(mz="MZFF", dz="DZFF")).sample["groups"] == {"MZ": 1227, "DZ": 749}
+    assert len(ls.example(mz="MZ", dz="DZ")) == 3808
+
+
+def test_row_per_person_with_waves(table, same):
+    same(people(table).assign(mood_t1=lambda t: t.bmi * 2, mood_t2=lambda t: t.bmi**2), pair="fam")
+
+
+def test_undeclared_sibling_is_not_a_co_twin(table):
+    long = people(table)
+    with pytest.raises(ls.DataError, match="siblings="):
+        ls.TwinData(long.assign(twin=long.twin.mask((long.fam % 3 == 0) & (long.twin == 2), 3)), pair="fam", member="twin")
+
+
+def test_other_kinds_of_double_entry(table, same):
+    same(mirrored(table).rename(columns={"bmi1": "BMI_A", "bmi2": "BMI_B"}), suffixes=["_a", "_b"])
+    same(mirrored(table).assign(twin=lambda t: t.groupby("fam").cumcount()), pair="fam", member="twin")
+    same(pd.concat([table[::2], mirrored(table[1::2])]))
+    with pytest.raises(ls.DataError, match="several rows"):
+        same(pd.concat([table, table]), pair="fam")
+
+
+@pytest.mark.parametrize(
+    ("change", "value"),
+    [
+        (lambda t: t.assign(age=t.age.mask(t.index % 20 == 0, -1)), "-1"),
+        (lambda t: t.fillna({"bmi1": 0}), "0"),
+        (lambda t: t.fillna({"bmi1": 999}).assign(bmi2=t.bmi2.mask(t.index == 5, 2104)), "999, 2104"),
+        (lambda t: t.assign(bmi2=t.bmi2.mask(t.index == 5, 3700)), "3700"),
+        (lambda t: cut(t, "bmi", [22]).fillna(-99).astype(dict.fromkeys(["bmi1", "bmi2"], pd.CategoricalDtype([-99, 0, 1], True))), "-99"),
+    ],
+)
+def test_less_obvious_codes_and_slips(change, value, table, same):
+    with pytest.raises(ls.DataError, match=rf"missing=\[{value}\]"):
+        same(change(table))

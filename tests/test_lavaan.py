@@ -78,7 +78,11 @@ def test_groups_can_be_lists_of_codes(csv):
 def test_groups_in_the_wrong_order_are_refused():
     _, model = script("repeated_terms")
     with pytest.raises(ls.ModelError, match="order"):
-        ls.TwinModel(model.syntax + "\nadditive: A1 A2", groups=["DZ", "MZ"])
+        ls.TwinModel(model.syntax, groups=["DZ", "MZ"])
+    with pytest.raises(ls.ModelError, match="does not suit"):
+        ls.TwinModel(model.syntax + "\nadditive: C1 C2\nshared: A1 A2", groups=["MZ", "DZ"])
+    with pytest.raises(ls.ModelError, match="its own traits"):
+        ls.model(model.syntax, "y2", groups=["MZ", "DZ"])
 
 
 def test_shared_factor_without_a_source_line_is_refused(families):

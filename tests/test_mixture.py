@@ -170,3 +170,15 @@ def test_adjustment_and_exclusion(sexed):
     beyond = (residual.abs() > 3 * residual.std()).groupby("fam").any().sum()
     assert adjusted.dropped == {"a score beyond 3 SD": beyond}
     assert pick(ls.fit(BMI, adjusted), "total") == approx(0.9, abs=0.05)
+
+
+def test_intervals_stay_wide_where_the_classes_coincide():
+    covered, at_zero = [], 0
+    for seed in range(40):
+        data = ls.TwinData(twins(seed, a=0.3**0.5, c=0.3**0.5, e=0.4**0.5, mz=0.5), p_mz=0.5)
+        fit = ls.fit(ACE, data)
+        covered += [pick(fit, share, "lower") <= 0.3 <= pick(fit, share, "upper") for share in ("A_share", "C_share")]
+        if pick(fit, "A") < 1e-3:
+            at_zero += 1
+            assert pick(ls.fit(ACE, data, intervals="wald"), "A_share", "upper") > 0.3
+    assert at_zero > 5 and np.mean(covered) > 0.9

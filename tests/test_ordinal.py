@@ -138,3 +138,18 @@ def test_unbuilt_combinations_are_refused(frame):
         ls.fit(ls.model("cholesky", "ht", "bmi"), ls.TwinData(binary))
     with pytest.raises(ls.ModelError, match="unknown zygosity"):
         ls.fit(BMI, ls.TwinData(binary, p_mz=0.5))
+
+
+def test_each_sex_has_its_own_trend():
+    frame = twins(1, pairs=100_000).assign(women=lambda f: f.index % 2 == 0)
+    slope = np.where(frame.women, 0.6, -0.6) * frame.m
+    frame = frame.assign(y1=frame.y1 + slope, y2=frame.y2 + slope, zygosity=frame.zygosity + np.where(frame.women, "F", "M"))
+    curve = ls.losem(ls.model("sex_limitation", "y"), ls.TwinData(cut(frame, "y", [0.5])), "m", [0.5], bandwidth=0.7)
+    assert pick(curve, "C_share") == approx([0.4, 0.4], abs=0.045)
+    assert pick(curve, "prevalence") == approx(stats.norm.cdf([-0.2, -0.8]), abs=0.01)
+
+
+def test_twins_who_never_differ():
+    frame = cut(twins(1, pairs=200), "y", [0.5])
+    result = ls.fit(ACE, ls.TwinData(frame.assign(y2=frame.y2.where(frame.zygosity == "DZ", frame.y1))))
+    assert pick(result, "E_share") < 1e-6

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import ACE, BMI, OPENMX, PEERS, pick, twin_data, twins
+from helpers import ACE, BMI, OPENMX, PEERS, REFERENCE, pick, twin_data, twins
 from pytest import approx
 
 import losem_sem as ls
@@ -83,3 +83,50 @@ def test_cut_points(australian, frame):
     assert pick(result, "E", "target").tolist() == ["below 30", "30 to below 50", "50 and up"]
     for column in ("estimate", "se"):
         assert pick(result, "E", column)[1] == approx(pick(middle, "E", column)[0], rel=1e-5)
+
+
+def test_equal_means_do_not_depend_on_a_covariates_origin():
+    frame = twins(1, slope=0.3).assign(x=lambda f: np.sin(f.index))
+    near, far = (ls.categorical(ls.model("ace", "y", covariates="x"), ls.TwinData(frame.assign(x=frame.x + origin)), "m", 0).tests.iloc[-1] for origin in (0, 50))
+    assert near.chi2 > 30 and (far.chi2, far.wald) == approx((near.chi2, near.wald))
+
+
+def test_loadings_that_carry_the_components_are_tested_and_moderated():
+    model = ls.model("common_pathway", "u", "v", "w", sources="AE")
+    truth = dict.fromkeys(["a1", "e1", "as1", "as2", "as3", "es1", "es2", "es3", "l3_1"], 0.6) | {"l2_1": "1 + 0.3*m"}
+    data = ls.simulate(model, truth, 2000, distribution=[-1, 0, 1]).data
+    tests = ls.categorical(model, data, "m").tests.set_index("hypothesis").p_value
+    assert tests["equal components"] < 1e-6 and tests["equal loadings"] < 1e-6
+    assert pick(ls.parametric(model, data, "m", targets=[-1, 1], starts=3), "l2_1") == approx([0.7, 1.3], abs=0.15)
+
+
+def test_small_c_is_covered_and_its_wald_test_withheld():
+    lines = [ls.parametric(ACE, twin_data(seed, a=0.5**0.5, c=0.1**0.5, e=0.4**0.5), "m", targets=[-1.5, 0, 1.5]) for seed in range(60)]
+    assert np.mean([(pick(line, "C", "lower") <= 0.1) & (pick(line, "C", "upper") >= 0.1) for line in lines]) > 0.92
+    tests = ls.parametric(ACE, twin_data(1, c=0), "m").tests.set_index("hypothesis")
+    assert np.isnan(tests.wald["no moderation of C"]) and tests.wald_df["no moderation"] == 2
+
+
+def test_moderator_that_differs_only_in_dz_pairs():
+    frame = twins(1)
+    own = frame.assign(m1=frame.m, m2=frame.m.where(frame.zygosity == "MZ", frame.m[::-1].to_numpy())).drop(columns="m")
+    labels = ls.parametric(ACE, ls.TwinData(own), "m").coefficients.label
+    assert [label for label in labels if "co-twin" in label] == ["mean y (DZ):co-twin m"]
+
+
+def test_script_with_means_by_sex_has_slopes_by_sex(australian):
+    script = (REFERENCE / "lavaan/five_groups.txt").read_text()
+    model = ls.TwinModel(script.replace("bmi1 + bmi2 ~ b*age", ""), groups=["MZFF", "MZMM", "DZFF", "DZMM", "DZOS"], defaults="lavaan")
+    labels = ls.parametric(model, australian, "age", moderate=["ef", "em"], starts=1).coefficients.label
+    assert {"mean bmi (mf):age", "mean bmi (mm):age"} <= set(labels)
+
+
+def test_few_clusters_do_not_make_tests_liberal():
+    p_values = []
+    for seed in range(100):
+        data = ls.TwinData(twins(seed).assign(school=np.arange(1000) % 20), cluster="school")
+        p_values.append(ls.categorical(ACE, data, "m", [-0.5, 0.5]).tests.wald_p_value[0])
+    assert np.mean(np.array(p_values) <= 0.05) < 0.1
+    alone = twins(1).assign(school=lambda f: np.where(f.m > 0, 0, f.index % 40 + 1))
+    result = ls.categorical(ACE, ls.TwinData(alone, cluster="school"), "m", 0)
+    assert np.isnan(pick(result, "E", "se")).tolist() == [False, True] and result.tests.wald.isna().all()

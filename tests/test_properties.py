@@ -80,7 +80,9 @@ def test_swapping_twins_and_reordering_rows(case, seed):
         ls.losem(model, ls.TwinData(each, **options), "m", [-0.5, 0.5])
         for each in (frame, swapped.sample(frac=1, random_state=random))
     )
-    same(first.components, second.components)
+    # Where a source vanishes for one trait only, its paths lie in a flat valley, along which the usual se moves.
+    flat = (first.components.status == "undefined").any()
+    same(first.components, second.components, ["estimate", "lower", "upper", *["se"] * (not flat)])
     if case in ("covariate", "two traits"):
         same(first.permutation_test(9), second.permutation_test(9), ["p_value"])
 

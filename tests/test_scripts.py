@@ -8,12 +8,22 @@ from helpers import ROOT
 
 
 def script(name, *arguments):
-    return subprocess.run([sys.executable, ROOT / "scripts" / f"{name}.py", *arguments], check=True, capture_output=True, text=True, encoding="utf-8").stdout
+    return subprocess.run(
+        [sys.executable, ROOT / "scripts" / f"{name}.py", *arguments],
+        check=True,
+        capture_output=True,
+        text=True,
+        encoding="utf-8",
+    ).stdout
 
 
 @pytest.mark.parametrize(
     ("name", "figures", "caption"),
-    [("losem_paper", "2 3-bmi 4 5 6 7", "## Study 3"), ("mixture_paper", "1 2 3 4 5 7", "## Table 5"), ("operating", "", "band coverage")],
+    [
+        ("losem_paper", "2 3-bmi 4 5 6 7", "## Study 3"),
+        ("mixture_paper", "1 2 3 4 5 7", "## Table 5"),
+        ("operating", "", "band coverage"),
+    ],
 )
 def test_reproductions(name, figures, caption, tmp_path):
     script(name, "--quick", "--out", tmp_path)

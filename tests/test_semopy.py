@@ -71,8 +71,9 @@ def test_live_model_at_a_target(australian):
     a, c, total = (pick(curve, quantity)[1] for quantity in ("A", "C", "total"))
     assert live.calc_sigma()[0] == approx(np.array([[total, a / 2 + c], [a / 2 + c, total]]))
     assert a**0.5 == approx(live.inspect().query("lval == 'bmi_T1' and rval == 'A_T1'").Estimate.item())
-    with pytest.raises(ls.SettingError, match="25"):
-        curve.semopy_model("DZ", target=30)
+    for result in (curve, ls.parametric(BMI, australian, "age", targets=[25])):
+        between = (ls.losem if result is curve else ls.parametric)(BMI, australian, "age", targets=[30])
+        assert result.semopy_model("MZ", target=30).calc_sigma()[0][0, 0] == approx(pick(between, "total")[0])
 
 
 def test_printed_text_is_read_by_plain_semopy():

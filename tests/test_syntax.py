@@ -61,6 +61,11 @@ def test_equal_refers_to_another_cell():
     assert found["F=~y2"] == found["F=~y3"] != "1"
 
 
+def test_vectors_can_repeat():
+    found = cells("F =~ rep(2, 2)*y1 + start(.5, .7)*y2 + c(rep(1, 1), 3)*y3", groups=["MZ", "DZ"])
+    assert (found["F=~y1"], found["F=~y3"]) == ("2", "3")
+
+
 def test_bounds_hold():
     result = ls.fit(ls.TwinModel("A =~ a*y; C =~ c*y; E =~ e*y; c < 0.2; c > 0; a > 0.1" + SOURCES), DATA)
     assert pick(result, "c") == approx(0.2)

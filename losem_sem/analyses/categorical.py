@@ -2,21 +2,25 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 
 from .. import limits
+from ..arguments import checked
 from ..arrays import Array
 from ..data.twin_data import TwinData
 from ..data.values import as_categories
 from ..data.zygosity import listed
-from ..engine.solver import Space, minimise
+from ..engine.problem import Problem
+from ..engine.solver import Solution, Space, minimise
 from ..engine.weights import Weights
 from ..errors import DataError, SettingError
 from ..inference.fits import Fits, critical_value
-from ..inference.hypotheses import test_row, wald
+from ..inference.hypotheses import clearly_present, test_row, wald
 from ..syntax.model import TwinModel
 from ..syntax.moderation import by_source
 from ..threads import one_thread
@@ -26,7 +30,7 @@ from .tables import effective_pairs, estimate_tables
 
 
 def _categories(
-    data: TwinData, moderator: str, cuts: Sequence[float] | None, pair_mean: bool
+    data: TwinData, moderator: str, cuts: float | Sequence[float] | None, pair_mean: bool
 ) -> tuple[Array, list[str]]:
     """Each pair's category number, or -1, and the categories' names."""
     if cuts is not None:
@@ -90,39 +94,66 @@ def _shared_fit(fits: Fits, totals: Array, shared: Array, pooled: Array) -> floa
     return float(np.fmin.reduce(solution.value)) * float(mass.sum())
 
 
-@one_thread
-def _tests(sample: Sample, fits: Fits, totals: Array, minus2ll: float, pooled: Array) -> pd.DataFrame:
-    """Tests that all sources, each source, and the means are equal across the categories."""
-    names, count = fits.problem.structure.names, fits.weights.fits
+def _separate_fits(problem: Problem, weights: Weights) -> tuple[Solution, Array]:
+    """The fit in each category, and the estimates of all together."""
+    pooled = problem.fit()
+    centre = pooled.theta if pooled.converged[0] else problem.generic
+    starts = np.hstack([problem.nudged(centre), problem.starts(problem.effort)])
+    return problem.aligned(problem.search(problem.likelihood.totals(weights), starts)), centre
+
+
+def _hypotheses(sample: Sample) -> dict[str, list[str]]:
+    kinds = {parameter.name: parameter.kind for parameter in sample.table.parameters}
+    locations = [name for name, kind in kinds.items() if kind in ("mean", "threshold", "step")]
     sources = by_source(sample.table)
-    sets = {"equal components": [name for parameters in sources.values() for name in parameters]}
-    if len(sources) > 1:
-        sets |= {f"equal {source}": parameters for source, parameters in sources.items()}
-    locations = [p.name for p in sample.table.parameters if p.kind in ("mean", "threshold", "step")]
-    sets["equal thresholds" if sample.categories else "equal means"] = locations
-    maps = np.repeat(np.eye(len(names))[..., None], count, axis=-1)
-    flat = (part.reshape(count * len(names), -1) for part in fits.influences(maps))
-    covariance = sum(part @ part.T for part in flat)
-    rows = []
-    for hypothesis, parameters in sets.items():
-        shared = np.isin(names, parameters)
-        differences = np.kron(np.diff(np.eye(count), axis=0), np.eye(len(names))[shared])
-        ratio = statistic = math.nan
-        if fits.usable.all() and shared.any():
-            statistic = wald(
-                differences @ fits.solution.theta.T.ravel(), differences @ covariance @ differences.T
-            )
-            ratio = _shared_fit(fits, totals, shared, pooled) - minus2ll if sample.simple else math.nan
-        rows += [test_row(hypothesis, len(differences), ratio, statistic)] * bool(shared.any())
+    sets = {"equal components": [name for name, kind in kinds.items() if name not in locations and kind != "slope"]}
+    for source, parameters in sources.items() if len(sources) > 1 else ():
+        sets[f"equal {source}" + " paths" * ("loadings" in sources and source != "loadings")] = parameters
+    return sets | {"equal thresholds" if sample.categories else "equal means": locations}
+
+
+@one_thread
+def _tests(sample: Sample, fits: Fits) -> pd.DataFrame:
+    """Tests that all components, each source, and the means are equal across the categories."""
+    # Means are compared where the covariates are at their own means, so those become their origin.
+    observations, size = sample.observations, len(sample.table.observed)
+    origin = np.append(observations.centres[:size], np.zeros(len(sample.table.covariates)))
+    problem = sample.problem(covariates=observations.covariates - observations.centres[size:], centres=origin)
+    solution, pooled = _separate_fits(problem, fits.weights)
+    fits, totals = replace(fits, problem=problem, solution=solution), problem.likelihood.totals(fits.weights)
+    names, count, found = problem.structure.names, fits.weights.fits, fits.covariance
+    if fits.robust:
+        maps = np.repeat(np.eye(len(names))[..., None], count, axis=-1)
+        covariance = sum(flat @ flat.T for part in fits.influences(maps) for flat in [part.reshape(count * len(names), -1)])
+    else:
+        covariance = block_diag(*np.moveaxis(found.lifted, -1, 0))
+    # Where paths may be zero, or a mixture may have no genetic variance, a Wald test does not hold.
+    regular = np.ones(len(names), dtype=bool)
+    for source, members in by_source(sample.table).items() if problem.mixed or not problem.structure.linear else ():
+        own = np.isin(names, members)
+        clear = all(clearly_present(solution.theta[own, n], found.lifted[..., n][np.ix_(own, own)]) for n in range(count))
+        if problem.mixed and source == "A" and not clear:
+            regular &= [parameter.kind == "mean" for parameter in sample.table.parameters]
+        elif (own & ~problem.structure.squared).any():
+            regular[own] &= clear
+    rows, steps = [], np.diff(np.eye(count), axis=0)
+    for hypothesis, parameters in _hypotheses(sample).items():
+        if (shared := np.isin(names, parameters)).any():
+            differences, ratio = np.kron(steps, np.eye(len(names))[shared & regular & fits.usable.all()]), math.nan
+            by_wald = wald(differences @ solution.theta.T.ravel(), differences @ covariance @ differences.T, found.clusters.min())
+            if fits.usable.all() and sample.simple:
+                ratio = _shared_fit(fits, totals, shared, pooled) - float(solution.value @ problem.likelihood.mass(totals))
+            rows.append(test_row(hypothesis, int(shared.sum()) * (count - 1), ratio, by_wald))
     return pd.DataFrame(rows)
 
 
 @one_thread
+@checked
 def categorical(
     model: TwinModel,
     data: TwinData,
     moderator: str,
-    cuts: Sequence[float] | None = None,
+    cuts: float | Sequence[float] | None = None,
     *,
     pair_mean: bool = False,
     level: float = 0.95,
@@ -146,7 +177,7 @@ def categorical(
         which, names[:] = _categories(data, moderator, cuts, pair_mean)
         return np.where(which < 0, np.nan, which)[:, None]
 
-    sample = draw(model, data, moderator, read)
+    sample = draw(model if cuts is not None else model.without_covariate(moderator), data, moderator, read)
     used, which = np.unique(sample.moderator[:, 0].astype(int), return_inverse=True)
     if cuts is not None and len(used) < len(names):
         empty = next(name for number, name in enumerate(names) if number not in used)
@@ -161,21 +192,15 @@ def categorical(
         )
     problem = sample.problem()
     weights = Weights.by_node(which, np.eye(len(used)), sample.scale)
-    totals, pooled = problem.likelihood.totals(weights), problem.fit()
-    centre = pooled.theta if pooled.converged[0] else problem.generic
-    solution = problem.aligned(
-        problem.search(totals, np.hstack([problem.nudged(centre), problem.starts(problem.effort)]))
-    )
+    solution = _separate_fits(problem, weights)[0]
     robust = is_robust(standard_errors, sample)
     fits = Fits(problem, weights, solution, sample.cluster, robust)
     targets = np.array(names, dtype=np.object_)[used]
     tables = estimate_tables(
-        fits, fits.intervals(critical_value(level)), targets, *effective_pairs(sample, weights)
+        fits, fits.intervals(critical_value(level)), targets, *effective_pairs(sample, fits)
     )
-    value = float(np.where(fits.usable, solution.value, np.nan) @ problem.likelihood.mass(totals)) / len(
-        sample
-    )
-    tables["tests"] = lambda: _tests(sample, fits, totals, value * len(sample), centre)
+    value = float(np.where(fits.usable, solution.value, np.nan) @ np.bincount(which, sample.scale)) / len(sample)
+    tables["tests"] = lambda: _tests(sample, fits)
     settings = {"moderator": moderator, "cuts": listed(cuts), "pair_mean": pair_mean, "level": level}
     settings["standard_errors"] = "robust" if robust else "normal"
     statistics = {"pairs": len(sample)} | likelihood_statistics(sample, value, free)

@@ -1,12 +1,13 @@
 """The first tables of a twin paper: counts, twin correlations, and the assumptions of the twin design."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..arguments import checked
 from ..arrays import Array
 from ..data.twin_data import TwinData
 from ..errors import ModelError
@@ -158,7 +159,8 @@ def _one_trait(model: TwinModel, data: TwinData, level: float) -> tuple[Sample, 
     return sample, tables
 
 
-def check(data: TwinData, *traits: str, level: float = 0.95, **options: Any) -> Result:
+@checked
+def check(data: TwinData, *traits: str | Sequence[str], level: float = 0.95, **options: Any) -> Result:
     """Describe each trait before modelling it. `options` are those of `model`, such as `covariates` and `ordinal`.
 
     `correlations` has the counts and twin correlations of each group, by sex too where the data give it; for an

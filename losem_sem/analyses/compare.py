@@ -1,12 +1,14 @@
 """The model-comparison table of a twin paper, and the known-zygosity fit beside the mixture."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..arguments import checked
 from ..data.twin_data import TwinData
 from ..errors import DataError
 from ..inference.hypotheses import boundary_p, chi2_p, information_criteria
@@ -35,8 +37,9 @@ def stacked(tables: dict[str, pd.DataFrame], column: str) -> pd.DataFrame:
     return pd.concat(tables, names=[column]).reset_index(level=0).reset_index(drop=True)
 
 
+@checked
 def compare(
-    data: TwinData, *traits: str, intervals: str = "auto", level: float = 0.95, **options: Any
+    data: TwinData, *traits: str | Sequence[str], intervals: str = "auto", level: float = 0.95, **options: Any
 ) -> Result:
     """Fit the saturated, ACE, ADE, AE, CE and E models; with several traits, as Cholesky models.
 
@@ -89,6 +92,7 @@ def compare(
     )
 
 
+@checked
 def compare_zygosity(
     model: TwinModel,
     data: TwinData,

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, stdtrit
+from scipy.special import ndtr, stdtr, stdtrit
 
 from .. import limits
+from ..arguments import checked
 from ..arrays import Array
 from ..data.twin_data import TwinData
 from ..engine.kernels import KERNELS
 from ..errors import DataError, SettingError, choose
 from ..inference.bands import across_targets, band_widths, shape_tests
-from ..inference.fits import critical_value
+from ..inference.fits import Fits, critical_value
 from ..inference.resampling import Resampler, percentiles, replicate, variance_test
 from ..syntax.model import TwinModel
 from ..threads import one_thread
@@ -28,13 +29,19 @@ from .tables import effective_pairs, estimate_tables, histogram, identities, lon
 PAPER_CONTRASTS = {"overall": (-2, 2), "low": (-2, -1), "mid": (-0.5, 0.5), "high": (1, 2)}
 
 
+def contrast_ends(between: Sequence[Any]) -> Sequence[Any]:
+    if any(np.shape(ends) != (2,) for ends in between):
+        raise SettingError("Each contrast is two targets, as in contrasts((20, 60)) or, in a plan, [[20, 60]].")
+    return between
+
+
 class Curve(Fitted):
     """The result of `losem`. Each method returns a table, which then joins the summary, plots and saved files."""
 
     def __init__(self, local: LocalFits, order: Array, level: float, pair_mean: bool) -> None:
         sample, fits, smoothing = local.sample, local.fits, local.smoothing
         self._local = local
-        self._counts, sparse = effective_pairs(sample, local.weights)
+        self._counts, sparse = effective_pairs(sample, fits)
         tables = estimate_tables(
             fits, fits.intervals(critical_value(level)), local.targets, self._counts, sparse, order
         )
@@ -48,6 +55,11 @@ class Curve(Fitted):
         statistics = {"pairs": len(sample), "bandwidth": local.bandwidth, "targets": len(local.targets)}
         statistics |= {"moderator_mean": local.moderator.mean, "moderator_sd": local.moderator.sd}
         super().__init__("curve", sample, fits, settings, statistics, tables, local.targets, order)
+
+    def _at(self, target: object) -> tuple[Fits, int]:
+        if target is None or np.isin(target, self._local.targets):
+            return super()._at(target)
+        return self._local.at(self._local.moderator.targets(target)[0][:1]).fits, 0
 
     def _names(self, which: Array) -> pd.DataFrame:
         return long_table(identities(self._fits.quantities, which), None, {})
@@ -76,7 +88,7 @@ class Curve(Fitted):
                 "Pairs in clusters cannot be shuffled as if independent. Use `shape_tests`, which allows for clusters."
             )
         items = fits.quantities.subset(wanted)
-        solve, together = self._local.without_moderation(Resampler(sample.strata, sample.order, seed))
+        solve, together = self._local.without_moderation(Resampler(sample.exchangeable, sample.order, seed))
 
         def refit(count: int) -> Array:
             return items.values(fits.point(solve(count).theta, restored=False))
@@ -143,10 +155,8 @@ class Curve(Fitted):
         reaches outside the data is marked, not extrapolated.
         """
         moderator = self._local.moderator
-        if any(np.shape(ends) != (2,) for ends in between):
-            raise SettingError("A contrast is two targets, as in contrasts((20, 60)).")
         if between:
-            moderator.targets(between)
+            moderator.targets(contrast_ends(between))
         paper = {
             name: moderator.mean + moderator.sd * np.array(ends) for name, ends in PAPER_CONTRASTS.items()
         }
@@ -158,7 +168,7 @@ class Curve(Fitted):
         local = self._local.at(np.unique(np.clip(ends, moderator.values.min(), moderator.values.max())))
         fits, wanted = local.fits, self._tested()
         matrices = np.array([matrix for _, matrix in across_targets(fits, wanted)])
-        sparse = effective_pairs(self._sample, local.weights)[1]
+        sparse = effective_pairs(self._sample, fits)[1]
         parts = []
         for name, span in spans.items():
             i, j = np.abs(local.targets[:, None] - span).argmin(axis=0)
@@ -168,12 +178,13 @@ class Curve(Fitted):
                 np.sqrt(np.maximum(matrices[:, i, i] + matrices[:, j, j] - 2 * matrices[:, i, j], 0))
                 + 0 * estimate
             )
-            half = critical_value(self.settings["level"]) * se
+            degrees = float(np.clip(fits.covariance.clusters[[i, j]].min() - 1, 1, 1e12))
+            half = stdtrit(degrees, 0.5 + self.settings["level"] / 2) * se
             status = "outside the data" if not inside else "failed" if not fits.usable[[i, j]].all() else ""
             table = self._names(wanted).assign(
                 estimate=estimate, se=se, lower=estimate - half, upper=estimate + half
             )
-            table["p_value"] = 2 * ndtr(-np.abs(estimate) / (se + 1e-300))
+            table["p_value"] = 2 * stdtr(degrees, -np.abs(estimate) / (se + 1e-300))
             table["status"] = status or np.where(
                 np.isnan(estimate), "undefined", "sparse" if sparse[[i, j]].any() else "ok"
             )
@@ -216,6 +227,7 @@ class Curve(Fitted):
 
 
 @one_thread
+@checked
 def losem(
     model: TwinModel,
     data: TwinData,
@@ -262,8 +274,8 @@ def losem(
         choose("kernel", kernel, list(KERNELS)),
         confidence(level),
     )
-    sample = draw(
-        model, data, moderator, lambda: data.pair_numbers(moderator, "moderator", pair_mean)[:, None]
+    model = model if method == "published" else model.without_covariate(moderator)
+    sample = draw(model, data, moderator, lambda: data.pair_numbers(moderator, "moderator", pair_mean)[:, None]
     )
     values = Moderator(moderator, sample.moderator)
     distinct, order = values.targets(targets, target_count)

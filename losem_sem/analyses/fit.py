@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import limits
 from ..algebra import ZERO
+from ..arguments import checked
 from ..data.twin_data import TwinData
 from ..errors import ModelError, SettingError, choose
 from ..inference.fits import Fits, critical_value
@@ -55,6 +56,7 @@ def _statistics(sample: Sample, fits: Fits) -> dict[str, float]:
     return statistics
 
 
+@checked
 def fit(
     model: TwinModel,
     data: TwinData,
@@ -108,8 +110,11 @@ def fit_sample(
     solution = problem.fit(None if starts is None else limits.whole("starts", starts, 1, limits.STARTS))
     fits = Fits(problem, problem.weights, solution, sample.cluster, robust)
     if intervals == "auto":
-        small = len(problem.structure.names) <= 30 and not problem.rugged
+        small = len(problem.structure.names) <= 30 and not problem.structure.rugged
         quick = small and problem.likelihood.work * len(fits.quantities) <= _QUICK
+        if problem.mixed:  # whose likelihood is far from quadratic unless it pins heritability down well
+            shares = fits.quantities.of_kind("share")
+            quick = small and len(sample) * len(sample.table.traits) ** 3 <= 20_000 and (fits.estimates.spread[shares] > 0.075).any()
         intervals = "profile" if sample.simple and quick else "wald"
     bounds = np.array(fits.intervals(critical))
     notes = []
@@ -118,7 +123,7 @@ def fit_sample(
         bounds = np.where(np.isnan(profiled), bounds, profiled)
         missed = np.any(np.isnan(profiled), axis=0)[:, 0] & (fits.estimates.spread[:, 0] > 0)
         missed &= fits.quantities.of_kind("variance", "share", "correlation", "definition")
-        names = dict.fromkeys(item.name for item, bad in zip(fits.quantities, missed, strict=True) if bad)
+        names = dict.fromkeys(" ".join(filter(None, [item.name, item.trait, item.group])) for item, bad in zip(fits.quantities, missed, strict=True) if bad)
         notes = [f"No profile limit was found for {', '.join(names)}; Wald's stands in."] * bool(names)
     settings = {"intervals": intervals, "level": level, "standard_errors": "robust" if robust else "normal"}
     result = Fitted(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
+from ..algebra import Poly
 from ..arrays import Array
 from ..engine.mixture import Mixture
 from ..engine.semopy_model import live_model
@@ -96,51 +97,48 @@ class Fitted(Result):
             else self.statistics.get("minus2ll", np.nan)
         )
 
-    def _column(self, target: object) -> int:
+    def _at(self, target: object) -> tuple[Fits, int]:
+        """The fits that hold a target, and its column in them."""
         if self._targets is None:
             if target is not None:
                 raise SettingError("This fit has no targets. Leave `target` out.")
-            return 0
+            return self._fits, 0
+        if len(sites := self._fits.sites) and target is not None:
+            mean, sd = (self.statistics[f"moderator_{name}"] for name in ("mean", "sd"))
+            place = (limits.number("target", target, -1e100, 1e100) - mean) / sd
+            return replace(self._fits, sites=np.full((len(sites), 1), place), restore=None), 0
         for column, own in enumerate(self._targets.tolist()):
-            numeric = isinstance(own, float) and isinstance(target, int | float | np.number)
-            if own == target or str(own) == str(target) or (numeric and abs(own - target) <= 1e-9 * abs(own)):
-                return column
-        raise SettingError(f"Give one of the fitted targets as `target`: {listing(self._targets.tolist())}.")
+            if own == target or own == str(target):
+                return self._fits, column
+        raise SettingError(f"Give a `target`, such as one of {listing(self._targets.tolist(), 5)}.")
 
-    def _values(self, polys: list[Any], column: int) -> Array:
-        fits = self._fits
-        if not fits.usable[column]:
-            raise ModelError("This fit failed or is not identified, so it has no estimates.")
+    def _values(self, polys: list[Poly], target: object) -> Array:
+        fits, column = self._at(target)
         structure = fits.problem.structure
-        return structure.function(polys, structure.inputs).value(fits.point(fits.solution.theta))[
-            :, column, 0
-        ]
+        values = structure.function(polys, structure.inputs).value(fits.point(fits.solution.theta))[:, column, 0]
+        return np.where(fits.usable[column], values, np.nan)
 
     def semopy_model(self, group: str, target: object = None) -> Any:
-        """A live `semopy.Model` of one group's covariances at the estimates, and at one target if there are any."""
+        """A live `semopy.Model` of one group's covariances at the estimates, and at a target if there are any."""
         table = self._fits.problem.structure.table
         number = group_number(table, group)
         text = semopy_text(table, number)
-        values = self._values(list(text.labels.values()), self._column(target))
+        if np.isnan(values := self._values(list(text.labels.values()), target)).any():
+            raise ModelError("This fit failed or is not identified, so it has no estimates.")
         pairs = int(self._sample.observations.chances[:, number].sum())
         return live_model(text, dict(zip(text.labels, values.tolist(), strict=True)), pairs)
 
     def _paths(self, target: object = None) -> pd.DataFrame:
-        table, column = self._fits.problem.structure.table, self._column(target)
-        if not self._fits.usable[column] or table.categories:
-            labels = (
-                self.parameters
-                if self._targets is None
-                else self.parameters[self.parameters.target == self._targets[column]]
-            )
-            return path_table(
-                self._sample.table if not table.categories else self._sample.model.table(),
-                dict(zip(labels.label, labels.estimate, strict=True)),
-            )
-        return path_table(table, self._values([row.value for row in table.rows], column))
+        table = self._fits.problem.structure.table
+        if not table.categories:
+            return path_table(table, self._values([row.value for row in table.rows], target))
+        # The liability is fitted with E at 1, and drawn with the labels' standardised values.
+        labels = [item for item in self._fits.quantities if item.kind in ("label", "path")]
+        values = self._values([item.value for item in labels], target).tolist()
+        return path_table(self._sample.model.table(), {item.name: value for item, value in zip(labels, values, strict=True)})
 
     def diagram(self, target: object = None, path: Any = None) -> Any:
-        """The path diagram with the estimates, at one target if there are any."""
+        """The path diagram with the estimates, at a target if there are any."""
         return Result(self.analysis, self.settings, {}, {"paths": self._paths(target)}).plot("diagram", path)
 
     def zygosity_probabilities(self) -> pd.DataFrame:

@@ -127,7 +127,7 @@ class LocalFits:
         )
         assert isinstance(likelihood, Ordinal) and observations.offset is not None
         cuts, correlation = likelihood.cutpoints(self._pooled.theta)
-        cuts -= observations.offset[:, None, None]
+        cuts -= observations.offset[..., None]
 
         def refit(count: int) -> Solution:
             liability = np.empty(observations.traits.shape)

@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .. import limits
+from ..arguments import checked
 from ..arrays import Array
 from ..data.twin_data import TwinData
 from ..engine.kernels import Nodes, Smoother
 from ..engine.problem import Problem
 from ..errors import DataError, SettingError, choose
 from ..inference.fits import Fits, critical_value
-from ..inference.hypotheses import test_row, wald
+from ..inference.hypotheses import clearly_present, test_row, wald
 from ..syntax.model import TwinModel, names
-from ..syntax.moderation import chosen_parameters, coefficient, moderated
+from ..syntax.moderation import by_source, chosen_parameters, coefficient, moderated
 from ..threads import one_thread
 from .fitted import Fitted, confidence, is_robust, likelihood_statistics
 from .moderator import Moderator
@@ -31,18 +33,41 @@ def _tests(
     sample: Sample, fits: Fits, search: Search, starts: Array, sets: dict[str, list[str]]
 ) -> pd.DataFrame:
     """Tests that each set of coefficients is zero."""
-    problem, theta, rows = fits.problem, fits.solution.theta, []
+    table, theta, found = fits.problem.structure.table, fits.solution.theta, fits.covariance
+    names, covariance = fits.problem.structure.names, found.lifted[..., 0]
+    # The slope of a path that may be zero is not identified, so it stays out of the Wald tests.
+    regular = np.ones(len(names), dtype=bool)
+    for source, members in by_source(table).items() if table.sources else ():
+        own = np.isin(names, members)
+        first = own & [not parameter.order for parameter in table.parameters]
+        regular[own] = source == "E" or fits.problem.structure.linear or clearly_present(theta[first, 0], covariance[np.ix_(first, first)])
+    rows = []
     for name, coefficients in sets.items():
-        zero = np.isin(problem.structure.names, coefficients)
-        ratio = statistic = math.nan
-        if fits.usable[0]:
-            statistic = wald(theta[zero, 0], fits.covariance.lifted[..., 0][np.ix_(zero, zero)])
-            if sample.simple:
-                fewer = np.hstack([problem.nudged(theta), starts[:, : max(starts.shape[1] // 2, 1)]])
-                restricted = search.holding(zero).best(fewer)
-                ratio = float(restricted.value[0] - fits.solution.value[0]) * len(sample)
-        rows.append(test_row(name, int(zero.sum()), ratio, statistic))
-    return pd.DataFrame(rows, columns=list(test_row("", 0, 0, 0)))
+        zero, ratio = np.isin(names, coefficients), math.nan
+        if fits.usable[0] and sample.simple:
+            fewer = np.hstack([fits.problem.nudged(theta), starts[:, : max(starts.shape[1] // 2, 1)]])
+            ratio = float(search.holding(zero).best(fewer).value[0] - fits.solution.value[0]) * len(sample)
+        tested = zero & regular
+        rows.append(test_row(name, int(zero.sum()), ratio, wald(theta[tested, 0], covariance[np.ix_(tested, tested)], found.clusters[0])))
+    return pd.DataFrame(rows, columns=list(test_row("", 0, 0, (0, 0, 0))))
+
+
+def _floors(sample: Sample, fits: Fits, traits: Array) -> Array:
+    """The least spread of each shared source at each target: the one it has without moderation, for its total.
+
+    A squared path has no slope where it crosses zero, though the variance there is no better known than elsewhere.
+    """
+    problem = sample.problem(traits=traits)
+    plain = Fits(problem, problem.weights, problem.fit(1), sample.cluster, fits.robust)
+    shares = {(q.name[0], q.trait, q.group): spread for q, spread in zip(plain.quantities, plain.estimates.spread[:, 0], strict=True) if q.kind == "share" and q.name != "E_share"}
+    values = fits.quantities.values(fits.point(fits.solution.theta))[..., 0]
+    totals = {(q.trait, q.group): value for q, value in zip(fits.quantities, values, strict=True) if q.name == "total" and q.component}
+    floors = np.zeros(values.shape)
+    for floor, item in zip(floors, fits.quantities, strict=True):
+        if item.kind in ("share", "variance"):
+            size = totals.get((item.trait, item.group), 0.0) if item.kind == "variance" else 1.0
+            floor[:] = shares.get((item.name[0], item.trait, item.group), 0.0) * size
+    return np.nan_to_num(floors)
 
 
 def _hypotheses(
@@ -74,6 +99,7 @@ def _read(data: TwinData, moderator: str, pair_mean: bool) -> Array:
 
 
 @one_thread
+@checked
 def parametric(
     model: TwinModel,
     data: TwinData,
@@ -114,7 +140,7 @@ def parametric(
     degree, level = limits.whole("degree", degree, 0, limits.DEGREE), confidence(level)
     mean_degree = (0 if residualise else max(degree, 1)) if mean_degree is None else mean_degree
     form = choose("form", form, ["polynomial", "exponential"])
-    sample = draw(model, data, moderator, lambda: _read(data, moderator, pair_mean))
+    sample = draw(model.without_covariate(moderator), data, moderator, lambda: _read(data, moderator, pair_mean))
     values, per_twin = Moderator(moderator, sample.moderator), sample.moderator.shape[1] == 2
     distinct, order = values.targets(targets, target_count)
     if (count := len(np.unique(values.values))) <= max(
@@ -125,9 +151,10 @@ def parametric(
         )
     chosen = chosen_parameters(sample.table, None if moderate is None else names(moderate))
     everything = {name for parameters in chosen.values() for name in parameters}
+    differ = np.abs(values.values[:, 0] - values.values[:, -1]) > 1e-3 * values.sd
+    apart = (differ @ sample.observations.chances).tolist()
     table = moderated(
-        sample.table, everything, moderator, degree, mean_degree, form == "exponential", per_twin
-    )
+        sample.table, everything, moderator, degree, mean_degree, form == "exponential", apart if per_twin else None)
     if len(table.parameters) > limits.PARAMETERS:
         raise SettingError(
             f"This has {len(table.parameters):,} parameters; the limit is {limits.PARAMETERS}. Moderate fewer."
@@ -162,6 +189,7 @@ def parametric(
         restore,
         widening,
     )
+    fits = replace(fits, floor=_floors(sample, fits, traits)) if len(by_source(sample.table).keys() & set("ADCT")) > 1 else fits
     tables = estimate_tables(fits, fits.intervals(critical_value(level)), distinct, order=order)
     tables["tests"] = lambda: _tests(
         sample, fits, search, first, _hypotheses(problem, chosen, moderator, degree)

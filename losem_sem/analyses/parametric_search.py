@@ -25,7 +25,9 @@ def _binned(inputs: Array, degree: int) -> Array:
     edges = (3 * even + np.linspace(ranked[0], ranked[-1], bins + 1))[1:-1] / 4
     ends = [ranked[:_EXTREMES], ranked[-_EXTREMES - 1 : -1]] if alone else []
     which = np.searchsorted(np.sort(np.concatenate([edges, *ends])), inputs.ravel())
-    return (np.bincount(which, inputs.ravel()) / np.maximum(np.bincount(which), 1))[which].reshape(inputs.shape)
+    return (np.bincount(which, inputs.ravel()) / np.maximum(np.bincount(which), 1))[which].reshape(
+        inputs.shape
+    )
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,9 @@ class Search:
         deviances = np.where(found.converged, found.value, np.inf) * coarse.likelihood.mass(coarse.totals)
         distinct = np.unique(deviances.round(2), return_index=True)[1][:3]
         close = distinct[(deviances[distinct] < deviances.min() + 4) & found.converged[distinct]]
-        return exact.search(exact.totals, exact.nudged(found.theta[:, close]) if close.size else starts, warm=bool(close.size))
+        return exact.search(
+            exact.totals, exact.nudged(found.theta[:, close]) if close.size else starts, warm=bool(close.size)
+        )
 
     def pinched(self, solution: Solution) -> bool:
         """Whether E nearly vanishes somewhere in the moderator's range. The likelihood has a pole where it does."""
@@ -61,7 +65,12 @@ class Search:
         items = quantities(structure)
         unique = np.array([item.name == "E" and item.kind == "variance" for item in items])
         grid = np.append(0, np.linspace(observations.inputs.min(), observations.inputs.max(), 200))
-        inputs = np.vstack([np.repeat(observations.centres[:, None], len(grid), axis=1), *[grid] * len(structure.table.inputs)])
+        inputs = np.vstack(
+            [
+                np.repeat(observations.centres[:, None], len(grid), axis=1),
+                *[grid] * len(structure.table.inputs),
+            ]
+        )
         values = items.subset(unique).function.value(Function.point(solution.theta, inputs))[..., 0]
         return bool((values < 0.03 * values[:, :1]).any())
 
@@ -71,5 +80,8 @@ class Search:
             # Each gap between two pairs is then a valley of its own, so try unique paths that cross zero too.
             daring = exact.starts(8 * starts.shape[1], daring=True)
             cheap = exact.likelihood.cells <= _CHEAP
-            solution.improve(np.zeros(1, dtype=int), exact.search(exact.totals, daring) if cheap else self._from(daring[:, ::2]))
+            solution.improve(
+                np.zeros(1, dtype=int),
+                exact.search(exact.totals, daring) if cheap else self._from(daring[:, ::2]),
+            )
         return exact.aligned(solution)

@@ -14,7 +14,7 @@ from ..syntax.library import model as library_model
 from .categorical import categorical
 from .check import check
 from .compare import compare, compare_zygosity
-from .curve import Curve, losem
+from .curve import Curve, contrast_ends, losem
 from .fit import fit
 from .fitted import confidence
 from .local import METHODS
@@ -41,6 +41,7 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "intervals": lambda value: choose("intervals", value, ["auto", "profile", "wald"]),
     "standard_errors": lambda value: choose("standard_errors", value, ["robust", "normal"]),
     "bandwidth": lambda value: str(value).lower() == "cv" or stated_bandwidth(value),
+    "contrasts": lambda value: isinstance(value, bool) or contrast_ends(listed(value)),
     "level": confidence,
     "targets": lambda value: limits.whole("The number of targets", len(listed(value)), 1, limits.TARGETS),
     "target_count": lambda value: limits.whole("target_count", value, 2, limits.TARGETS),

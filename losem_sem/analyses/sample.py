@@ -3,18 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .. import limits
-from ..arrays import Array
+from ..arrays import Array, distinct_rows
 from ..data.design import covariate_columns
 from ..data.twin_data import TwinData
 from ..engine.likelihood import Observations
 from ..engine.problem import Problem
 from ..engine.structure import compiled
-from ..errors import DataError, ModelError, SettingError
+from ..errors import DataError, ModelError
 from ..names import folded
 from ..syntax.model import TwinModel
 from ..syntax.table import Covariate, Layout, PairTable
@@ -65,6 +67,16 @@ class Sample:
         doubt = np.where(self.observations.certain, 0, 1 + (self.p_mz * 5).astype(int))
         key = np.where(doubt > 0, (chances > 0).argmax(axis=1), self.observations.group) * 7 + doubt
         return (np.cumsum(np.bincount(key) > 0) - 1)[key]
+
+    @cached_property
+    def exchangeable(self) -> Array:
+        """The strata of a permutation. Pairs trade places only with those of their zygosity that have as many
+        missing values, and whose weight ranks alike among pairs near them, so each target keeps its precision."""
+        keys = [self.strata, np.minimum(np.count_nonzero(~self.observations.seen, axis=1), 4)]
+        if self.data.weights is not None:
+            tenths = pd.Series(self.moderator[:, 0]).rank(pct=True).mul(9.999).astype(int)
+            keys.append(pd.Series(self.scale).groupby(tenths).rank(pct=True).mul(3.999).astype(int).to_numpy())
+        return distinct_rows(keys)[1]
 
     @cached_property
     def order(self) -> Array:
@@ -148,14 +160,17 @@ def _centres(values: Array, names: list[str]) -> Array:
     return same @ np.where(seen, values, 0).sum(axis=0) / np.maximum(same @ seen.sum(axis=0), 1)
 
 
+def _refuse_own_values(predictors: list[tuple[str, Array]], traits: Array) -> None:
+    for (name, column), trait in product(predictors, traits.T):
+        if all(np.array_equal(column[rows], trait[rows], equal_nan=True) for rows in (slice(50), slice(None))):
+            raise DataError(f"'{name}' holds a twin's value of a trait, so it cannot be a covariate or moderator too.")
+
+
 def draw(
     model: TwinModel, data: TwinData, moderator_name: str = "", read: Callable[[], Array] | None = None
 ) -> Sample:
     """The sample of a model. `read` gives the moderator (pairs, 1 or 2), with NaN where it is missing."""
-    if not isinstance(model, TwinModel) or not isinstance(data, TwinData):
-        raise SettingError(
-            "Give a model and then the data, as in fit(model('ace', 'bmi'), TwinData('twins.csv'))."
-        )
+    
     if moderator_name and folded(moderator_name) in map(folded, model.traits):
         raise DataError(f"'{moderator_name}' is a trait of the model, so it cannot be the moderator too.")
     moderator = np.empty((len(data), 0)) if read is None else read()
@@ -200,6 +215,8 @@ def draw(
     matrix = _covariate_matrix(table, covariates, len(data))
     matrix = _woman_first(matrix, [variable.member for variable in table.covariates], groups.swapped)
     moderator = _woman_first(moderator, [1, 2][: moderator.shape[1]], groups.swapped)
+    predictors = [*zip((c.trait for c in table.covariates), matrix.T, strict=True), *((moderator_name, m) for m in moderator.T)]
+    _refuse_own_values(predictors, traits)
     before = np.count_nonzero(~np.isnan(traits[kept]))
     for covariate, column in zip(table.covariates, matrix.T, strict=True):
         affected = [variable.name in table.reach[covariate.name] for variable in table.observed]

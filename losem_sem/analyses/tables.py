@@ -9,13 +9,13 @@ import pandas as pd
 
 from ..arrays import Array
 from ..engine.quantities import Quantities
-from ..engine.weights import Weights
 from ..inference.fits import Fits
 from .sample import Sample
 
 FEWEST_PAIRS = 20  # effective MZ or DZ pairs, below which an estimate is marked sparse
 _FEWEST_CASES = 10  # effective MZ or DZ twins outside an ordinal trait's commonest category
 _FEWEST_DISCORDANT = 2
+_FEWEST_CLUSTERS = 10
 _STATUSES = ("ok", "sparse", "undefined", "not identified", "failed")
 
 
@@ -58,7 +58,7 @@ def long_table(
     return pd.DataFrame(table, copy=False)
 
 
-def effective_pairs(sample: Sample, weights: Weights) -> tuple[dict[str, Array], Array]:
+def effective_pairs(sample: Sample, fits: Fits) -> tuple[dict[str, Array], Array]:
     """(Σw)² / Σw² of each fit, overall and for MZ and other pairs; and which fits have too few of either."""
     parts = np.column_stack([sample.p_mz, 1 - sample.p_mz])
     if sample.categories:
@@ -68,15 +68,19 @@ def effective_pairs(sample: Sample, weights: Weights) -> tuple[dict[str, Array],
         ).sum(axis=1)
         unlike = np.abs(traits[:, 0] - traits[:, 1]) > 0
         parts = np.hstack([parts, parts * cases[:, None], parts * unlike[:, None]])
-    first, second = (each.sums(parts.__getitem__)[:, 0] for each in (weights, weights.squared()))
+    first, second = (each.sums(parts.__getitem__)[:, 0] for each in (fits.weights, fits.weights.squared()))
     second = np.abs(second) + 1e-300
     counts = {"n_eff": first[:2].sum(axis=0) ** 2 / second[:2].sum(axis=0)}
     counts |= {"n_eff_mz": first[0] ** 2 / second[0], "n_eff_dz": first[1] ** 2 / second[1]}
     needed = parts[:, :2].any(axis=0)
-    sparse = (first[:2] ** 2 / second[:2] < FEWEST_PAIRS)[needed].any(axis=0)
+    # In a gap in the data many distant pairs weigh alike, so the total weight must suffice as well.
+    sparse = (np.minimum(first[:2] ** 2 / second[:2], 2 * first[:2]) < FEWEST_PAIRS)[needed].any(axis=0)
+    sparse |= fits.covariance.clusters < _FEWEST_CLUSTERS
     if sample.categories:
         found = first[2:].reshape(2, 2, -1) * first[:2] / second[:2]
-        sparse |= (found < np.array([_FEWEST_CASES, _FEWEST_DISCORDANT])[:, None, None])[:, needed].any(axis=(0, 1))
+        sparse |= (found < np.array([_FEWEST_CASES, _FEWEST_DISCORDANT])[:, None, None])[:, needed].any(
+            axis=(0, 1)
+        )
     return counts, sparse
 
 

@@ -1,5 +1,6 @@
 """A model's traits as numbers, and the decision whether one is ordinal."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -48,6 +49,8 @@ def _scores(
             if not _is_ordered(columns):
                 raise
             given = names
+    if all(re.fullmatch(r"-?[0-9]+", key) for key in keys):
+        data.numbers([pd.Series(as_numbers(column, "trait")) for column in columns], trait, "trait")  # for its check
     labels = {code(value): code(label) for value, label in columns[0].attrs.get("labels", {}).items()}
     ranks = {labels.get(code(name), code(name)): rank for rank, name in enumerate(given)}
     if unplaced := [name for name, key in zip(names, keys, strict=True) if key not in ranks]:

@@ -93,17 +93,17 @@ def main_effect(sample: Sample, smoother: Smoother, targets: Array) -> tuple[Arr
     return traits, curves
 
 
-def liability_effect(sample: Sample, smoother: Smoother, targets: Array) -> tuple[Array, Array]:
-    """The local-linear probit trend of an ordinal trait, at the pairs and at the targets, by local scoring."""
+def _probit_trend(sample: Sample, smoother: Smoother, targets: Array, inside: Array) -> tuple[Array, Array]:
+    """The local-linear probit trend of the twins `inside`, at the pairs and at the targets, by local scoring."""
     observations, covariates = sample.observations, _own_covariates(sample)
     ranks = np.nan_to_num(observations.traits).astype(int)
-    weight = observations.seen * sample.scale[:, None]
+    weight = inside * observations.seen * sample.scale[:, None] + 1e-12
     counts = np.bincount(ranks.ravel(), weight.ravel(), len(sample.categories)) + 0.5
     marginal = ndtri(np.cumsum(counts)[:-1] / counts.sum())
-    mean = np.zeros(ranks.shape)
+    mean, grid = np.zeros(ranks.shape), np.linspace(-4, 4, 321)
     for _ in range(5):
-        cuts = marginal * np.sqrt(1 + np.average((mean - mean.mean()) ** 2, weights=weight)) + mean.mean()
-        grid = np.linspace(-4, 4, 321)
+        centre = np.average(mean, weights=weight)
+        cuts = marginal * np.sqrt(1 + np.average((mean - centre) ** 2, weights=weight)) + centre
         limits = np.concatenate([[-np.inf], cuts, [np.inf]])[:, None] - grid
         chances = np.maximum(np.diff(ndtr(limits), axis=0), 1e-12)
         scores = -np.diff(np.exp(-(limits**2) / 2), axis=0) / np.sqrt(2 * np.pi) / chances
@@ -116,11 +116,25 @@ def liability_effect(sample: Sample, smoother: Smoother, targets: Array) -> tupl
     return at_pairs - at_pairs.mean(), at_targets - at_pairs.mean()
 
 
+def liability_effect(sample: Sample, smoother: Smoother, targets: Array) -> tuple[Array, Array]:
+    """Each twin's shift on the liability, and each parameter's shift at the targets (P, 1, targets)."""
+    table, pools = sample.table, _pools(sample)
+    names, observed = [parameter.name for parameter in table.parameters], [variable.name for variable in table.observed]
+    offset, shifts = np.zeros(sample.observations.traits.shape), np.zeros((len(names), 1, len(targets)))
+    for pool in np.unique(pools):
+        inside = (pools == pool)[sample.observations.group]
+        at_pairs, at_targets = _probit_trend(sample, smoother, targets, inside)
+        offset += inside * at_pairs[:, None]
+        for row in table.rows:
+            if (row.op, row.rhs) == ("|", "1") and pools[row.group, observed.index(row.lhs)] == pool:
+                shifts[names.index(str(row.value.name))] = -at_targets
+    return offset, shifts
+
+
 def detrended(sample: Sample, smoother: Smoother, targets: Array) -> Trend:
     if sample.categories:
-        offset, shift = liability_effect(sample, smoother, targets)
-        first = np.array([parameter.kind == "threshold" for parameter in sample.table.parameters])
-        return Trend(sample.problem(offset=offset), lambda theta: theta - first[:, None, None] * shift)
+        offset, shifts = liability_effect(sample, smoother, targets)
+        return Trend(sample.problem(offset=offset), lambda theta: theta + shifts)
     traits, curves = main_effect(sample, smoother, targets)
     problem = sample.problem(traits=traits)
     return Trend(problem, restorer(problem, curves))

@@ -11,7 +11,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .. import __version__, limits
+from ..analyses.moderator import Moderator
 from ..analyses.recipes import ANALYSES, MODERATED, WITHOUT_MODEL, check_keys, check_options, keywords
 from ..data.design import adjust
 from ..data.example import example
@@ -159,6 +162,8 @@ def _jobs(content: Mapping[str, Any], base: Path, adjusted_for: list[str]) -> li
             else {}
         )
         check_options(name, own)
+    if unused := [name for name in ANALYSES if name in content and name not in analyses]:
+        raise SettingError(f"The plan has a section [{unused[0]}], but does not list it in `analyses`. Add it, or delete the section.")
     factors = {
         a: (traits, [""] if a in WITHOUT_MODEL else model_names, moderators if a in MODERATED else [None])
         for a in analyses
@@ -174,12 +179,11 @@ def _jobs(content: Mapping[str, Any], base: Path, adjusted_for: list[str]) -> li
                 and name.lower() not in models()
                 and (not name.isidentifier() or os.path.isfile(base / name))
             )
-            shared = {
-                key: value for key, value in model_options.items() if name or key in ("covariates", "ordinal")
-            }
+            own_options = {k: v for k, v in model_options.items() if from_file or k not in ("groups", "defaults")}
+            shared = {key: value for key, value in own_options.items() if name or key in ("covariates", "ordinal")}
             built = library_model(base / name if from_file else name or "saturated", *own_traits, **shared)
             variables = (*built.traits, *built.covariates, *listed(moderator), *adjusted_for)
-            own_options = model_options | ({"name": built.name} if from_file else {})
+            own_options |= {"name": built.name} if from_file else {}
             jobs.append(
                 Job(
                     analysis,
@@ -207,6 +211,14 @@ def read_plan(source: Mapping[str, Any] | str | os.PathLike[str]) -> Plan:
     for name in dict.fromkeys(name for job in jobs for name in job.variables):
         try:
             data.require(name)
+        except LosemError as error:
+            problems.append(str(error))
+    along = {(str(job.moderator), job.analysis): job.options for job in jobs if job.analysis in ("curve", "parametric")}
+    for (name, analysis), options in along.items() if not problems else ():
+        try:
+            values = data.pair_numbers(name, "moderator", options.get("pair_mean", False) or analysis == "parametric")
+            if "targets" in options:
+                Moderator(name, values[~np.isnan(values)]).targets(options["targets"])
         except LosemError as error:
             problems.append(str(error))
     if problems:

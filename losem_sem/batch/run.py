@@ -11,6 +11,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from ..analyses import recipes
+from ..arguments import checked
 from ..data.design import adjust
 from ..data.twin_data import TwinData
 from ..errors import DataError, LosemError, SettingError
@@ -131,6 +132,7 @@ def _run(plan: Plan, out: Path, workers: int, scheduler: str | None, progress: b
     return batch
 
 
+@checked
 def run_batch(
     plan: Mapping[str, Any] | str | os.PathLike[str],
     out: str | os.PathLike[str] | None = None,

@@ -1,6 +1,7 @@
 """The text of shared options, as arguments of the Python interface."""
 
 import os
+import re
 from typing import Any
 
 import losem_sem as ls
@@ -8,12 +9,17 @@ import losem_sem as ls
 from .options import Given, assignments, items, number_or_text, numbers
 
 
+def _names(texts: list[str]) -> list[str]:
+    """Names that are repeated or separated by commas. A comma followed by a space is part of a name."""
+    return [name for text in texts for name in re.split(r",(?! )", text) if name]
+
+
 def model_options(given: Given) -> tuple[list[str], str | None, dict[str, Any]]:
     """The traits, the model's name or file, and the options of `model`."""
     options = given.get("model", {}) | given["traits"]
-    traits, name = options.pop("trait", []), options.pop("model", None)
+    traits, name = _names(options.pop("trait", [])), options.pop("model", None)
     if "covariate" in options:
-        options["covariates"] = options.pop("covariate")
+        options["covariates"] = _names(options.pop("covariate"))
     if "order" in options:
         options["ordinal"] = items(options.pop("order"))
     if "groups" in options:
@@ -26,7 +32,7 @@ def model_options(given: Given) -> tuple[list[str], str | None, dict[str, Any]]:
 def twin_data(file: str, given: Given, traits: list[str]) -> "ls.TwinData":
     options = dict(given["data"])
     adjusted_for, limit, hide = (
-        options.pop("adjust", []),
+        _names(options.pop("adjust", [])),
         options.pop("exclude_sd", None),
         options.pop("hide_zygosity", False),
     )

@@ -37,8 +37,8 @@ GROUPS = {
     ),
     "traits": _group(
         "Model",
-        trait=(Texts, "A trait, without its twin suffix. Repeat it for several."),
-        covariate=(Texts, "A covariate of the pair or of each twin. Repeat it for several."),
+        trait=(Texts, "A trait, without its twin suffix. Repeat it, or list several with commas."),
+        covariate=(Texts, "A covariate of the pair or of each twin. Repeat it, or list several with commas."),
         ordinal=(
             bool | None,
             "Fit the liability model, or not. Default: if the trait has two values or is ordered.",
@@ -76,7 +76,7 @@ GROUPS = {
         names=(Texts, "The column names of a file without a header."),
         sheet=(str | None, "The sheet, or the R object."),
         decimal=(str | None, "The decimal mark, where it is ambiguous."),
-        adjust=(Texts, "Analyse standardised residuals on this variable. Repeat it for several."),
+        adjust=(Texts, "Analyse standardised residuals on this variable. Repeat it, or list several with commas."),
         exclude_sd=(float | None, "Drop pairs with a standardised score beyond this."),
     ),
     "output": _group(

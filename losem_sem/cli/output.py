@@ -18,6 +18,8 @@ def check_output(given: Given) -> None:
 
     output = given["output"]
     extra_formats(items(output.get("formats")))
+    if "formats" in output and "out" not in output:
+        raise SettingError("--formats needs a folder to write to. Name one with --out.")
     if "out" in output:
         check_free(output["out"], output.get("overwrite", False))
 

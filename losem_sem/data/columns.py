@@ -59,7 +59,7 @@ class Columns:
         half = [
             column for column in self._names if folded(column).rstrip("12").rstrip("_.tw ") == folded(name)
         ]
-        if half:
+        if len(half) == 1:
             return DataError(
                 f"'{name}' has {listing(half)} but no matching column for the other twin. Name both with `columns=`."
             )
@@ -73,10 +73,9 @@ class Columns:
         found = [(members[1], members[2]) for members in self._sets.values()]
         found += [(columns[0], columns[1]) for columns in self._explicit.values()]
         if self._suffixes:
-            first, second = self._suffixes[:2]
-            found += [
-                (name, name.removesuffix(first) + second) for name in self._names if name.endswith(first)
-            ]
+            first = self._suffixes[0]
+            stems = [folded(name).removesuffix(folded(first)) for name in self._names if folded(name).endswith(folded(first))]
+            found += [(both[0], both[1]) for stem in stems if len(both := self.members(stem, 2)) > 1]
         return [pair for pair in dict.fromkeys(found) if all(self._names.count(name) == 1 for name in pair)]
 
     @property

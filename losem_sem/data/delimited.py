@@ -4,13 +4,13 @@ import csv
 import io
 import re
 from collections.abc import Sequence
-from itertools import islice
 
 import pandas as pd
 
 from ..errors import DataError
-from .header import has_numbers, header_row, usual_width
-from .values import BLANKS
+from ..names import folded
+from .header import count_numbers, footer_rows, header_row, usual_width
+from .values import BLANKS, EITHER
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _PREVIEW = 200
@@ -28,7 +28,7 @@ def _layout(lines: list[str], names: Sequence[str] | None) -> tuple[str, list[st
         width = usual_width(rows)
         if names is not None:
             if width == len(names):
-                top = next((n for n, row in enumerate(rows) if len(row) == width and has_numbers(row)), 0)
+                top = next((n for n, row in enumerate(rows) if len(row) == width and count_numbers(row)), 0)
                 return separator, list(names), top
         elif width > 1 and (found := header_row(rows)) is not None:
             header, top = rows[found], found
@@ -43,30 +43,34 @@ def _layout(lines: list[str], names: Sequence[str] | None) -> tuple[str, list[st
     )
 
 
-def read_delimited(
-    text: str, names: Sequence[str] | None, decimal: str | None
-) -> tuple[pd.DataFrame, str | None]:
-    """The table, and its decimal mark if that is known."""
-    stream = io.StringIO(text, newline=None)
-    lines = list(islice(stream, _PREVIEW))
-    separator, columns, top = _layout(lines, names)
-    cells = [cell for line in lines[top:] for cell in _cells(line, separator)]
-    if (
-        decimal is None
-        and separator != ","
-        and any(re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})", cell) for cell in cells)
-    ):
-        decimal = ","
-    stream.seek(0)
-    body = io.StringIO(
-        "\n" * top + "".join(islice(stream, top, None))
-    )  # blank lines keep the line numbers true
+def _decimal_mark(rows: list[list[str]], separator: str) -> tuple[str | None, list[int]]:
+    """The mark that the rows show, or EITHER with the columns whose dots might group thousands."""
+    cells = [cell for row in rows for cell in row]
+    if separator != "," and any(re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})", cell) for cell in cells):
+        return ",", []
+    if separator != ";" or any(re.fullmatch(r"-?(0\.\d+|\d+\.(\d{1,2}|\d{4,}))", cell) for cell in cells):
+        return None, []
+    dotted = sorted({place for row in rows for place, cell in enumerate(row) if re.fullmatch(r"-?\d{1,3}\.\d{3}", cell)})
+    return EITHER if dotted else None, dotted
+
+
+def read_delimited(text: str, names: Sequence[str] | None, decimal: str | None, verbatim: str | None) -> tuple[pd.DataFrame, str | None]:
+    """The table, and its decimal mark if that is known. The column `verbatim` is an identifier, and stays text."""
+    lines = io.StringIO(text, newline=None).readlines()
+    separator, columns, top = _layout([re.sub(r"^#\s*", "", line) for line in lines[:_PREVIEW]], names)
+    texts: list[int] = []
+    if decimal is None:
+        decimal, texts = _decimal_mark([_cells(line, separator) for line in lines[top:_PREVIEW]], separator)
+    texts += [place for place, name in enumerate(columns) if verbatim and folded(name) == folded(verbatim)]
+    notes = footer_rows([_cells(line, separator) for line in lines[top:][-20:]], len(columns))
+    lines = ["\n"] * top + lines[top : len(lines) - notes]  # blank lines keep the line numbers true
     frame = pd.read_csv(
-        body,
+        io.StringIO("".join(lines)),
         sep=r"\s+" if separator == " " else separator,
         header=None,
         names=range(len(columns) + 1),
         index_col=False,
+        dtype=dict.fromkeys(texts, str),
         decimal="," if decimal == "," and separator != "," else ".",
         na_values=BLANKS,
         keep_default_na=False,
@@ -79,7 +83,7 @@ def read_delimited(
             "that contains the separator."
         )
     if separator == " " and frame.iloc[:, -1].isna().any():
-        for number, line in enumerate(body.getvalue().splitlines(), start=1):
+        for number, line in enumerate(lines, start=1):
             if 0 < len(line.split()) < len(columns):
                 raise DataError(
                     f"Line {number} has {len(line.split())} values for {len(columns)} columns. In a space-separated "

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
+from ..arguments import checked
 from ..arrays import Array
 from ..errors import DataError, listing
 from .twin_data import TwinData
@@ -41,6 +42,7 @@ def trait_columns(data: TwinData, trait: str, members: int = 2) -> list[pd.Serie
     return columns
 
 
+@checked
 def adjust(
     data: TwinData, traits: str | Sequence[str], on: str | Sequence[str] = (), exclude_sd: float | None = None
 ) -> TwinData:

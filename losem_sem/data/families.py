@@ -27,7 +27,7 @@ def identifiers(column: pd.Series) -> tuple[Array, list[str]]:
     if column.dtype.kind in "iuf":
         which, values = pd.factorize(column)
         return which, [str(value).removesuffix(".0") for value in values.tolist()]
-    which, values = pd.factorize(column.astype("string").str.strip().str.casefold().replace("", pd.NA))
+    which, values = pd.factorize(column.astype("string").str.strip().replace("", pd.NA))
     return which, values.tolist()
 
 
@@ -50,7 +50,12 @@ def gather(family: Array, names: list[str], member: pd.Series | None, sibling: A
             f"These families have more than two twins: {families.named(crowded)}. Keep two of any triplets and one row "
             "for each person (one visit), and mark non-twin siblings with `siblings=`."
         )
-    if member is not None and len(slots := np.unique(order[people][twins])) == 2:
+    slots = np.unique(order[people][twins])
+    if member is not None and 2 < len(slots) <= 12 < len(names):
+        raise DataError(
+            f"'{member.name}' has {len(slots)} values among the twins. Mark those of non-twin siblings with `siblings=`."
+        )
+    if len(slots) == 2:
         repeated = (
             pd.DataFrame({"family": family[people], "order": order[people]})[twins].duplicated().to_numpy()
         )

@@ -11,9 +11,10 @@ import pandas as pd
 
 from .. import limits
 from ..errors import DataError, LosemError, listing, suggestion
+from ..names import folded
 from ..text import decode
 from .delimited import read_delimited
-from .header import header_row
+from .header import footer_rows, header_row
 
 _STATISTICAL = {
     ".sav": "sav",
@@ -35,34 +36,28 @@ class Table:
     index: Any = None  # the rows' labels before empty ones were left out
 
 
-def _one(tables: Mapping[str, Any], sheet: str | None) -> pd.DataFrame:
-    frames = {
-        str(name): frame for name, frame in tables.items() if isinstance(frame, pd.DataFrame) and frame.size
-    }
-    if sheet is not None and sheet not in frames:
-        raise DataError(f"The file has no table '{sheet}'. {suggestion(sheet, frames)}")
+def _one(tables: Mapping[str, Any], sheet: str | int | None) -> pd.DataFrame:
+    frames = {str(name): frame for name, frame in tables.items() if isinstance(frame, pd.DataFrame) and frame.size}
     if sheet is None and len(frames) != 1:
-        raise DataError(
-            f"The file has several tables: {listing(frames)}. Choose one with `sheet=`."
-            if frames
-            else "The file has no table."
-        )
-    return frames[sheet or next(iter(frames))]
+        several = f"The file has several tables: {listing(frames)}. Choose one with `sheet=`."
+        raise DataError(several if frames else "The file has no table.")
+    for place, name in enumerate(map(str, tables)):
+        if name in frames and (sheet in (None, place) or folded(sheet) == folded(name)):
+            return frames[name]
+    raise DataError(f"The file has no table '{sheet}'. {suggestion(sheet, frames)}")
 
 
-def _excel(path: Path, names: Sequence[str] | None, sheet: str | None) -> pd.DataFrame:
-    cells = _one(
-        pd.read_excel(path, sheet_name=None, header=None, keep_default_na=False, na_values=[""]), sheet
-    )
+def _excel(path: Path, names: Sequence[str] | None, sheet: str | int | None) -> pd.DataFrame:
+    cells = _one(pd.read_excel(path, sheet_name=None, header=None, keep_default_na=False, na_values=[""]), sheet)
     if names is not None:
         return cells.set_axis(list(names), axis=1)
-    rows = cells.head(200).fillna("").astype(str).map(str.strip).to_numpy().tolist()
+    rows, last = (part.fillna("").astype(str).map(str.strip).to_numpy().tolist() for part in (cells.head(200), cells.tail(20)))
     if (top := header_row(rows)) is None:
         raise DataError("The sheet has no row of column names. If it has no header, give them with `names=`.")
-    return cells.iloc[top + 1 :].set_axis(rows[top], axis=1).infer_objects()
+    return cells.iloc[top + 1 : len(cells) - footer_rows(last, 2)].set_axis(rows[top], axis=1).infer_objects()
 
 
-def _read(path: Path, names: Sequence[str] | None, sheet: str | None, decimal: str | None) -> Table:
+def _read(path: Path, names: Sequence[str] | None, sheet: str | int | None, decimal: str | None, verbatim: str | None) -> Table:
     suffix = path.suffix.lower()
     if suffix in _STATISTICAL:
         import pyreadstat
@@ -82,26 +77,18 @@ def _read(path: Path, names: Sequence[str] | None, sheet: str | None, decimal: s
     text = decode(path.read_bytes())
     if not text or "\0" in text:
         raise DataError(
-            "The file is empty or is not text. Give it the extension of its format, such as .xlsx or .sav."
+            "The file is empty or is not text. Unpack it, or give it the extension of its format, such as .xlsx or .sav."
         )
-    frame, decimal = read_delimited(text, names, decimal)
+    frame, decimal = read_delimited(text, names, decimal, verbatim)
     return Table(frame, {}, decimal)
 
 
-def read_table(
-    source: pd.DataFrame | str | os.PathLike[str],
-    names: Sequence[str] | None,
-    sheet: str | None,
-    decimal: str | None,
-) -> Table:
+def read_table(source: pd.DataFrame | str | os.PathLike[str], names: Sequence[str] | None, sheet: str | int | None, decimal: str | None, verbatim: str | None) -> Table:
     """The table of a file or frame, without its empty rows."""
     if isinstance(source, pd.DataFrame):
         indexed = any(name is not None and name not in source.columns for name in source.index.names)
         table = Table(source.reset_index() if indexed else source.copy(), {}, decimal)
-    elif not isinstance(source, str | os.PathLike):
-        raise DataError(
-            f"Twin data come from a path or a pandas DataFrame, not from a {type(source).__name__}."
-        )
+    
     else:
         path = Path(source).expanduser()
         if not os.path.isfile(path):
@@ -118,7 +105,7 @@ def read_table(
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 warnings.simplefilter("error", pd.errors.ParserWarning)
-                table = _read(path, names, sheet, decimal)
+                table = _read(path, names, sheet, decimal, verbatim)
         except LosemError as error:
             raise DataError(f"{path.name}: {error}") from None
         except Exception as error:  # each reader has exceptions of its own for a damaged file

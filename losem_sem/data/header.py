@@ -1,8 +1,11 @@
-"""Where a table starts in a text file or sheet that may have a title above it."""
+"""Where a table starts and ends in a text file or sheet that may have a title above it and notes below."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
+from statistics import median
+
+from ..names import twin_sets
 
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
@@ -13,26 +16,34 @@ def usual_width(rows: Sequence[Sequence[str]]) -> int:
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
-def has_numbers(row: Sequence[str]) -> bool:
-    return any(_NUMBER.fullmatch(cell) for cell in row)
+def count_numbers(row: Sequence[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
 
 
 def header_row(rows: Sequence[Sequence[str]]) -> int | None:
-    """The fullest row of words above the first row of data. R leaves the column of row names unnamed."""
+    """The row above the data that is most like column names. R leaves the column of row names unnamed."""
     width = usual_width(rows)
-    fullest = max((sum(map(bool, row)) for row in rows if len(row) == width), default=0)
-    best, best_filled = None, 1
-    for number, row in enumerate(rows):
+    full = [row for row in rows if len(row) == width and any(row)]
+    fullest = max((sum(map(bool, row)) for row in full), default=0)
+    numeric = median(map(count_numbers, full)) if full else 0
+    scores: dict[int, tuple[int, int, bool]] = {}
+    for number, row in enumerate(rows[:30]):
         filled = sum(map(bool, row))
-        if len(row) < width - 1 or filled > width or 2 * filled <= fullest:
-            continue
-        if has_numbers(row):
-            if best is not None:
+        if len(row) >= width - 1 and 1 < filled <= width and 2 * filled > fullest:
+            if 2 * count_numbers(row) < numeric or not count_numbers(row):
+                telling = bool(twin_sets(row)) + any(re.fullmatch(r"\S*zyg\S*", cell, re.IGNORECASE) for cell in row)
+                scores[number] = (telling, filled, not any(" " in cell for cell in row))
+            elif scores:
                 break
-        elif filled > best_filled:
-            best, best_filled = number, filled
-    data_above = (
-        best is not None
-        and sum(len(row) == width and all(row) and has_numbers(row) for row in rows[:best]) > 2
-    )
-    return None if data_above else best
+    best = max(scores, key=scores.__getitem__, default=None)
+    data_above = sum(row in full and all(row) and 2 * count_numbers(row) >= numeric > 0 for row in rows[: best or 0])
+    return None if data_above > 2 else best
+
+
+def footer_rows(rows: Sequence[Sequence[str]], width: int) -> int:
+    """How many of the last rows are notes: they start with a sentence, and have fewer cells than the table."""
+    for count, row in enumerate(reversed(rows)):
+        cells = [cell for cell in row if cell]
+        if cells and not (len(cells) < width and len(cells[0].split()) >= 3):
+            return count
+    return 0

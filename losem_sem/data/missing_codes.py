@@ -1,4 +1,4 @@
-"""Missing-value codes that nobody declared."""
+"""Missing-value codes that nobody declared, and values that cannot be real."""
 
 import re
 from collections.abc import Collection
@@ -8,47 +8,56 @@ import numpy as np
 from ..arrays import Array
 from ..errors import DataError, listing
 
-_NINES = re.compile(r"9+[0-8]?|7+|8+|6{3,}")
+_NINES = re.compile(r"9+[0-8]?|7+|8+|6{3,}|0")
+_TAIL = 30  # distinct values at each end that are looked at
 
 
 def _looks_like_code(value: float) -> bool:
-    """A run of nines such as 99, 998 or 99.9, one of sevens or eights, or a negative whole number."""
+    """A run of nines such as 99, 998 or 99.9, one of sevens or eights, zero, or a negative whole number."""
     digits = f"{abs(value):.7g}".replace(".", "")
     whole = value == round(value)
     return (whole and value < 0) or (bool(_NINES.fullmatch(digits)) and (whole or set(digits) == {"9"}))
 
 
+def _is_false(value: float, times: int, inner: Array, counts: Array) -> bool:
+    """Whether a value is a code or a slip, judged by the real values on its inner side, the nearest first."""
+    gap, spacing = abs(value - inner[0]), float(np.median(np.abs(np.diff(inner[:12]))))
+    if gap < 2 * spacing:
+        return False
+    ends = np.searchsorted(np.cumsum(counts) / counts.sum(), [0.005, 0.995])
+    core = slice(ends[0], ends[1] + 1) if ends[1] - ends[0] > 10 else slice(None)
+    centre = np.average(inner[core], weights=counts[core])
+    spread = np.sqrt(np.average((inner[core] - centre) ** 2, weights=counts[core]))
+    if not _looks_like_code(value):
+        return bool(len(inner) > 20 and gap > 30 * spread and gap > 5 * abs(inner[0] - centre))
+    if value < 0 < inner[0] and gap >= 3 * spacing and times >= 3:
+        return True
+    if 0 < value < 10 and len(inner) < 12:  # 7, 8 or 9 past the end of a short scale
+        return times >= (2 if gap > 2 * np.ptp(inner) else 5)
+    return bool(gap > (3 if times > 1 else 10) * spread)
+
+
 def refuse_codes(name: str, values: Array, real: Collection[float]) -> None:
-    """Stop if the lowest or highest values look like codes and stand far from all the others."""
-    values = values[~np.isnan(values)]
-    if not values.size or not (_looks_like_code(values.min()) or _looks_like_code(values.max())):
-        return
-    distinct, counts = np.unique(values, return_counts=True)
-    most = min(15, len(distinct) - 2)
-    low, high = (
-        next((n for n in range(most) if not _looks_like_code(end[n]) or end[n] in real), max(most, 0))
-        for end in (distinct, distinct[::-1])
-    )
-    found = []
-    for side, count, other in ((1, low, high), (-1, high, low)):
-        ranked, times = distinct[::side], counts[::side]
-        for peeled in range(count, 0, -1):
-            stop = max(len(ranked) - other, peeled + 2)
-            rest, rest_times = ranked[peeled:stop], times[peeled:stop]
-            spread = np.sqrt(np.cov(rest, fweights=rest_times))
-            gap, repeats = abs(ranked[peeled - 1] - rest[0]), times[:peeled].max()
-            spacing = np.abs(np.diff(rest[:12])).max()
-            if abs(ranked[peeled - 1]) < 10 and len(rest) < 12:  # 7, 8 or 9 past the end of a short scale
-                plain = gap >= 2 * spacing and repeats >= (2 if gap > 2 * np.ptp(rest) else 5)
-            else:
-                plain = gap > 2 * spacing and gap > (3 if times[:peeled].sum() > 1 else 10) * spread
-            if plain:
-                found += list(zip(ranked[:peeled].tolist(), times[:peeled].tolist(), strict=True))
-                break
+    """Stop if some of the lowest or highest values stand far from all the others."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    tail = min(_TAIL, len(distinct) - 2)
+    found: dict[float, int] = {}
+    for ranked, times in ((distinct, counts), (distinct[::-1], counts[::-1])):
+        # Codes at the other end must not pass for spread.
+        other = next((n for n in range(tail) if not _looks_like_code(ranked[-1 - n])), 0)
+        start = min(tail, (len(ranked) + 1) // 2)
+        wide = np.abs(np.diff(ranked[: start + 2]))
+        for place in range(start - 1, -1, -1):
+            stop, value = max(len(ranked) - other, start + 2), float(ranked[place])
+            suspect = value not in real and (found or _looks_like_code(value) or wide[place] > 20 * wide.min())
+            if suspect and _is_false(value, int(times[place]), ranked[start:stop], times[start:stop]):
+                found[value] = int(times[place])
+            elif start == place + 1:
+                start = place
     if found:
-        listed = ", ".join(f"{value:g}" for value, _ in found)
+        listed = ", ".join(f"{value:.10g}" for value in sorted(found))
         raise DataError(
-            f"'{name}' has {listing(f'{value:g} ({times:,} times)' for value, times in found)}, far from its other "
-            f"values, which looks like a code for missing. Declare it with `missing=[{listed}]`, or if it is a real "
-            f"value, with `real_values=[{listed}]`."
+            f"'{name}' has {listing(f'{value:g} (×{times:,})' for value, times in sorted(found.items()))}, far from its "
+            f"other values, which looks like a code for missing or a slip. Declare it with `missing=[{listed}]`, or if "
+            f"it is a real value, with `real_values=[{listed}]`."
         )

@@ -28,7 +28,7 @@ class Pairs:
     spellings: list[set[str]]
     dropped: dict[str, int]
     notes: list[str]
-    read: int
+    example: str = ""  # a family with several rows
 
     @property
     def wide(self) -> bool:
@@ -74,22 +74,28 @@ def resolve(columns: Columns, how: Arrangement, codebook: Codebook, mixture: boo
     which, keys, spellings = codes(pd.Series(np.nan, frame.index))
     labels = {}
     if how.zygosity is not None:
-        column = columns.find(how.zygosity)
-        labels = columns.labels(column)
-        which, keys, spellings = codes(frame[column].mask(sibling), columns.missing(column))
+        own = [] if columns.exact(how.zygosity) else columns.members(how.zygosity, 6)[:2]
+        own = own or [columns.find(how.zygosity)]
+        labels = columns.labels(own[0])
+        stacked = pd.concat([frame[column].mask(sibling) for column in own])
+        which, keys, spellings = codes(stacked, columns.missing(how.zygosity, *own))
+        given = which.reshape(len(own), -1)
+        if (clash := np.flatnonzero((given[0] != given[-1]) & np.all(given >= 0, axis=0))).size:
+            raise DataError(f"Co-twins disagree on zygosity in rows {listing(clash + 1)}. Correct them, or leave it blank.")
+        which = given.max(axis=0)
     meanings = [*codebook.meanings(keys, spellings, labels, mixture), Meaning(UNKNOWN)]
     texts = {code(value): code(label) for value, label in labels.items()}
     names = [{key, texts.get(key, key)} for key in keys] + [set()]
-    pairs = Pairs(np.arange(len(frame))[:, None], which, meanings, names, {}, [], len(frame))
+    pairs = Pairs(np.arange(len(frame))[:, None], which, meanings, names, {}, [])
     kind = np.unique([getattr(meaning, "kind", "") for meaning in meanings], return_inverse=True)[1][which]
     twins = columns.twins()
-    if how.double_entered or (how.double_entered is None and twins and member is None and not marks):
+    if how.double_entered or (how.double_entered is None and twins and not marks):
         again = second_entries(frame, twins, kind, declared=bool(how.double_entered))
         pairs = pairs.without(again, "second entry of a double-entered pair")
     if how.pair is not None:
         family, families = identifiers(frame[columns.find(how.pair)])
         repeated = np.flatnonzero(np.bincount(family[pairs.rows[:, 0]] + 1)[1:] > 1)
-        if not twins or (repeated.size and not pairs.dropped and not columns.marks_twins):
+        if not twins or (not pairs.dropped and (member is not None or 4 * repeated.size > len(families))):
             pairs = _from_people(pairs, family, families, member, sibling, kind)
         elif repeated.size:
             raise DataError(
@@ -121,7 +127,5 @@ def _from_people(
         people,
         rows=families.rows,
         code=np.where(known[:, 0], given[:, 0], given[:, 1]),
-        notes=notes,
-        read=len(names),
-    )
+        notes=notes, example=names[int(np.argmax(np.all(twins >= 0, axis=1)))])
     return pairs.without(np.all(twins < 0, axis=1), "no twin in the family")

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
+from ..arguments import checked
 from ..arrays import Array
-from ..errors import DataError, choose
+from ..errors import DataError, choose, listing
 from ..names import folded, split_suffix
 from .chances import Sexes, mz_chances, read_sexes, weinberg
 from .columns import Columns
@@ -59,7 +60,7 @@ class TwinData:
     weights, cluster
         The columns of sampling weights, and of the clusters (such as schools) in which pairs were sampled.
     missing, real_values
-        Codes for missing, for all variables or by variable; and values that look like codes but are real.
+        Codes for missing, for all variables or by variable; and values that look like codes but are real (True for all).
     names, sheet, decimal
         The column names of a file without a header; the sheet or R object; and the decimal mark, if ambiguous.
 
@@ -70,6 +71,7 @@ class TwinData:
     3
     """
 
+    @checked
     def __init__(
         self,
         source: pd.DataFrame | str | os.PathLike[str],
@@ -95,8 +97,8 @@ class TwinData:
         cluster: str | None = None,
         missing: Any = None,
         real_values: Any = None,
-        names: Sequence[str] | None = None,
-        sheet: str | None = None,
+        names: str | Sequence[str] | None = None,
+        sheet: str | int | None = None,
         decimal: str | None = None,
     ) -> None:
         self.settings = {
@@ -104,10 +106,12 @@ class TwinData:
             for k, v in locals().items()
             if k not in ("self", "source") and v is not None and (k != "misclassification" or any(listed(v)))
         }
-        table = read_table(source, names, sheet, decimal and choose("decimal mark", decimal, [".", ","]))
+        header = names.replace(",", " ").split() if isinstance(names, str) else names
+        table = read_table(source, header, sheet, decimal and choose("decimal mark", decimal, [".", ","]), pair)
         self.name = "data frame" if isinstance(source, pd.DataFrame) else os.path.basename(source)
         self._columns = Columns(table, columns or {}, [str(suffix) for suffix in listed(suffixes)], missing)
-        self._real = [limits.number("real_values", value, -np.inf, np.inf) for value in listed(real_values)]
+        trusted = real_values is True
+        self._real = None if trusted else [limits.number("real_values", v, -np.inf, np.inf) for v in listed(real_values)]
         self._variables: dict[tuple[str, int], list[pd.Series]] = {}
         self._replaced: dict[str, list[pd.Series]] = {}
         self._sex, self._female, self._opposite_sex = sex, female, opposite_sex
@@ -116,7 +120,8 @@ class TwinData:
             zygosity = self._columns.exact("zygosity") or self._columns.exact("zyg")
             if zygosity is None:
                 raise DataError(
-                    "Name the zygosity column with `zygosity=`, or give `p_mz=` if zygosity is unknown."
+                    "Name the zygosity column with `zygosity=`, or give `p_mz=` if zygosity is unknown. The columns are "
+                    f"{listing(table.frame.columns, 12)}."
                 )
         kins = kinships(relatedness or {})
         self.kins = {kin.name: kin for kin in kins.values()}
@@ -126,7 +131,7 @@ class TwinData:
         )
         if not len(self):
             raise DataError(
-                f"No pair is left ({'; '.join(self.dropped)}). Check `zygosity=`, `mz=` and `dz=`."
+                f"No pair is left by the column '{zygosity}': {'; '.join(self.dropped)}. Check `zygosity=`, `mz=` and `dz=`."
             )
         for name in filter(None, (weights, cluster, sex)):
             self.variable(name)
@@ -219,6 +224,11 @@ class TwinData:
                 ]
                 parts = [(columns.cleaned(column, name), rows[:, 0]) for column in found]
             else:
+                if not columns.exact(name) and columns.members(name, 6):
+                    raise DataError(
+                        f"'{name}' has a column for each twin, but pairs such as {self._pairs.example} have several rows. "
+                        "Keep one row for each pair."
+                    )
                 cleaned = columns.cleaned(columns.find(name), name)
                 parts = [(cleaned, member) for member in rows.T]
             self._variables[name, members] = [_taken(column, places) for column, places in parts]
@@ -237,7 +247,7 @@ class TwinData:
     def numbers(self, columns: list[pd.Series], name: str, role: str) -> Array:
         """Cleaned columns as floats (pairs, columns), checked for undeclared missing codes."""
         values = np.column_stack([as_numbers(column, role) for column in columns])
-        if role not in ("weight", "probability"):
+        if role != "probability" and self._real is not None:
             refuse_codes(name, values, self._real)
         return values
 

@@ -13,6 +13,7 @@ from ..names import folded
 
 BLANKS = ["", ".", "NA", "na", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "#NULL!", "<NA>"]
 _BLANKS = {blank.casefold() for blank in BLANKS}
+EITHER = "?"  # the decimal mark of a file in which 1.088 may be a thousand and eighty-eight
 _TAIL = r"([eE][-+]?[0-9]+)?"
 _POINT = re.compile(rf"[-+]?(([1-9][0-9]{{0,2}}(,[0-9]{{3}})+|[0-9]+)(\.[0-9]*)?|\.[0-9]+){_TAIL}")
 _COMMA = re.compile(rf"[-+]?(([1-9][0-9]{{0,2}}(\.[0-9]{{3}})+|[0-9]+)(,[0-9]*)?|,[0-9]+){_TAIL}")
@@ -54,12 +55,18 @@ def _numbers(name: str, texts: list[str], decimal: str | None) -> list[float | N
     ]
     if point.count(None) != comma.count(None):
         return min(point, comma, key=lambda values: values.count(None))
-    if point != comma and decimal is None and any("," in text for text in texts):
-        example = next(text for text in texts if "," in text)
+    if point != comma and (decimal == EITHER or (decimal is None and any("," in text for text in texts))):
+        example = next(text for text, a, b in zip(texts, point, comma, strict=True) if a != b)
         raise DataError(
-            f"'{example}' in column '{name}' could have a decimal comma or a thousands comma. Give `decimal=`."
+            f"'{example}' in column '{name}' could have a decimal mark or a thousands mark. Give `decimal=`."
         )
     return comma if decimal == "," else point
+
+
+def floats(column: pd.Series) -> np.ndarray:
+    """A numeric column's own copy as floats. R's NA is a NaN that would raise warnings, so it becomes a plain one."""
+    values = column.to_numpy(dtype=float, na_value=np.nan)
+    return np.where(np.isnan(values), np.nan, values)
 
 
 def clean(
@@ -78,7 +85,7 @@ def clean(
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_categories([c for c in column.cat.categories if code(c) in ("", *missing)])
     if column.dtype.kind in "biuf":
-        values = column.to_numpy(dtype=float, na_value=np.nan, copy=True)
+        values = floats(column)
     else:
         which, _, spellings = codes(column, missing)
         words = {"true": "1", "false": "0"}

@@ -48,6 +48,7 @@ def spelled(text: str) -> Meaning | None:
     text = text.casefold()
     for words, short in _WORDS.items():
         text = re.sub(words, short, text)
+    text = re.sub(r"^\W*\d+\W+|(?<=mz)\W*mz|(?<=dz)\W*dz", "", text)  # as in "1: MZ (identical)"
     text = re.sub(r"^(d?os|dos)(?=$|fm|mf)|^osdz|^dzos(?=fm|mf)", "dzos", re.sub(r"[\W_]+", "", text))
     match = re.fullmatch(r"(ss|[fm]{0,2})(mz|dz)(?:os(?=fm|mf)|ss(?=[fm]))?(\w*)", text)
     sexes = _SEXES.get(match[1] + match[3]) if match else None
@@ -90,19 +91,23 @@ class Codebook:
             for kind, values in (("MZ", mz), ("DZ", dz), (UNKNOWN, unknown))
             for value in listed(values)
         ]
+        for value, meaning in stated:
+            if meaning.kind != UNKNOWN and (own := spelled(str(value))) and own.kind != meaning.kind:
+                raise DataError(f"{value!r} spells {own.kind}, but is listed as {meaning.kind}. Check `mz=` and `dz=`.")
+        self._selects = mz is not None and dz is not None
+        chosen = {code(value) for value, _ in stated}
         for value, text in codes.items():
             if (meaning := spelled(str(text))) is None:
                 raise DataError(
                     f"`codes` turns {value!r} into '{text}', which is none of MZ, DZ, MZF, MZM, DZF, DZM, DZOS, DZFM and DZMF."
                 )
-            stated.append((value, meaning))
+            stated += [(value, meaning)] * (not self._selects or bool({code(value), meaning.kind.lower()} & chosen))
         stated += [(key, Meaning(kin.name)) for key, kin in kins.items()]
         self._stated: dict[str, Meaning] = {}
         for value, meaning in stated:
             if self._stated.get(code(value), meaning).kind != meaning.kind:
                 raise DataError(f"The zygosity code {value!r} is given two meanings. List it once.")
             self._stated[code(value)] = meaning
-        self._selects = mz is not None and dz is not None
 
     def meanings(
         self, keys: list[str], spellings: list[str], labels: Mapping[Any, str], mixture: bool
@@ -114,12 +119,14 @@ class Codebook:
             text = texts.get(key, key)
             own = spelled(text)
             meaning = self._stated.get(key) or self._stated.get(code(text))
+            if meaning is None and own and own.kind.lower() not in keys:  # mz="MZ" covers MZFF and MZMM
+                meaning = self._stated.get(own.kind.lower())
             if meaning and own and own.kind == meaning.kind and not meaning.sexes:
                 meaning = replace(meaning, sexes=own.sexes)
             if meaning is None and mixture and code(text) in _UNDETERMINED:
                 meaning = Meaning(UNKNOWN)
             if meaning is None and not self._selects and (meaning := own) is None:
-                puzzling.append(spelling)
+                puzzling.append(f"{spelling} ({text})" if key in texts else spelling)
             meanings.append(meaning)
         if puzzling and all(re.fullmatch(r"-?[\d.]+", text) for text in puzzling) and not any(meanings):
             raise DataError(

@@ -25,8 +25,8 @@ class Observations:
     """The analysed pairs, a row each.
 
     `traits` has NaN where a value is missing, and category numbers for an ordinal trait. `chances` gives each
-    group's probability. `inputs` are the moderators of a parametric model, and `offset` a known shift of the
-    liability.
+    group's probability. `inputs` are the moderators of a parametric model, and `offset` a known shift of each
+    twin's liability.
     """
 
     traits: Array

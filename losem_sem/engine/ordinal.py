@@ -7,18 +7,19 @@ import numpy as np
 from ..arrays import Array
 from .bivariate import rectangle
 from .likelihood import Derivatives, KnownGroups, Observations, chain
+from .normal import cross_products
 from .program import Function
 from .structure import Structure
 from .weights import Weights
 
 
 class OrdinalBlock:
-    """Cells of one group. `theta` ends with the mean and variance of the known shift of the liability."""
+    """Cells of one group. `theta` ends with five moments of the twins' known shifts, for each group."""
 
     def __init__(
         self, function: Function, observations: Observations, examples: Array, categories: int
     ) -> None:
-        self._function = function
+        self._function, self._group = function, int(observations.group[examples[0]])
         numbers = np.arange(1, categories)[:, None]
         picks = [numbers == level + side for level in observations.traits[examples].T for side in (0, 1)]
         self._finite = np.array([pick.any(axis=0) for pick in picks])
@@ -33,12 +34,14 @@ class OrdinalBlock:
 
     def _terms(self, theta: Array) -> tuple[Array, Array, Array, Array]:
         """The point, and each cell's −2 log probability with its gradient and Hessian in the function's outputs."""
-        point, limits = self.limits(theta[:-2])
-        # Within a window the shift is one more normal variable that both twins share.
-        shift, extra = theta[-2:]
-        limits[:4] -= shift
-        limits[4] += extra
-        factor = np.array([*[(1 + extra) ** -0.5] * 4, 1 / (1 + extra)])[:, None]
+        size = len(self._function.parameters)
+        point, limits = self.limits(theta[:size])
+        # Within a window the twins' shifts are two more normal variables, with these means and covariances.
+        shifts = theta[size + 5 * self._group :][:5, None]
+        limits[:4] -= shifts[[0, 0, 1, 1]]
+        limits[4] += shifts[3]
+        first, second = (1 + shifts[[2, 4]]) ** -0.5
+        factor = np.array([first, first, second, second, first * second])
         chance, gradient, hessian = rectangle(limits * factor, self._finite)
         gradient *= factor / chance
         hessian *= factor * factor[:, None] / chance
@@ -69,8 +72,9 @@ class Ordinal(KnownGroups):
         levels = np.where(observations.seen, observations.traits + 1, 0).astype(int)
         super().__init__(structure, observations, [levels, observations.covariates, observations.inputs])
         self.work = self.widest * 10
-        offset = np.zeros(len(levels)) if observations.offset is None else observations.offset
-        self._features = offset[:, None] ** np.arange(1 if observations.offset is None else 3)
+        shifts = [] if observations.offset is None else observations.offset.T
+        self._features = cross_products(np.vstack([np.ones(len(levels)), *shifts]))
+        self._members = np.eye(len(structure.table.kins))[observations.group[self._example]].T
 
     def _block(self, examples: Array) -> OrdinalBlock:
         function = self.structure.liability[self.observations.group[examples[0]]]
@@ -79,15 +83,17 @@ class Ordinal(KnownGroups):
     def totals(self, weights: Weights) -> Array:
         return weights.sums(self._features.__getitem__, self.cell, self.cells)
 
-    @staticmethod
-    def _extended(theta: Array, totals: Array) -> Array:
-        if len(totals) == 1:
-            return np.vstack([theta, np.zeros((2, theta.shape[1]))])
-        mass, first, second = totals.sum(axis=1)
-        return np.vstack([theta, first / mass, np.maximum(second / mass - (first / mass) ** 2, 0)])
+    def _extended(self, theta: Array, totals: Array) -> Array:
+        moments = np.zeros((5, len(self._members), theta.shape[1]))
+        if len(totals) > 1:
+            sums = self._members @ totals
+            moments = sums[1:] / np.where(sums[0] > 0, sums[0], np.inf)
+            moments[2:] -= moments[[0, 0, 1]] * moments[[0, 1, 1]]
+            moments[2:] *= (moments[2] > 0) & (moments[4] > 0)  # local-linear weights leave no spread
+        return np.vstack([theta, *moments.swapaxes(0, 1)])
 
     def given(self, theta: Array, weights: Weights) -> Array:
-        return self._extended(theta, weights.sums(self._features.__getitem__))
+        return self._extended(theta, self.totals(weights))
 
     def _evaluate(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
         return super()._evaluate(self._extended(theta, totals), totals, exact, curved)

@@ -47,7 +47,8 @@ class Problem:
             names = listing((name for name, bad in zip(structure.names, tangled, strict=True) if bad), 12)
             raise ModelError(
                 f"The model is not identified: these data cannot tell apart or determine {names}. Fix or remove one of "
-                "them, or add relatives or traits that separate them. (Twins alone cannot separate C from D.)"
+                "them, or add relatives or traits that separate them."
+                + " (Twins alone cannot separate C from D.)" * ({"C", "D"} <= set(dict(structure.table.sources).values()))
             )
         self.space = Space(structure.lower, structure.upper, information[..., 0])
 

@@ -53,7 +53,9 @@ class Structure:
         variances = self.squared | np.array([p.kind == "variance" for p in table.parameters])
         self.stretched = variances & (self.lower == 0) & np.isinf(self.upper) & bool(table.categories)
         self.upper[self.stretched] = _LONGEST
-        self._stretch = Substitution({n: symbol(n).apply("exp") - 1 for n in np.array(self.names)[self.stretched].tolist()})
+        self._stretch = Substitution(
+            {n: symbol(n).apply("exp") - 1 for n in np.array(self.names)[self.stretched].tolist()}
+        )
         bounded = np.isfinite(self.lower) | np.isfinite(self.upper)
         self.flips = reflections(terms, self.names, np.array(self.names)[bounded].tolist())
 

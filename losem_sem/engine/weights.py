@@ -43,8 +43,8 @@ class Weights:
         return replace(self, table=self.table**2, scale=self.scale**2)
 
     def shuffled(self, order: Array) -> "Weights":
-        """The weights when pair i has the moderator of pair `order[i]`."""
-        return replace(self, node=self.node.take(order, axis=0), share=self.share.take(order, axis=0))
+        """The weights when pair i has the moderator, and with it the sampling weight, of pair `order[i]`."""
+        return Weights(self.node.take(order, axis=0), self.share.take(order, axis=0), self.table, self.scale[order])
 
     def spread(
         self, rows: Array | slice = slice(None), cell: Array | None = None, cells: int = 1

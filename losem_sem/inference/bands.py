@@ -18,6 +18,8 @@ def across_targets(fits: Fits, wanted: Array) -> Iterator[tuple[int, Array]]:
         for influence in fits.influences(gradients[numbers[piece]]):
             influence = np.ascontiguousarray(influence.swapaxes(0, 1))
             total += influence @ influence.swapaxes(1, 2)
+        blind = np.flatnonzero(fits.covariance.blind)
+        total[:, blind, blind] = np.nan_to_num(fits.estimates.spread[numbers[piece]][:, blind] ** 2)
         yield from zip(numbers[piece].tolist(), total, strict=True)
 
 
@@ -33,7 +35,12 @@ def error_curves(fits: Fits, wanted: Array, seed: int) -> Iterator[tuple[int, Ar
             noise = np.random.default_rng(seed).standard_normal((int(large.sum()), _DRAWS))
             vectors = vectors[:, large][:, ::-1]
             vectors = vectors * np.sign(np.linspace(1, 2, len(usable)) @ vectors)
-            yield number, usable, se, noise.T @ (vectors * np.sqrt(values[large][::-1])).T
+            errors = noise.T @ (vectors * np.sqrt(values[large][::-1])).T
+            if fits.cluster is not None:  # the standard errors are then uncertain too
+                degrees = np.clip(fits.covariance.clusters[usable] - 1, 1, 1e9)
+                wobble = np.random.default_rng(seed + 1).standard_normal((_DRAWS, 1))
+                errors /= np.maximum(1 - 2 / 9 / degrees + wobble * np.sqrt(2 / 9 / degrees), 0.05) ** 1.5
+            yield number, usable, se, errors
 
 
 def band_widths(fits: Fits, wanted: Array, level: float, seed: int) -> Array:

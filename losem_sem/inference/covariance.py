@@ -10,15 +10,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array, chunks
-from ..engine.linalg import diagonal, inverse, sandwich
+from ..engine.linalg import diagonal, inverse, product, sandwich, transposed
 from ..engine.problem import Problem, null_directions
 from ..engine.solver import Solution
 from ..engine.weights import Weights
+from ..syntax.moderation import by_source
+
+_MANY_CLUSTERS = 5_000
 
 
 @dataclass(frozen=True)
 class Covariance:
-    """`usual` holds at the estimates; `lifted` and its `bread` hold at `theta`, which differs only `on_boundary`."""
+    """`usual` holds at the estimates; `lifted` and its `bread` hold at `theta`, which differs only `on_boundary`.
+
+    `clusters` is each fit's effective number of clusters, and infinite without them. A fit is `blind` if it is a
+    mixture whose classes coincide.
+    """
 
     usual: Array
     lifted: Array
@@ -26,10 +33,23 @@ class Covariance:
     theta: Array
     on_boundary: Array
     identified: Array
+    blind: Array
+    clusters: Array
 
 
-def _inverted(hessian: Array) -> tuple[Array, Array, Array]:
-    """The inverses, the log determinants, and which are not clearly positive definite."""
+def _genetic_at_zero(problem: Problem, theta: Array) -> Array:
+    """In a mixture whose MZ and DZ pairs are alike, the parameters that would make them differ."""
+    table, quiet = problem.structure.table, np.zeros(theta.shape, dtype=bool)
+    if not problem.observations.certain.all() and problem.observations.certain.mean() < 0.05:
+        genetic = np.isin(problem.structure.names, [name for s in "AD" for name in by_source(table).get(s, ())])
+        variances = problem.structure.squared | np.array([p.kind == "variance" for p in table.parameters])
+        small = np.abs(theta) < (np.where(variances, 0.01, 0.1) * problem.starts.size)[:, None]
+        quiet[genetic] = np.all(small[genetic], axis=0)
+    return quiet
+
+
+def _inverted(hessian: Array) -> tuple[Array, Array]:
+    """The inverses, and which are not clearly positive definite."""
     inverted, pivots = inverse(hessian)
     weak = ~np.all(pivots > 1e-11 * np.abs(diagonal(hessian)), axis=0)
     if weak.any():
@@ -39,43 +59,37 @@ def _inverted(hessian: Array) -> tuple[Array, Array, Array]:
         inverted[..., weak] = (
             np.einsum("fpa,fa,fqa->pqf", vectors, 1 / np.maximum(np.abs(values), 1e-13), vectors) / outer
         )
-    return inverted, np.log(np.abs(pivots)).sum(axis=0), weak
+    return inverted, weak
 
 
 def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
-    likelihood = problem.likelihood
-    held = problem.space.at_bound(theta)
-    hessian = likelihood.evaluate(theta, totals, 1.0)[2] * ~(held[:, None] | held)
+    likelihood, quiet = problem.likelihood, _genetic_at_zero(problem, theta)
+    held, full = problem.space.at_bound(theta) | quiet, likelihood.evaluate(theta, totals, 1.0)[2]
+    hessian = full * ~(held[:, None] | held)
     diagonal(hessian)[...] += held
-    usual, _, weak = _inverted(hessian)
+    usual, weak = _inverted(hessian)
     usual *= ~(held[:, None] | held)
-    on_boundary = weak | held.any(axis=0)
+    on_boundary, blind = weak | held.any(axis=0), np.any(quiet, axis=0)
     nudged, identified = problem.nudged(theta), np.ones(theta.shape[1], dtype=bool)
-    # Where a path is zero, the information vanishes at the estimates but not just beside them.
-    paths = [p.kind in ("loading", "root") and not p.order for p in problem.structure.table.parameters]
-    small = np.any(np.abs(theta[paths]) < 0.02 * problem.starts.size[paths, None], axis=0)
-    small |= any(
-        p.kind == "unit" and not p.order for p in problem.structure.table.parameters
-    )  # an angle at its end
-    unsure = np.flatnonzero(~on_boundary & small & (not problem.structure.linear))
-    if not on_boundary.any() and not unsure.size:
-        return usual, usual, theta, on_boundary, identified
-    exact = float(not likelihood.expected)
-    lifted, size, weak = _inverted(likelihood.evaluate(nudged, totals, exact, curved=False)[2])
-    if unsure.size:
-        there = likelihood.evaluate(theta[:, unsure], totals[..., unsure], exact, curved=False)
-        on_boundary[unsure] = ~(size[unsure] - _inverted(there[2])[1] < 1)
-    if weak.any():
+    # Such a mixture has no information on its genetic variance, which may be anything; the rest moves to match.
+    doubt = np.zeros(usual.shape)
+    if blind.any():
+        moves = (np.eye(len(theta))[..., None] - product(usual, full)) * quiet * problem.starts.size[:, None] / 2
+        doubt = product(moves, transposed(moves))
+    # A path at zero, or an angle at its end, is a boundary too. Lifting one that is merely small does no harm.
+    parameters = problem.structure.table.parameters
+    paths = [p.kind in ("loading", "root") and not p.order for p in parameters] & ~problem.structure.squared
+    on_boundary |= np.any(np.abs(theta[paths]) < 0.02 * problem.starts.size[paths, None], axis=0)
+    on_boundary |= any(p.kind == "unit" and not p.order and np.isinf(p.lower) for p in parameters)
+    if not on_boundary.any():
+        return usual, usual, doubt, theta, on_boundary, identified, blind
+    lifted, weak = _inverted(likelihood.evaluate(nudged, totals, float(not likelihood.expected), curved=False)[2])
+    if (weak := weak & ~blind).any():
         generic = np.repeat(problem.generic, weak.sum(), axis=1)
         information = likelihood.evaluate(generic, totals[..., weak], 0.0, curved=False)[2]
         identified[weak] = ~(null_directions(information) > 1e-6).any(axis=0)
-    return (
-        usual,
-        np.where(on_boundary, lifted, usual),
-        np.where(on_boundary, nudged, theta),
-        on_boundary,
-        identified,
-    )
+    bread, beside = np.where(on_boundary & ~blind, lifted, usual), np.where(on_boundary, nudged, theta)
+    return usual, bread, doubt, beside, on_boundary, identified, blind
 
 
 @np.errstate(all="ignore")
@@ -88,13 +102,17 @@ def covariance(
     for fits in chunks(weights.fits, problem.batch):
         totals = problem.totals if weights is problem.weights else problem.likelihood.totals(weights[fits])
         parts.append(_breads(problem, totals, theta[:, fits]))
-    usual, bread, beside, on_boundary, identified = (
-        np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)
-    )
+    usual, bread, doubt, beside, *flags = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+    on_boundary, identified, blind = flags
+    clusters = np.full(weights.fits, np.inf)
     if not robust:
-        return Covariance(2 * usual, 2 * bread, bread, beside, on_boundary, identified)
+        return Covariance(2 * usual, 2 * bread + doubt, bread, beside, on_boundary, identified, blind, clusters)
     # The scores just off a bound are those on it, but for the vanishing ones, so one meat serves both.
     meat = problem.likelihood.meat(beside, weights, cluster)
-    if cluster is not None:
-        meat *= (cluster.max() + 1) / cluster.max()
-    return Covariance(sandwich(usual, meat), sandwich(bread, meat), bread, beside, on_boundary, identified)
+    if cluster is not None and cluster.max() < _MANY_CLUSTERS:
+        sizes = weights.sums(np.ones((len(cluster), 1)).__getitem__, cluster, int(cluster.max()) + 1)[0]
+        clusters = sizes.sum(axis=0) ** 2 / (sizes**2).sum(axis=0)
+        # Residuals from a few clusters are too small, and from one or two say nothing.
+        correction = np.where(clusters > 2.5, np.sqrt(clusters / (clusters - 1)), np.nan)
+        usual, bread = usual * correction, bread * correction
+    return Covariance(sandwich(usual, meat), sandwich(bread, meat) + doubt, bread, beside, on_boundary, identified, blind, clusters)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
 from ..arrays import Array
 from ..engine.linalg import product
@@ -30,7 +30,7 @@ class Fits:
     """Fits to each column of `weights`. Results have a column for each fit, or for each of a parametric fit's `sites`.
 
     `restore` adds a main effect that was taken out back to the parameters (P, ..., columns), and `widening` is
-    what estimating it adds to the standard error of a mean.
+    what estimating it adds to the standard error of a mean. No `spread` is less than its `floor`.
     """
 
     problem: Problem
@@ -41,6 +41,7 @@ class Fits:
     sites: Array = field(default_factory=lambda: np.empty((0, 1)))
     restore: Callable[[Array], Array] | None = None
     widening: Array | float = 1.0
+    floor: Array | None = None
 
     @property
     def quantities(self) -> Quantities:
@@ -106,15 +107,22 @@ class Fits:
                 spread = np.where(
                     at_zero & found.on_boundary, np.minimum(spread, np.sqrt(beside * spread)), spread
                 )
-                se = np.where(np.isfinite(usual) & (usual > spread * 1e-2), usual, spread)
-        se = np.minimum(
-            se, np.diff(self.quantities.limits, axis=0)[0] / 2
+                at_edge = np.abs(self.quantities.limits - value).min(axis=0) < spread / 100
+                se = np.where(np.isfinite(usual) & (usual > spread / 100) & ~(at_edge & (usual < spread / 10)), usual, spread)
+        if self.floor is not None:
+            se, spread = np.where(se < 0.1 * self.floor, self.floor, se), np.maximum(spread, self.floor)
+        se = np.minimum(se, np.diff(self.quantities.limits, axis=0)[0] / 2
         )  # nothing varies more than its range allows
         return Estimates(value, *(np.where(np.isnan(value), np.nan, errors) for errors in (se, spread)))
 
+    def for_clusters(self, critical: Array | float) -> Array | float:
+        """A normal critical value as Student's, on the effective number of clusters."""
+        return critical if self.cluster is None else stdtrit(np.clip(self.covariance.clusters - 1, 1, 1e9), ndtr(critical))
+
     def intervals(self, critical: Array | float) -> tuple[Array, Array]:
         """Wald intervals within each quantity's range, on a scale on which it is nearly normal."""
-        items, value, half = self.quantities, self.estimates.value, self.estimates.spread * critical
+        items, value, critical = self.quantities, self.estimates.value, self.for_clusters(critical)
+        half = self.estimates.spread * critical
         least, most = items.limits
         positive = np.array([item.kind == "variance" and item.name in ("E", "total") for item in items])[
             :, None
@@ -144,8 +152,6 @@ class Fits:
         with np.errstate(all="ignore"):
             maps = np.nan_to_num(np.moveaxis(product(maps, found.bread), -1, 0), posinf=0, neginf=0)
             maps *= self.usable[:, None, None]
-            if self.cluster is not None:
-                maps *= np.sqrt((self.cluster.max() + 1) / self.cluster.max())
             for scores in self.problem.likelihood.weighted_scores(found.theta, self.weights, self.cluster):
                 yield maps @ np.nan_to_num(scores)
 

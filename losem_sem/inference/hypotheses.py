@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, fdtrc
 
 from ..arrays import Array
 
@@ -28,28 +28,25 @@ def boundary_p(statistic: float, traits: int) -> float:
     return float(np.mean(chdtrc(traits * (traits + 1) / 2, statistic / np.maximum(shares, 1e-100))))
 
 
-def wald(values: Array, covariance: Array) -> float:
-    """The χ² that these estimates are all zero."""
-    scale = np.sqrt(covariance.diagonal())
-    if not (np.isfinite(values).all() and np.isfinite(covariance).all() and (scale > 0).all()):
-        return math.nan
-    return float(
-        values
-        / scale
-        @ np.linalg.pinv(covariance / np.outer(scale, scale), 1e-12, hermitian=True)
-        @ (values / scale)
-    )
+def wald(values: Array, covariance: Array, clusters: float = math.inf) -> tuple[float, int, float]:
+    """The statistic that these estimates are all zero, its df and its p. With clusters it is Hotelling's."""
+    scale, df = np.sqrt(covariance.diagonal()), len(values)
+    if not (df and np.isfinite(values).all() and np.isfinite(covariance).all() and (scale > 0).all() and clusters > df + 3):
+        return math.nan, 0, math.nan
+    statistic = float(values / scale @ np.linalg.pinv(covariance / np.outer(scale, scale), 1e-12, hermitian=True) @ (values / scale))
+    if math.isinf(clusters):
+        return statistic, df, chi2_p(statistic, df)
+    return statistic, df, float(fdtrc(df, clusters - df, statistic * (clusters - df) / df / (clusters - 1)))
 
 
-def test_row(hypothesis: str, df: int, ratio: float, wald_statistic: float) -> dict[str, object]:
-    return {
-        "hypothesis": hypothesis,
-        "df": df,
-        "chi2": max(ratio, 0.0) if math.isfinite(ratio) else math.nan,
-        "p_value": chi2_p(ratio, df),
-        "wald": wald_statistic,
-        "wald_p_value": chi2_p(wald_statistic, df),
-    }
+def clearly_present(values: Array, covariance: Array) -> bool:
+    """Whether paths are far enough from zero for a Wald test of their change to hold."""
+    return wald(values, covariance)[2] < 1e-6
+
+
+def test_row(hypothesis: str, df: int, ratio: float, by_wald: tuple[float, int, float]) -> dict[str, object]:
+    row = {"hypothesis": hypothesis, "df": df, "chi2": np.maximum(ratio, 0.0), "p_value": chi2_p(ratio, df)}
+    return row | dict(zip(("wald", "wald_df", "wald_p_value"), by_wald, strict=True))
 
 
 def information_criteria(minus2ll: float, parameters: int, pairs: int) -> dict[str, float]:

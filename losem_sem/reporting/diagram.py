@@ -5,18 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.patches import FancyArrowPatch
+from matplotlib.patches import Ellipse, FancyArrowPatch, Patch, Rectangle
 
+from ..arrays import Array
 from .record import Record
 from .style import PALETTE, Plot, look
 
-_ROW = 2.1
+_ROW, _HEIGHT, _LETTER = 2.6, 0.66, 0.115  # in the diagram's units, of which an inch holds 1 / _INCH
+_INCH = 0.7
+_SQUARE = ("observed", "covariate")
 
 
 def _text(rows: pd.DataFrame, groups: int) -> str:
     """An arrow's estimate or label, with each group's where they differ."""
     texts = [
-        ("" if "~" in label or " " in label else label) if np.isnan(value) else f"{round(value, 6) + 0.0:.3g}"
+        ("" if "~" in label or " " in label else label) if np.isnan(value) else f"{value + 0.0:.3g}"
         for label, value in zip(rows.label, rows.estimate, strict=True)
     ]
     if len(set(texts)) == 1 and len(texts) == groups:
@@ -27,141 +30,94 @@ def _text(rows: pd.DataFrame, groups: int) -> str:
     return "\n".join(f"{'/'.join(names)} {text}" for text, names in by_text.items() if text)
 
 
-def _places(roles: dict[str, str], effects: dict[str, list[str]], joined: set[str]) -> dict[str, np.ndarray]:
+def _levels(roles: dict[str, str], effects: dict[str, list[str]], joined: set[str]) -> tuple[dict[str, int], dict[str, float]]:
+    """Each variable's row, and the place along it that suits it best, counted in traits."""
     observed = [name for name, role in roles.items() if role == "observed"]
-    caused = {to for tos in effects.values() for to in tos}
-    shared = any(len(tos) > 1 for name, tos in effects.items() if roles[name] != "covariate")
-    level = dict.fromkeys(observed, 0)
-    x = {name: float(place) for place, name in enumerate(observed)}
-    waiting = [name for name in roles if name not in level]
-    while waiting:
-        direct = [name for name in waiting if any(to in level for to in effects.get(name, ()))] or waiting
-        for name in direct:
-            known = [to for to in effects.get(name, ()) if to in x] or observed
-            x[name] = float(np.mean([x[to] for to in known]))
-        for name in direct:
-            tos = effects.get(name, [])
-            specific = shared and len(tos) == 1 and tos[0] in observed and name not in caused | joined
-            below = roles[name] == "covariate" or (
-                specific and not any(roles[o] == roles[name] and len(effects.get(o, ())) == 2 for o in roles)
-            )
-            chained = any(roles[to] == roles[name] != "latent" for to in tos) or (
-                name in caused and roles[name] != "latent"
-            )
-            above = 1 + max((level[to] for to in tos if to in level and to not in direct), default=0)
-            level[name] = (
-                -1 - (roles[name] == "covariate" and shared)
-                if below
-                else {"C": 2, "D": 2, "E": -1}.get(roles[name], above)
-                if chained
-                else max(above, 1)
-            )
-        waiting = [name for name in waiting if name not in level]
-    widest = max(list(level.values()).count(row) for row in set(level.values()))
-    spacing = max(1.15 * widest / len(observed), 1.9)
-    places: dict[str, np.ndarray] = {}
+    chained = {end for name, tos in effects.items() for to in tos if roles[to] == roles[name] not in ("latent", *_SQUARE) for end in (name, to)}
+    widths = {len(tos) for name, tos in effects.items() if roles[name] not in _SQUARE}
+    has_specifics = max(widths, default=0) > 2 and not {1, 2, 3} <= widths
+    level, x = dict.fromkeys(observed, 0), {name: float(place) for place, name in enumerate(observed)}
+    while waiting := [name for name in roles if name not in level]:
+        placed = dict(level)
+        for name in [name for name in waiting if any(to in placed for to in effects.get(name, ()))] or waiting:
+            tos = [to for to in effects.get(name, ()) if to in placed] or observed
+            x[name], level[name] = float(np.mean([x[to] for to in tos])), 1 + max(0, *(placed[to] for to in tos))
+            if name in chained:
+                level[name] = {"A": 1, "E": -1}.get(roles[name], 2)
+                x[name] += {1: -0.2, 2: 0.3}.get(level[name], 0)
+            elif roles[name] == "covariate":
+                level[name] = -1 - has_specifics
+            elif has_specifics and len(tos) == 1 and tos[0] in observed and name not in joined:
+                level[name] = -1
+    return level, x
+
+
+def _places(level: dict[str, int], x: dict[str, float], gap: float) -> dict[str, Array]:
+    counts = [list(level.values()).count(row) for row in (0, *set(level.values()))]
+    spacing = max(1.1 * gap * max(counts) / counts[0], 2.2)
+    places: dict[str, Array] = {}
     for row in set(level.values()):
-        names = sorted((name for name in level if level[name] == row), key=lambda name: x[name])
-        wanted = np.array([x[name] * spacing for name in names])
-        steps = np.arange(len(names)) * 1.1
+        names = sorted((name for name in level if level[name] == row), key=x.__getitem__)
         # The nearest positions that keep the order and a gap between neighbours.
-        spread = (
-            np.maximum.accumulate(wanted - steps) + np.minimum.accumulate((wanted - steps)[::-1])[::-1]
-        ) / 2 + steps
+        steps = np.arange(len(names)) * gap
+        wanted = np.array([x[name] * spacing for name in names]) - steps
+        spread = (np.maximum.accumulate(wanted) + np.minimum.accumulate(wanted[::-1])[::-1]) / 2 + steps
         places |= {name: np.array([where, row * _ROW]) for name, where in zip(names, spread, strict=True)}
     return places
 
 
-def _arrow(
-    axes: Axes, nodes: list[Any], ends: list[np.ndarray], text: str, colour: str, two_way: bool, along: float
-) -> None:
+def _node(axes: Axes, name: str, role: str, place: Array) -> Patch:
+    width, (x, y) = max(_LETTER * len(name) + 0.4, _HEIGHT), place
+    style: dict[str, Any] = {"fc": "white", "ec": PALETTE[look(role)], "lw": 1.4, "zorder": 3}
+    box = Rectangle((x - width / 2, y - _HEIGHT / 2), width, _HEIGHT, **style)
+    axes.text(x, y, name, ha="center", va="center", fontsize=8.5, zorder=4)
+    return axes.add_patch(box if role in _SQUARE else Ellipse((x, y), width, _HEIGHT, **style))
+
+
+def _arrow(axes: Axes, nodes: list[Patch], ends: list[Array], colour: str, two_way: bool, bent: bool) -> Array:
+    """Draws an arrow, and gives the points along it where its label may stand, the best first."""
     start, stop = ends
-    level = start[1] == stop[1]
-    bend = (
-        (-0.45 if start[1] > 0 else 0.45) * np.sign(stop[0] - start[0])
-        if two_way and level
-        else 0.2
-        * ((level and abs(stop[0] - start[0]) > 4) or two_way or abs(stop[1] - start[1]) > 1.5 * _ROW)
-    )
-    style: dict[str, Any] = {
-        "arrowstyle": "<|-|>" if two_way else "-|>",
-        "connectionstyle": f"arc3,rad={bend}",
-        "mutation_scale": 9,
-    }
-    axes.add_patch(
-        FancyArrowPatch(
-            tuple(start), tuple(stop), patchA=nodes[0], patchB=nodes[1], color=colour, linewidth=1, **style
-        )
-    )
+    outward = np.sign(stop[0] - start[0]) * (-1 if start[1] > 0 else 1)
+    bend = 0.4 * outward if two_way and start[1] == stop[1] else 0.25 * (two_way or bent)
+    style: dict[str, Any] = {"arrowstyle": "<|-|>" if two_way else "-|>", "connectionstyle": f"arc3,rad={bend}"}
+    axes.add_patch(FancyArrowPatch(tuple(start), tuple(stop), patchA=nodes[0], patchB=nodes[1], color=colour, lw=1, mutation_scale=10, **style))
     control = (start + stop) / 2 + bend * np.array([stop[1] - start[1], start[0] - stop[0]])
-    where = (1 - along) ** 2 * start + 2 * along * (1 - along) * control + along**2 * stop
-    axes.update_datalim([where])
-    if text:
-        axes.text(
-            where[0],
-            where[1],
-            text,
-            ha="center",
-            va="center",
-            fontsize=8,
-            bbox={"fc": "white", "ec": "none", "pad": 0.8},
-            zorder=4,
-        )
+    along = np.array([0.5, 0.4, 0.6, 0.32, 0.68, 0.24] if two_way else [0.42, 0.32, 0.52, 0.24, 0.62, 0.7])[:, None]
+    return (1 - along) ** 2 * start + 2 * along * (1 - along) * control + along**2 * stop
 
 
 def diagram(record: Record) -> Plot:
     table = record.tables["paths"]
-    roles = dict(zip(table["to"], table.to_role, strict=True)) | dict(
-        zip(table["from"], table.from_role, strict=True)
-    )
+    roles = dict(zip(table["to"], table.to_role, strict=True)) | dict(zip(table["from"], table.from_role, strict=True))
     arrows = dict(list(table.groupby(["from", "to", "two_way"], sort=False)))
     effects: dict[str, list[str]] = {}
     for origin, to, two_way in arrows:
         if not two_way:
             effects.setdefault(origin, []).append(to)
     joined = {end for origin, to, two_way in arrows if two_way and origin != to for end in (origin, to)}
-    places = _places(roles, effects, joined)
+    places = _places(*_levels(roles, effects, joined), gap=max(_LETTER * max(map(len, roles)) + 0.55, 1.25))
     figure = Plot()
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
-    nodes, groups = {}, table.group.nunique()
-    for name, place in places.items():
-        latent = roles[name] not in ("observed", "covariate")
-        box = {
-            "boxstyle": "circle,pad=0.35" if latent else "square,pad=0.6",
-            "fc": "white",
-            "ec": PALETTE[look(roles[name])],
-            "lw": 1.4,
-        }
-        nodes[name] = axes.text(
-            place[0], place[1], name, ha="center", va="center", fontsize=8.5, bbox=box, zorder=3
-        ).get_bbox_patch()
+    nodes = {name: _node(axes, name, roles[name], place) for name, place in places.items()}
+    taken = list(places.values())
     for (origin, to, two_way), rows in arrows.items():
-        text, place = _text(rows, groups), places[origin]
-        if origin != to:
-            along = (
-                0.5 if two_way or place[1] == places[to][1] else 0.45 if len(effects[origin]) == 1 else 0.3
-            )
-            _arrow(
-                axes,
-                [nodes[origin], nodes[to]],
-                [place, places[to]],
-                text,
-                PALETTE[look(roles[origin])],
-                two_way,
-                along,
-            )
-        elif text not in ("", "1"):
-            axes.text(
-                place[0] + 0.3,
-                place[1] + (0.42 if place[1] > 0 else -0.42),
-                f"var {text}",
-                va="bottom" if place[1] > 0 else "top",
-                fontsize=7.5,
-            )
-    axes.update_datalim(list(places.values()))
-    (left, bottom), (right, top) = axes.dataLim.get_points() + np.array([[-1.1, -0.9], [1.3, 0.9]])
+        text, (x, y) = _text(rows, table.group.nunique()), places[origin]
+        if origin == to:
+            above = y > 0
+            if text not in ("", "1"):
+                taken.append(np.array([x + 0.2, y + (0.42 if above else -0.42)]))
+                axes.text(x + 0.2, taken[-1][1], f"var {text}", va="bottom" if above else "top", fontsize=7.5)
+            continue
+        passes = any(p[1] == y == places[to][1] and (p[0] - x) * (p[0] - places[to][0]) < 0 for p in places.values())
+        bent = passes or (to, origin, False) in arrows
+        spots = _arrow(axes, [nodes[origin], nodes[to]], [places[origin], places[to]], PALETTE[look(roles[origin])], two_way, bent)
+        room = np.abs((spots[:, None] - np.array(taken)) / [0.8, 0.32]).max(axis=-1).min(axis=-1)
+        taken.append(spots[np.minimum(room, 1).argmax()])
+        backing = {"fc": "white", "ec": "none", "pad": 0.6}
+        axes.text(taken[-1][0], taken[-1][1], text, ha="center", va="center", fontsize=8, bbox=backing, zorder=4)
+    (left, bottom), (right, top) = np.min(taken, axis=0) - [1.3, 0.8], np.max(taken, axis=0) + np.array([1.5, 0.8])
     axes.set(xlim=(left, right), ylim=(bottom, top))
-    scale = min(0.72, 40 / (right - left), 40 / (top - bottom))
+    scale = min(_INCH, 40 / (right - left), 40 / (top - bottom))
     figure.set_size_inches((right - left) * scale, (top - bottom) * scale)
     return figure

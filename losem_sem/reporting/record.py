@@ -75,6 +75,8 @@ class Record:
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name in vars(self).get("tables", ()):
             return self.tables[name]
+        if name in ("semopy_model", "diagram", "zygosity_probabilities", "bootstrap", "permutation_test", "bands"):
+            raise AttributeError(f"'{name}' needs a fit or curve with its data at hand, which this is not. Fit it again.")
         raise AttributeError(
             f"This result has no '{name}'. Its tables are: {', '.join(vars(self).get('tables', ()))}."
         )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ..arguments import checked
 from ..errors import SettingError, choose
 from . import export
 from . import folder as folders
@@ -44,6 +45,7 @@ class Result(Record):
 
         return list(available(self))
 
+    @checked
     def plot(
         self,
         kind: str | None = None,
@@ -100,6 +102,7 @@ class Result(Record):
             name: content.encode() if isinstance(content, str) else content for name, content in files.items()
         }
 
+    @checked
     def save(
         self,
         folder: str | os.PathLike[str],
@@ -116,6 +119,7 @@ class Result(Record):
         return folders.write(folder, self.files(formats, plots), overwrite)
 
 
+@checked
 def load(folder: str | os.PathLike[str]) -> Result:
     """Reopen saved results: their tables, summary and plots. The data are not needed, and nothing is unpickled."""
     return Result(**folders.read(folder))

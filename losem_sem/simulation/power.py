@@ -11,6 +11,7 @@ from .. import limits
 from ..analyses.curve import losem
 from ..analyses.parametric import parametric
 from ..analyses.sample import draw
+from ..arguments import checked
 from ..arrays import chunks
 from ..data.twin_data import TwinData
 from ..data.zygosity import listed
@@ -87,6 +88,7 @@ def _replicates(
     return found
 
 
+@checked
 def power(
     model: TwinModel,
     parameters: Mapping[str, Truth],

@@ -10,6 +10,7 @@ import pandas as pd
 
 from .. import limits
 from ..analyses.tables import identities, long_table
+from ..arguments import checked
 from ..arrays import Array, chunks
 from ..data.twin_data import TwinData
 from ..data.zygosity import Meaning, listed, spelled
@@ -34,7 +35,7 @@ class Simulation:
 
     @cached_property
     def data(self) -> TwinData:
-        return TwinData(self.frame, double_entered=False, **self._options)
+        return TwinData(self.frame, double_entered=False, real_values=True, **self._options)
 
     @cached_property
     def truth(self) -> pd.DataFrame:
@@ -146,6 +147,7 @@ def _sexes(meanings: list[Meaning], group: Array, random: np.random.Generator) -
     return sexes
 
 
+@checked
 def simulate(
     model: TwinModel,
     parameters: Mapping[str, Truth],

@@ -61,7 +61,7 @@ def double(twin: OneTwin, layout: Layout, equations: list[Equation]) -> PairTabl
         for parameter in twin.parameters.values()
         for suffix in (_SEXES.values() if parameter.name in twin.by_sex else [""])
     ]
-    for source in dict.fromkeys(twin.sources[factor] for factor in twin.opposite_sex):
+    for source in dict.fromkeys(twin.sources[factor] for factor in twin.opposite_sex if any(kin.sexes == "FM" for kin in layout.kins)):
         parameters.append(Parameter(f"r{source}_opposite_sex", "unit", ("", ""), 0.0, 1.0, 0.8))
     fixed = {label: value for label, value in twin.labels.items() if label not in twin.parameters}
     table = PairTable(

@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 from .. import limits
+from ..arguments import checked
 from ..errors import ModelError, choose, suggestion
 from .cells import Roles
 from .model import TwinModel, names, read_syntax
@@ -147,9 +148,11 @@ def _renamed(syntax: str, traits: Sequence[str], covariates: Sequence[str]) -> s
     return syntax
 
 
+@checked
 def model(
     name: str | os.PathLike[str],
-    *traits: str,
+    /,
+    *named: str | Sequence[str],
     sources: str | None = None,
     factors: int = 1,
     siblings: int | None = None,
@@ -162,7 +165,7 @@ def model(
     ----------
     name
         One of `models()`, or a path. With several traits, ace, ade, ae, ce and e are Cholesky models.
-    traits
+    named
         The traits, without twin suffixes.
     sources
         "ACE" (the default), "ADE", "AE", "CE" or "E", for the models of several traits and sex limitation.
@@ -179,7 +182,7 @@ def model(
     ['ht', 'wt']
     """
     traits = tuple(
-        trait for item in traits for trait in ([item] if isinstance(item, str) else map(str, item))
+        trait for item in named for trait in ([item] if isinstance(item, str) else map(str, item))
     )
     if (
         len(set(traits)) < len(traits)
@@ -194,6 +197,8 @@ def model(
     if key.isidentifier() and (_FILES / f"{key}.txt").is_file():
         if not traits:
             raise ModelError(f"Name the trait too, as in model('{key}', 'bmi') or --trait bmi.")
+        if options.get("groups"):
+            raise ModelError(f"`groups` belongs to a whole pair's script, and '{key}' is written for one twin. Leave it out.")
         syntax = _library_syntax(key, len(traits), sources, factors)
         siblings = 1 if key == "siblings" and siblings is None else siblings
         options.setdefault("name", key)
@@ -208,8 +213,10 @@ def model(
         options.setdefault(
             "name", os.path.splitext(os.path.basename(name))[0] if os.path.isfile(name) else "custom"
         )
-        if options.get("groups") or set(traits) == set(Roles.of(parse(syntax)).observed):
-            traits = ()
+        own = TwinModel(syntax, groups=options["groups"]).traits if options.get("groups") else Roles.of(parse(syntax)).observed
+        if options.get("groups") and traits and set(traits) != set(own):
+            raise ModelError(f"A whole pair's script names its own traits ({', '.join(own)}). Edit it to fit others.")
+        traits = () if set(traits) == set(own) else traits
     if traits:
         syntax = _renamed(syntax, traits, names(covariates))
     if siblings:

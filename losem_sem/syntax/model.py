@@ -1,6 +1,8 @@
 """`TwinModel`: a user's syntax and the options that go with it."""
 
+import copy
 import os
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -9,7 +11,9 @@ from typing import Any
 import pandas as pd
 
 from .. import limits
+from ..arguments import checked
 from ..errors import ModelError, choose, suggestion
+from ..names import folded
 from ..text import decode
 from . import one_twin, whole_pair
 from .builder import double, sexed_equations
@@ -97,6 +101,7 @@ class TwinModel:
     ['bmi']
     """
 
+    @checked
     def __init__(
         self,
         syntax: str | os.PathLike[str],
@@ -117,8 +122,7 @@ class TwinModel:
         ]
         self.group_names = tuple("+".join(map(str, group)) for group in self.groups)
         if (
-            isinstance(groups, str)
-            or len(set(self.group_names)) != len(self.groups)
+             len(set(self.group_names)) != len(self.groups)
             or len(self.groups) > limits.CATEGORIES
         ):
             raise ModelError(
@@ -140,6 +144,9 @@ class TwinModel:
             raise ModelError(
                 f"The model has {len(self.covariates)} covariates; the limit is {limits.COVARIATE_COLUMNS}."
             )
+        spellings = Counter(map(folded, roles.observed))
+        if twice := [name for name in roles.observed if spellings[folded(name)] > 1]:
+            raise ModelError(f"{' and '.join(twice[:2])} differ only in case, so they would read one column. Use one spelling.")
         self.traits = self.table().traits
         if len(self.table().observed) > limits.TRAITS * 3:
             raise ModelError(
@@ -150,6 +157,13 @@ class TwinModel:
         """The parameter table for data of this layout; by default MZ and DZ pairs with numeric covariates."""
         layout = layout or Layout(BY_SEX if self.by_sex else (MZ, DZ))
         return _table(self.syntax, self.group_names, self.added, self.defaults == "sem", layout)
+
+    def without_covariate(self, name: str) -> "TwinModel":
+        """The model without this one of its `covariates=`, for an analysis that takes out that effect itself."""
+        other = copy.copy(self)
+        other.added = tuple(added for added in self.added if folded(added) != folded(name))
+        other.covariates = [c for c in self.covariates if c in other.added or c in _read(self.syntax)[1].covariates]
+        return other
 
     def parameter_table(self) -> pd.DataFrame:
         """Every cell of the whole pair's model: group, lhs, op, rhs and value."""

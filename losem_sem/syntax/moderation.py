@@ -1,6 +1,7 @@
 """Purcell's model for any parameter table: paths and means as functions of a standardised moderator."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -9,20 +10,21 @@ from ..errors import ModelError, SettingError, suggestion
 from .table import PairTable, Parameter, Row
 
 _MODERATORS = ("\1moderator 1", "\1moderator 2")
+_FEWEST_APART = 20  # pairs of a zygosity whose values differ, below which the co-twin's cannot be told from the own
 _STEEPEST = 6.0  # an exponential variance may change by a factor of up to e**6 per SD
 
 
 def by_source(table: PairTable) -> dict[str, list[str]]:
-    """The free parameters of each source. Without source lines, each parameter of the covariances stands alone."""
+    """The free parameters of each source, and under "loadings" the other paths, which carry several sources.
+
+    Without source lines, each parameter of the covariances stands alone.
+    """
     sources = dict(table.sources)
     found: dict[str, list[str]] = {}
     for parameter in table.parameters:
-        if not sources and parameter.kind in ("loading", "regression", "variance", "covariance"):
-            found[parameter.name] = [parameter.name]
-        elif parameter.ends[1] in sources or (
-            sources and parameter.kind in ("variance", "covariance", "root")
-        ):
-            found.setdefault(sources.get(parameter.ends[1], "E"), []).append(parameter.name)
+        if parameter.kind not in ("mean", "slope", "threshold", "step") and parameter.ends[1]:
+            other = "loadings" if parameter.kind in ("loading", "regression") else "E"
+            found.setdefault(sources.get(parameter.ends[1], other) if sources else parameter.name, []).append(parameter.name)
     return found
 
 
@@ -55,7 +57,7 @@ def _function(
     if rooted:
         first = Parameter(first.name, "root", parameter.ends)
     slopes = [
-        Parameter(coefficient(parameter.name, moderator, k), "unit", ("", ""), -_STEEPEST, _STEEPEST, order=k)
+        Parameter(coefficient(parameter.name, moderator, k), "unit", parameter.ends, -_STEEPEST, _STEEPEST, order=k)
         if exponential
         else Parameter(coefficient(parameter.name, moderator, k), first.kind, first.ends, order=k)
         for k in range(1, degree + 1)
@@ -78,10 +80,13 @@ def moderated(
     moderator: str,
     degree: int,
     mean_degree: int,
-    exponential: bool,
-    per_twin: bool,
+    exponential: bool, apart: Sequence[float] | None,
 ) -> PairTable:
-    """The table with these parameters moderated. With `per_twin`, each twin has their own value of the moderator."""
+    """The table with these parameters moderated.
+
+    If each twin has their own value of the moderator, `apart` counts each group's pairs whose values differ.
+    """
+    per_twin = apart is not None
     member = {variable.name: variable.member for variable in table.observed}
     if per_twin and set(member.values()) != {1, 2}:
         raise ModelError(
@@ -108,35 +113,39 @@ def moderated(
                         "with paths (as ace or cholesky do), or give `pair_mean=True`."
                     )
                 rows[place] = replace(row, value=second(row.value)) if owners == {2} else row
-    rows, means = _moderated_means(table, rows, moderator, mean_degree, per_twin)
+    rows, means = _moderated_means(table, rows, moderator, mean_degree, apart)
     return replace(
         table, rows=tuple(rows), parameters=(*table.parameters, *means), inputs=_MODERATORS[: 1 + per_twin]
     )
 
 
 def _moderated_means(
-    table: PairTable, rows: list[Row], moderator: str, degree: int, per_twin: bool
+    table: PairTable, rows: list[Row], moderator: str, degree: int, apart: Sequence[float] | None
 ) -> tuple[list[Row], list[Parameter]]:
     """The main effect. Between twins it is the extended means model: both twins' values, by zygosity."""
     means: dict[str, Parameter] = {}
     intercepts = {(row.group, row.lhs): row for row in rows if row.op == "~1"}
     plain = dict(intercepts)
     zygosities = [kin.name[:2] if kin.name[:2].upper() in ("MZ", "DZ") else kin.name for kin in table.kins]
+    per_twin, differing = apart is not None, Counter[str]()
+    for zygosity, count in zip(zygosities, apart or (), strict=False):
+        differing[zygosity] += int(count)
     for group, kin in enumerate(table.kins):
         for variable in table.observed:
             row = intercepts.get((group, variable.name), Row(group, variable.name, "~1", "", ZERO))
-            where = " ".join(
-                filter(None, [zygosities[group] * per_twin, kin.sexes[variable.member - 1 : variable.member]])
-            )
+            # People whose means differ in the model, such as women and men, have slopes of their own.
+            same_trait = {v.name for v in table.observed if v.trait == variable.trait}
+            several = table.whole_pair and len({r.value for r in plain.values() if r.lhs in same_trait}) > 1
+            who = repr(row.value).removeprefix("1*") if several else kin.sexes[variable.member - 1 : variable.member]
+            where = " ".join(filter(None, [zygosities[group] * per_twin, who]))
             name = f"mean {variable.trait}" + (f" ({where})" if where else "")
             own = variable.member - 1 if per_twin else 0
             terms = [(coefficient(name, moderator, k), k, own) for k in range(1, degree + 1)]
             if per_twin and degree:
-                terms += [
-                    (coefficient(name, f"co-twin {moderator}", k), k, 1 - own) for k in range(1, degree + 1)
-                ]
+                orders = range(1, degree + 1) if differing[zygosities[group]] >= _FEWEST_APART else ()
+                terms += [(coefficient(name, f"co-twin {moderator}", k), k, 1 - own) for k in orders]
                 first = plain.get((0, variable.name), row)
-                if zygosities[group] != zygosities[0] and not kin.sexes and row.value == first.value:
+                if zygosities[group] != zygosities[0] and not who and row.value == first.value:
                     terms.append((f"{name} minus {zygosities[0]}", 0, own))
             value = row.value
             for label, order, whose in terms:

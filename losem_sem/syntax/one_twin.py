@@ -173,7 +173,7 @@ def _root_row(names: list[str], unit: bool, roots: list[Parameter]) -> list[Poly
     for other in names[: len(names) - unit]:
         name = f"root({names[-1]}, {other})"
         roots.append(
-            Parameter(name, "unit", ("", ""), start=0.3)
+            Parameter(name, "unit", (names[-1], other), start=0.3)
             if unit
             else Parameter(name, "root", (names[-1], other))
         )

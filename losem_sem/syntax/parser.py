@@ -219,6 +219,8 @@ def _modified(reader: Reader) -> tuple[list[tuple[str, tuple[Item, ...]]], Token
             reader.take()
             reader.take()
             items = _vector(reader, bound=at.text in ("lower", "upper"))
+            while reader.skip(","):
+                items += _vector(reader, bound=at.text in ("lower", "upper"))
             reader.expect(")")
             kind = "label" if at.text == "equal" else at.text
             if any(isinstance(item, str) != (kind == "label") and item is not FREE for item in items):
@@ -247,15 +249,20 @@ def _modified(reader: Reader) -> tuple[list[tuple[str, tuple[Item, ...]]], Token
 
 
 def _vector(reader: Reader, bound: bool) -> tuple[Item, ...]:
-    if not (reader.peek().text == "c" and reader.peek(1).is_sign("(")):
+    """One item, or those of c(...) or rep(item, times)."""
+    if not (reader.peek().text in ("c", "rep") and reader.peek(1).is_sign("(")):
         return (_number(reader) if bound else _item(reader, inside=False),)
-    reader.take()
-    reader.take()
+    at, _ = reader.take(), reader.take()
     items: list[Item] = []
     while not items or reader.skip(","):
-        items.append(_number(reader) if bound and reader.peek().text != "NA" else _item(reader, inside=True))
+        if reader.peek().text == "rep" and at.text == "c":
+            items += _vector(reader, bound)
+        else:
+            items.append(_number(reader) if bound and reader.peek().text != "NA" else _item(reader, inside=True))
     reader.expect(")")
-    return tuple(items)
+    if at.text == "rep" and (len(items) != 2 or items[1] not in range(1, limits.CATEGORIES + 1)):
+        raise at.error("rep() takes one item and the number of groups that have it.")
+    return (items[0],) * int(items[1] or 0) if at.text == "rep" else tuple(items)
 
 
 def _item(reader: Reader, inside: bool) -> Item:
@@ -269,6 +276,7 @@ def _item(reader: Reader, inside: bool) -> Item:
         return FREE
     if value.name is None and (value.number is None or not math.isfinite(value.number)):
         raise at.error(
-            "A modifier is a number or one label. For more, use a new label and a line like `new == -old`."
+            "A modifier is a number or one label. For more, use a new label and a line like `new == -old`; a square or "
+            "product of variables needs its own column."
         )
     return value.name or value.number

@@ -94,15 +94,16 @@ def build(
 
 
 def _check_order(table: PairTable) -> None:
-    """Refuse a script in which DZ twins share more of an additive factor than MZ twins."""
+    """Refuse a script in which DZ twins share more of a factor than MZ twins, or not what its source says."""
     sources = dict(table.sources)
     sharing: dict[tuple[str, str], dict[str, float]] = {}
     for row in table.rows:
-        if row.op == "~~" and row.lhs != row.rhs and sources.get(row.lhs) == "A" and row.value.number:
-            sharing.setdefault(row.ends, {})[table.kins[row.group].name[:2].upper()] = row.value.number
+        if row.op == "~~" and row.lhs != row.rhs and row.lhs in table.latent and (row.value.number or 0) > 0:
+            sharing.setdefault(row.ends, {})[table.kins[row.group].name[:2].upper()] = row.value.number or 0
     for (first, second), values in sharing.items():
-        if values.get("MZ", math.inf) < values.get("DZ", -math.inf):
-            raise ModelError(
-                f"`{first} ~~ {second}` is {values['MZ']:g} for MZ and {values['DZ']:g} for DZ pairs. "
-                "List `groups` in the order of the script's c(...)."
-            )
+        if {"MZ", "DZ"} <= values.keys():
+            stated = f"`{first} ~~ {second}` is {values['MZ']:g} for MZ and {values['DZ']:g} for DZ pairs"
+            if values["MZ"] < values["DZ"]:
+                raise ModelError(f"{stated}. List `groups` in the order of the script's c(...).")
+            if first in sources and (sources[first] in "AD") != (values["MZ"] > values["DZ"]) and table.reach[first] != table.reach[second]:
+                raise ModelError(f"{stated}, which does not suit its source line. Check additive: and shared:.")
