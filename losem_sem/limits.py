@@ -29,9 +29,7 @@ SEED = 2**63 - 1
 def whole(what: str, value: object, least: int, most: int) -> int:
     """`value` as an integer from `least` to `most`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise SettingError(
-            f"{what} must be a whole number from {least:,} to the limit of {most:,}, not {value!r}."
-        )
+        raise SettingError(f"{what} must be a whole number from {least:,} to the limit of {most:,}, not {value!r}.")
     return int(value)
 
 

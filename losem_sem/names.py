@@ -5,9 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
-_TWIN = re.compile(
-    r"(?P<stem>.+?)(?P<style>[_. ]?(?:twin|tw)[_. ]?|[_. ]t|(?-i:T)|[_. ]|)(?P<member>[1-6])", re.I
-)
+_TWIN = re.compile(r"(?P<stem>.+?)(?P<style>[_. ]?(?:twin|tw)[_. ]?|[_. ]t|(?-i:T)|[_. ]|)(?P<member>[1-6])", re.I)
 _SIBLING = re.compile(r"(?P<stem>.+?)[_. ](?:s[1-4]|sib[1-4]?|t[bs][12]?)", re.I)
 
 

@@ -27,16 +27,11 @@ def _connect(scheduler: str) -> Any:
     try:
         return Client(scheduler, timeout=15)
     except (OSError, ValueError) as error:
-        raise SettingError(
-            f"No Dask scheduler answers at {scheduler}. Start one, or check the address."
-        ) from error
+        raise SettingError(f"No Dask scheduler answers at {scheduler}. Start one, or check the address.") from error
 
 
 def run_jobs(
-    function: Callable[..., Outcome],
-    jobs: Iterable[tuple[Any, ...]],
-    workers: int = 1,
-    scheduler: str | None = None,
+    function: Callable[..., Outcome], jobs: Iterable[tuple[Any, ...]], workers: int = 1, scheduler: str | None = None
 ) -> Iterator[tuple[int, Outcome]]:
     """Each job's place and `function(*job)`, as they finish."""
     workers = limits.whole("workers", workers, 1, limits.WORKERS)
@@ -44,9 +39,7 @@ def run_jobs(
         if scheduler is not None:
             stack.enter_context(_connect(scheduler))
             stack.enter_context(joblib.parallel_config(backend="dask", wait_for_workers_timeout=3600))
-        parallel = joblib.Parallel(
-            n_jobs=-1 if scheduler else workers, return_as="generator_unordered", batch_size=1
-        )
+        parallel = joblib.Parallel(n_jobs=-1 if scheduler else workers, return_as="generator_unordered", batch_size=1)
         try:
             yield from parallel(joblib.delayed(_run)(function, place, job) for place, job in enumerate(jobs))
         except TerminatedWorkerError as error:

@@ -47,26 +47,11 @@ def peer_times(case, file, frame, options):
     if task is None:
         return
     complete = not frame.isna().to_numpy().any()
-    job = {
-        "file": str(file),
-        "task": task,
-        "kind": case.kind,
-        "traits": case.names,
-        "complete": bool(complete),
-    }
-    job |= {
-        "cut": float(frame.m.median()),
-        "replicates": case.repeats,
-        "budget": 1000 if case == HEADLINE[0] else 3,
-    }
+    job = {"file": str(file), "task": task, "kind": case.kind, "traits": case.names, "complete": bool(complete)}
+    job |= {"cut": float(frame.m.median()), "replicates": case.repeats, "budget": 1000 if case == HEADLINE[0] else 3}
     if task == "curve":
-        curve = ls.losem(
-            ls.model("e", *case.names, ordinal=False), ls.TwinData(file), "m", target_count=TARGETS
-        )
-        job |= {
-            "targets": np.unique(curve.components.target).tolist(),
-            "bandwidth": curve.statistics["bandwidth"],
-        }
+        curve = ls.losem(ls.model("e", *case.names, ordinal=False), ls.TwinData(file), "m", target_count=TARGETS)
+        job |= {"targets": np.unique(curve.components.target).tolist(), "bandwidth": curve.statistics["bandwidth"]}
     peers = [("R", 1)] if task == "read" else [("OpenMx", 1), ("OpenMx", 2)]
     if case.kind == "normal" and task in ("fit", "curve", "categorical", "bootstrap"):
         peers += [("lavaan", 1)] + [("OpenMx on moments", 1)] * bool(complete)
@@ -91,9 +76,7 @@ def measure(case, options):
         row["command s"] = command_time(line) if line and options.commands else np.nan
         peers = list(peer_times(case, file, frame, options)) if options.rscript else []
     if not peers:
-        return row | {
-            "peer": f"none in {options.limit} s" * bool(options.rscript and case.analysis != "report")
-        }
+        return row | {"peer": f"none in {options.limit} s" * bool(options.rscript and case.analysis != "report")}
     peer, peer_seconds, _ = min(peers, key=lambda found: found[1])
     row |= {"peer": peer, "peer s": peer_seconds, "ratio": peer_seconds / seconds}
     if answer is not None:
@@ -106,15 +89,11 @@ def measure(case, options):
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument(
         "--rscript", help="Rscript with OpenMx, lavaan and jsonlite; without it only our times are taken"
     )
-    parser.add_argument(
-        "--all", action="store_true", help="every analysis and size, not just the headline cases"
-    )
+    parser.add_argument("--all", action="store_true", help="every analysis and size, not just the headline cases")
     parser.add_argument("--only", help="the cases whose description contains this")
     parser.add_argument("--no-commands", dest="commands", action="store_false", help="skip the command line")
     parser.add_argument("--limit", type=int, default=75, help="seconds allowed to each peer for each case")
@@ -135,10 +114,7 @@ def main():
         lambda v: "" if pd.isna(v) else v if isinstance(v, str) else f"{v:,.0f}" if v >= 100 else f"{v:.2g}"
     )
     print(cells.to_markdown(index=False, disable_numparse=True))
-    if (
-        "gap" in table
-        and (table.gap > np.where(table.analysis.isin(["parametric", "compare"]), 0.01, 0.002)).any()
-    ):
+    if "gap" in table and (table.gap > np.where(table.analysis.isin(["parametric", "compare"]), 0.01, 0.002)).any():
         sys.exit("Some answers differ from the peer's: see the column gap.")
 
 

@@ -24,13 +24,14 @@ class Case:
         values = "complete" if not self.missing else f"{self.missing:.0%} missing"
         made_up = f"{self.pairs:,} pairs, {values}, {'whole' if self.whole else 'continuous'} m"
         traits = f"{self.traits} trait{'s' * (self.traits > 1)}"
-        return f"{self.analysis}{f' × {self.repeats}' * bool(self.repeats)} | {traits}, {made_up if self.pairs else 'Australian'}"
+        return (
+            f"{self.analysis}{f' × {self.repeats}' * bool(self.repeats)} | {traits}, "
+            f"{made_up if self.pairs else 'Australian'}"
+        )
 
     @property
     def kind(self):
-        return next(
-            (kind for kind in ("mixture", "ordinal", "parametric") if kind in self.analysis), "normal"
-        )
+        return next((kind for kind in ("mixture", "ordinal", "parametric") if kind in self.analysis), "normal")
 
     @property
     def names(self):
@@ -38,15 +39,7 @@ class Case:
 
 
 AUSTRALIAN = Case("", pairs=0)
-ANALYSES = [
-    "fit",
-    "profile",
-    "compare",
-    "published curve",
-    "detrended curve",
-    "local-linear curve",
-    "parametric",
-]
+ANALYSES = ["fit", "profile", "compare", "published curve", "detrended curve", "local-linear curve", "parametric"]
 ANALYSES += [
     "categorical",
     "mixture fit",
@@ -65,24 +58,14 @@ HEADLINE = [
 ]
 EVERY_ANALYSIS = [*map(Case, ANALYSES), Case("permutation", repeats=999), Case("bootstrap", repeats=999)]
 VARIED = [
-    *(
-        Case("published curve", missing=missing, whole=whole)
-        for missing, whole in ((0, False), (0, True), (0.2, True))
-    ),
-    *(
-        Case(name, pairs)
-        for pairs in (300, 40_000, 1_000_000)
-        for name in ("fit", "published curve", "reading")
-    ),
+    *(Case("published curve", missing=missing, whole=whole) for missing, whole in ((0, False), (0, True), (0.2, True))),
+    *(Case(name, pairs) for pairs in (300, 40_000, 1_000_000) for name in ("fit", "published curve", "reading")),
     *(
         Case(name, pairs)
         for pairs in (300, 40_000)
         for name in ("profile", "parametric", "mixture fit", "ordinal curve")
     ),
-    *(
-        Case("permutation", pairs, repeats=repeats)
-        for pairs, repeats in ((300, 999), (40_000, 999), (1_000_000, 19))
-    ),
+    *(Case("permutation", pairs, repeats=repeats) for pairs, repeats in ((300, 999), (40_000, 999), (1_000_000, 19))),
     *(Case(name, 1_000_000, missing=0, whole=True) for name in ("fit", "published curve", "parametric")),
     *(
         Case(name, traits=traits, missing=missing)
@@ -103,9 +86,7 @@ def frame_of(case, seed):
         truth = {f"{s}{i}_{j}": both[i != j] for s, both in paths.items() for i in rows for j in rows[:i]}
         truth["a1_1"] = "0.7 + 0.08*m"
         model = ls.model("cholesky", *case.names)
-        frame = ls.simulate(
-            model, truth, case.pairs, main_effect=0.2, missing=case.missing, seed=seed
-        ).frame.round(5)
+        frame = ls.simulate(model, truth, case.pairs, main_effect=0.2, missing=case.missing, seed=seed).frame.round(5)
         frame["m"] = (40 + 10 * frame.m).round(0 if case.whole else 5)
     else:
         source = ls.example().frame.dropna(subset="age")
@@ -130,10 +111,7 @@ def share(result, quantity="A_share", column="estimate"):
 def ours(case, file, folder):
     """The work to time in Python, a function that reads its answer, and the same work as a command."""
     data = ls.TwinData(file, p_mz=0.5) if case.kind == "mixture" else ls.TwinData(file)
-    ordinal, name = (
-        case.kind == "ordinal" or None,
-        case.analysis.removeprefix("mixture ").removeprefix("ordinal "),
-    )
+    ordinal, name = (case.kind == "ordinal" or None, case.analysis.removeprefix("mixture ").removeprefix("ordinal "))
     model, cut = ls.model("ace", *case.names, ordinal=ordinal), float(data.frame.m.median())
     common = f"{file} " + " ".join(f"--trait {trait}" for trait in case.names)
     common += " --p-mz 0.5" * (case.kind == "mixture") + " --ordinal" * bool(ordinal)
@@ -147,12 +125,8 @@ def ours(case, file, folder):
         return curve, share if method == "published" else None, curve_line
     if name == "batch":
         models = ["ace", "ade", "ae", "ce", "ace_direct"]
-        plan = (
-            f"traits = ['y1']\nmoderators = ['m']\nmodels = {models}\nanalyses = ['curve']\nplots = false\n"
-        )
-        (path := folder / "plan.toml").write_text(
-            f"{plan}[data]\nfile = '{file}'\n[curve]\ntarget_count = {TARGETS}\n"
-        )
+        plan = f"traits = ['y1']\nmoderators = ['m']\nmodels = {models}\nanalyses = ['curve']\nplots = false\n"
+        (path := folder / "plan.toml").write_text(f"{plan}[data]\nfile = '{file}'\n[curve]\ntarget_count = {TARGETS}\n")
         outs = (folder / f"batch{number}" for number in range(99))
         return lambda: ls.run_batch(path, next(outs)), None, f"batch {path} --out {folder / 'command'}"
     fitted = curve() if name == "report" else None

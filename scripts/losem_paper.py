@@ -41,9 +41,7 @@ def summarised(data_sets):
     """The true curves, each analysis's mean curves, and a table of its power and its errors."""
     truth, means, rows = data_sets[0]["truth"][0], {}, []
     for name in list(data_sets[0])[1:]:
-        curves, errors, p_values = (
-            np.array(part) for part in zip(*(each[name] for each in data_sets), strict=True)
-        )
+        curves, errors, p_values = (np.array(part) for part in zip(*(each[name] for each in data_sets), strict=True))
         means[name] = np.nanmean(curves, axis=0)
         se_bias = 100 * (np.nanmean(errors, axis=0) / np.nanstd(curves, axis=0, ddof=1) - 1).mean(axis=1)
         row = {"analysis": name, "power for A": np.mean(p_values <= 0.05)}
@@ -105,28 +103,22 @@ def study_1(run, permutations):
         line, bend = (ls.parametric(model, data, "age", degree) for degree in (1, 2))
         first, *others = curves.values()
         run.figure(
-            f"figure-3-{trait}",
-            lambda first=first, against=(*others, line): first.plot("beside", against=against),
+            f"figure-3-{trait}", lambda first=first, against=(*others, line): first.plot("beside", against=against)
         )
         for method, curve in curves.items():
             table = curve.contrasts().query("quantity == 'A'")
             cells = [
-                f"{row.estimate:.2g} ({row.se:.2g})" if row.status == "ok" else row.status
-                for row in table.itertuples()
+                f"{row.estimate:.2g} ({row.se:.2g})" if row.status == "ok" else row.status for row in table.itertuples()
             ]
-            contrasts.append(
-                {"trait": trait, "analysis": method} | dict(zip(table.contrast, cells, strict=True))
-            )
+            contrasts.append({"trait": trait, "analysis": method} | dict(zip(table.contrast, cells, strict=True)))
             p_values = curve.permutation_test(permutations, progress=False).set_index("quantity").p_value
             tests.append({"trait": trait, "analysis": method} | p_values[["A", "C", "E"]].to_dict())
         inside = table[table.status == "ok"]
-        ends = ls.parametric(
-            model, data, "age", 1, inside[["from", "to"]].to_numpy().ravel()
-        ).components.query("quantity == 'A'")
-        changes = [f"{change:.2g}" for change in np.diff(ends.estimate)[::2]]
-        contrasts.append(
-            contrasts[-1] | {"analysis": "linear"} | dict(zip(inside.contrast, changes, strict=True))
+        ends = ls.parametric(model, data, "age", 1, inside[["from", "to"]].to_numpy().ravel()).components.query(
+            "quantity == 'A'"
         )
+        changes = [f"{change:.2g}" for change in np.diff(ends.estimate)[::2]]
+        contrasts.append(contrasts[-1] | {"analysis": "linear"} | dict(zip(inside.contrast, changes, strict=True)))
     run.figure("figure-4", lambda: curves["detrended"].plot(against=[line, bend]))
     run.table("Table 1: changes in A over age (SE), Australian twins", pd.DataFrame(contrasts))
     run.table(f"Table 2: p from {permutations} permutations, Australian twins", pd.DataFrame(tests))

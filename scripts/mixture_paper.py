@@ -44,9 +44,7 @@ def exact_kurtosis(c):
 def replicates(setting, count, seed):
     """The shares (known or mixture, replicates, sources). They go straight to the solver, as no errors are needed."""
     design = {"kurtosis": setting.kurtosis, "difference_kurtosis": setting.difference_kurtosis, "seed": seed}
-    frame = ls.simulate(
-        MODEL, dict(zip("ACE", setting.shares, strict=True)), setting.pairs * count, **design
-    ).frame
+    frame = ls.simulate(MODEL, dict(zip("ACE", setting.shares, strict=True)), setting.pairs * count, **design).frame
     sample = draw(MODEL, ls.TwinData(frame.sort_values("zygosity", kind="stable"), double_entered=False))
     known, everyone = sample.problem(), sample.observations
     weights = Weights.by_node(np.arange(len(sample)) % count, np.eye(count), sample.scale)
@@ -110,15 +108,11 @@ def australians(run):
     data = ls.adjust(ls.TwinData(frame), traits, on=["age", "sex"], exclude_sd=3)
     checked = ls.check(data, *traits)
     run.table("Table 2: distributions", checked.distributions.drop(columns=["mean", "sd", "ks_p_value"]))
-    run.table(
-        "Table 3: twin correlations", checked.correlations[["trait", "group", "complete", "estimate", "se"]]
-    )
+    run.table("Table 3: twin correlations", checked.correlations[["trait", "group", "complete", "estimate", "se"]])
     tables = pd.concat(
         ls.compare_zygosity(ls.model("ace", trait), data, intervals="profile").components for trait in traits
     )
-    tables["cell"] = [
-        f"{row.estimate:.2f} ({row.lower:.2f} to {row.upper:.2f})" for row in tables.itertuples()
-    ]
+    tables["cell"] = [f"{row.estimate:.2f} ({row.lower:.2f} to {row.upper:.2f})" for row in tables.itertuples()]
     shares = tables[tables.quantity.str.endswith("share")]
     run.table(
         "Table 4: known zygosity and the mixture",
@@ -150,10 +144,7 @@ def main():
     table_5["kurtosis 0.48, model told"] = replace(table_5["kurtosis 0.48"], told=0.48)
     sweeps = {
         "figure-4": ("p given (true 0.5)", {p / 10: Setting(p_mz=p / 10) for p in range(2, 9)}),
-        "figure-5": (
-            "kurtosis of the trait",
-            {(k := float(exact_kurtosis(c))): Setting(kurtosis=k) for c in PAPERS_C},
-        ),
+        "figure-5": ("kurtosis of the trait", {(k := float(exact_kurtosis(c))): Setting(kurtosis=k) for c in PAPERS_C}),
         "figure-7": (
             "kurtosis of the pair difference",
             {k: Setting(difference_kurtosis=k) for k in (-0.5, -0.25, 0, 0.25, 0.5, 1)},
@@ -162,13 +153,10 @@ def main():
     settings = [evenly(heritability, pairs) for pairs in sizes for heritability in HERITABILITIES] + list(
         table_5.values()
     )
-    settings = list(
-        dict.fromkeys(settings + [setting for _, sweep in sweeps.values() for setting in sweep.values()])
-    )
+    settings = list(dict.fromkeys(settings + [setting for _, sweep in sweeps.values() for setting in sweep.values()]))
     done = run.map(replicates, [(setting, count, seed) for setting in settings for seed in range(pieces)])
     results = {
-        setting: np.concatenate(done[n * pieces : (n + 1) * pieces], axis=1)
-        for n, setting in enumerate(settings)
+        setting: np.concatenate(done[n * pieces : (n + 1) * pieces], axis=1) for n, setting in enumerate(settings)
     }
     gaps = {setting: shares[1] - shares[0] for setting, shares in results.items()}
     for source in (0, 1):
@@ -194,8 +182,7 @@ def main():
     run.table("Figure 3: SD of mixture − known", spread)
     for name, (axis, sweep) in sweeps.items():
         table = pd.DataFrame(
-            [[x, *np.nanmean(gaps[setting], axis=0)] for x, setting in sweep.items()],
-            columns=[axis, "a²", "c²", "e²"],
+            [[x, *np.nanmean(gaps[setting], axis=0)] for x, setting in sweep.items()], columns=[axis, "a²", "c²", "e²"]
         )
         run.figure(name, lines_figure, table, "mean of mixture − known")
         run.table(f"Figure {name[-1]}: mean of mixture − known", table)

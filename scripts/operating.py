@@ -40,11 +40,7 @@ def one_data_set(trait, method, seed):
 
 def main():
     run = Run(__doc__, "operating")
-    counts = {
-        ("continuous", "published"): 500,
-        ("continuous", "detrended"): 1000,
-        ("continuous", "local-linear"): 500,
-    }
+    counts = {("continuous", "published"): 500, ("continuous", "detrended"): 1000, ("continuous", "local-linear"): 500}
     counts["binary", "detrended"] = 400
     jobs = [(*case, seed) for case, count in counts.items() for seed in range(1 if run.quick else count)]
     rows = pd.DataFrame([row for rows in run.map(one_data_set, jobs) for row in rows])

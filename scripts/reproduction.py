@@ -10,13 +10,9 @@ from losem_sem.workers import run_jobs
 
 class Run:
     def __init__(self, description, folder):
-        parser = argparse.ArgumentParser(
-            description=description, formatter_class=argparse.RawDescriptionHelpFormatter
-        )
+        parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
         parser.add_argument("--quick", action="store_true", help="a few replicates, to see that it runs")
-        parser.add_argument(
-            "--out", default=folder, help=f"the folder for figures and results.md (default: {folder})"
-        )
+        parser.add_argument("--out", default=folder, help=f"the folder for figures and results.md (default: {folder})")
         parser.add_argument("--workers", type=int, default=2)
         options = parser.parse_args()
         self.quick, self.out, self._workers = (
@@ -29,10 +25,7 @@ class Run:
 
     def map(self, function, jobs):
         """`function(*job)` for each job, in order."""
-        return [
-            outcome
-            for _, outcome in sorted(run_jobs(function, jobs, self._workers), key=lambda done: done[0])
-        ]
+        return [outcome for _, outcome in sorted(run_jobs(function, jobs, self._workers), key=lambda done: done[0])]
 
     def figure(self, name, draw, *arguments):
         with styled():
@@ -46,10 +39,7 @@ class Run:
 
     def finish(self):
         text = "\n".join(
-            [
-                *self._sections,
-                f"This took {time.perf_counter() - self._start:.0f} s on {self._workers} worker(s).\n",
-            ]
+            [*self._sections, f"This took {time.perf_counter() - self._start:.0f} s on {self._workers} worker(s).\n"]
         )
         (self.out / "results.md").write_text(text, "utf-8")
         print(text)

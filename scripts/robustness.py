@@ -21,16 +21,7 @@ from losem_sem.workers import run_jobs
 
 ROOT = Path(__file__).resolve().parent.parent
 KINDS = ["ace", "ade", "ace_direct", "curve", "cholesky", "parametric", "mixture", "ordinal"]
-CORRELATIONS = [
-    (0.4, 0.4),
-    (0.6, 0.3),
-    (0.0, 0.0),
-    (0.995, 0.5),
-    (0.9999, 0.9),
-    (0.2, 0.6),
-    (0.7, 0.1),
-    (0.7, 0.5),
-]
+CORRELATIONS = [(0.4, 0.4), (0.6, 0.3), (0.0, 0.0), (0.995, 0.5), (0.9999, 0.9), (0.2, 0.6), (0.7, 0.1), (0.7, 0.5)]
 
 
 def hard_case(seed):
@@ -52,12 +43,7 @@ def hard_case(seed):
         )
     frame = frame.dropna(subset=frame.columns[2:], how="all")
     plain = kind == "ordinal"
-    return (
-        kind,
-        frame,
-        1 if plain else 10 ** random.uniform(-6, 6),
-        0 if plain else random.choice([0, 1e2, 1e5]),
-    )
+    return (kind, frame, 1 if plain else 10 ** random.uniform(-6, 6), 0 if plain else random.choice([0, 1e2, 1e5]))
 
 
 def fitted(seed):
@@ -70,16 +56,9 @@ def fitted(seed):
     if kind == "curve":
         status = ls.losem(model, data, "m", target_count=11).components.query("quantity == 'E'").status
         return {"kind": kind, "fits": len(status), "failed": int((~status.isin(["ok", "sparse"])).sum())}
-    result = (
-        ls.parametric(model, data, "m") if kind == "parametric" else ls.fit(model, data, intervals="wald")
-    )
+    result = ls.parametric(model, data, "m") if kind == "parametric" else ls.fit(model, data, intervals="wald")
     minus2ll = result.minus2ll - 2 * np.log(scale) * frame[columns].count().sum()
-    return {
-        "kind": kind,
-        "fits": 1,
-        "failed": int(result.components.estimate.isna().all()),
-        "minus2ll": minus2ll,
-    }
+    return {"kind": kind, "fits": 1, "failed": int(result.components.estimate.isna().all()), "minus2ll": minus2ll}
 
 
 def by_openmx(rscript, seeds):
@@ -92,9 +71,7 @@ def by_openmx(rscript, seeds):
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cases", type=int, default=2400)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--compared", type=int, default=400, help="how many of the cases OpenMx fits too")
@@ -102,22 +79,16 @@ def main():
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.cases)
-    found = {
-        seeds[place]: row for place, row in run_jobs(fitted, [(seed,) for seed in seeds], options.workers)
-    }
+    found = {seeds[place]: row for place, row in run_jobs(fitted, [(seed,) for seed in seeds], options.workers)}
     table = pd.DataFrame(found.values(), found).sort_index().assign(peer=np.nan)
     if options.rscript:
         compared = table.index[table.kind != "curve"][: options.compared]
-        shares = [
-            (options.rscript, compared[start :: options.workers].tolist()) for start in range(options.workers)
-        ]
+        shares = [(options.rscript, compared[start :: options.workers].tolist()) for start in range(options.workers)]
         for _, peer in run_jobs(by_openmx, shares, options.workers):
             table.loc[list(peer), "peer"] = list(peer.values())
     gap = table.minus2ll - table.peer
     table = table.assign(cases=1, compared=gap.notna(), worse=gap > 0.01, better=gap < -0.01)
-    counts = table.groupby("kind", sort=False)[
-        ["cases", "fits", "failed", "compared", "worse", "better"]
-    ].sum()
+    counts = table.groupby("kind", sort=False)[["cases", "fits", "failed", "compared", "worse", "better"]].sum()
     print(pd.concat([counts, counts.sum().to_frame("all").T]).to_markdown())
     if len(trouble := table[table.worse | (table.failed > 0)]):
         print(trouble[["kind", "failed", "minus2ll", "peer"]].to_string(), file=sys.stderr)

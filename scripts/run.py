@@ -30,9 +30,7 @@ def set_up(extra):
     if not PYTHON.exists():
         venv.create(HOME, with_pip=True)
     target = f"{ROOT}[{extra}]" if extra else str(ROOT)
-    subprocess.run(
-        [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile", "--editable", target], check=True
-    )
+    subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--no-compile", "--editable", target], check=True)
     stamps[0].write_text(wanted)
 
 

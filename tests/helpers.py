@@ -15,8 +15,7 @@ ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "tests" / "reference"
 AUSTRALIAN = ROOT / "losem_sem" / "data" / "examples" / "australian.csv"
 OPENMX, ORDINAL, PEERS = (
-    json.loads((REFERENCE / f"{name}.json").read_text())
-    for name in ("australian", "australian_ordinal", "peers")
+    json.loads((REFERENCE / f"{name}.json").read_text()) for name in ("australian", "australian_ordinal", "peers")
 )
 ACE = ls.model("ace", "y")
 BMI = ls.model("ace", "bmi")
@@ -49,9 +48,7 @@ def twin_data(seed, **design):
 
 def cut(frame, trait, at):
     """The frame with a trait cut into the categories 0, 1, ..."""
-    columns = [
-        column for column in frame if column in (f"{trait}1", f"{trait}2", f"{trait}_T1", f"{trait}_T2")
-    ]
+    columns = [column for column in frame if column in (f"{trait}1", f"{trait}2", f"{trait}_T1", f"{trait}_T2")]
     return frame.assign(**{c: np.where(frame[c].isna(), np.nan, np.digitize(frame[c], at)) for c in columns})
 
 

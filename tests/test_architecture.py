@@ -23,6 +23,4 @@ def test_each_layer_imports_only_earlier_ones():
 
 
 def test_one_module_imports_semopy():
-    assert [path.name for path in PACKAGE.rglob("*.py") if (0, "semopy") in imports(path)] == [
-        "semopy_model.py"
-    ]
+    assert [path.name for path in PACKAGE.rglob("*.py") if (0, "semopy") in imports(path)] == ["semopy_model.py"]

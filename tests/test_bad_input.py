@@ -32,9 +32,7 @@ MISTAKES = {
     "has no values": lambda: ls.fit(ACE, changed(y1=np.nan, y2=np.nan)),
     "same for both twins": lambda: ls.fit(ACE, changed(y2=FRAME.y1)),
     "not numeric": lambda: ls.fit(ACE, changed(y1="tall", y2=FRAME.zygosity)),
-    "row 8 has 'refused'": lambda: ls.fit(
-        ACE, changed(y1=FRAME.y1.astype(str).mask(FRAME.index == 7, "refused"))
-    ),
+    "row 8 has 'refused'": lambda: ls.fit(ACE, changed(y1=FRAME.y1.astype(str).mask(FRAME.index == 7, "refused"))),
     "inf in row 1": lambda: ls.fit(ACE, changed(y1=FRAME.y1.mask(FRAME.index == 0, np.inf))),
     "decimal mark or a thousands mark": lambda: curve(changed(m=[f"1,{n:03}" for n in range(200)])),
     "a trait needs one for each twin": lambda: ls.fit(ls.model("ace", "m"), DATA),

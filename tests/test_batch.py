@@ -53,10 +53,7 @@ def test_stacked_tables_hold_each_jobs_own(expected, australian):
     curve = ls.losem(ls.model("ae", "wt"), australian, "age", target_count=9)
     rows = "trait == 'wt' and model == 'ae' and analysis == 'curve'"
     assert pick(expected.components.query(rows), "A") == approx(pick(curve, "A"))
-    assert (
-        expected.permutation_test.query(rows).p_value.tolist()
-        == curve.permutation_test(199, 3).p_value.tolist()
-    )
+    assert expected.permutation_test.query(rows).p_value.tolist() == curve.permutation_test(199, 3).p_value.tolist()
     family = expected.permutation_test.query("quantity == 'E' and model == 'ace'")
     assert len(family) == 3 and family.q_value.to_numpy() == approx(false_discovery_control(family.p_value))
     assert len(ls.load(expected.folder).components) == len(expected.components)
@@ -104,7 +101,9 @@ def test_a_failed_job_stops_nothing_and_sets_the_status(plan, frame):
     frame.assign(ht1=1, ht2=1).rename(columns={"wt1": "../x_1", "wt2": "../x_2"}).to_csv(
         plan.parent / "twins.csv", index=False
     )
-    plan.write_text('out = "out"' + PLAN.replace('"wt"', '"../x"').replace(', "curve"', ', "check"').partition("[curve]")[0])
+    plan.write_text(
+        'out = "out"' + PLAN.replace('"wt"', '"../x"').replace(', "curve"', ', "check"').partition("[curve]")[0]
+    )
     done = subprocess.run([sys.executable, "-m", "losem_sem", "batch", plan], capture_output=True, text=True)
     assert done.returncode == 1 and "'ht' is constant" in done.stdout
     assert set(ls.load(plan.parent / "out").components.trait) == {"../x", "bmi"}
@@ -149,8 +148,6 @@ def test_python_form_with_plots_and_several_kinds_of_analysis(australian, tmp_pa
         "moderators": ["age"],
         "analyses": ["categorical", "parametric"],
     }
-    result = ls.run_batch(
-        plan | {"categorical": {"cuts": [30]}, "parametric": {"targets": [30]}}, tmp_path / "out"
-    )
+    result = ls.run_batch(plan | {"categorical": {"cuts": [30]}, "parametric": {"targets": [30]}}, tmp_path / "out")
     assert set(result.components.category.dropna()) == {"below 30", "30 and up"} and result.failed == 0
     assert (tmp_path / "out" / "report.html").read_text("utf-8").count("data:image/png") == 2

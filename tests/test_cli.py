@@ -14,11 +14,8 @@ CASES = {
     "fit --trait bmi --zygosity zyg --mz 1 --dz 3,8 --intervals wald": lambda csv: ls.fit(
         BMI, ls.TwinData(csv, "zyg", mz=1, dz=[3, 8]), intervals="wald"
     ),
-    "fit --trait ht --trait wt --model cholesky --sources AE --covariate cohort --weights age": lambda csv: (
-        ls.fit(
-            ls.model("cholesky", "ht", "wt", sources="AE", covariates="cohort"),
-            ls.TwinData(csv, weights="age"),
-        )
+    "fit --trait ht --trait wt --model cholesky --sources AE --covariate cohort --weights age": lambda csv: ls.fit(
+        ls.model("cholesky", "ht", "wt", sources="AE", covariates="cohort"), ls.TwinData(csv, weights="age")
     ),
     f"fit --model '{SCRIPT}' --groups MZ,DZ": lambda csv: ls.fit(
         ls.TwinModel(SCRIPT, groups=["MZ", "DZ"]), ls.TwinData(csv)
@@ -32,11 +29,11 @@ CASES = {
     "fit --trait bmi --model sex_limitation --codes DZOS=DZFM": lambda csv: ls.fit(
         ls.model("sex_limitation", "bmi"), ls.example()
     ),
-    "curve --trait bmi --moderator age --targets 25,50 --bandwidth 2x --kernel uniform --method published": lambda csv: (
-        ls.losem(BMI, ls.TwinData(csv), "age", [25, 50], "published", "2x", kernel="uniform")
+    "curve --trait bmi --moderator age --targets 25,50 --bandwidth 2x --kernel uniform": lambda csv: ls.losem(
+        BMI, ls.TwinData(csv), "age", [25, 50], bandwidth="2x", kernel="uniform"
     ),
-    "parametric --trait bmi --moderator age --degree 2 --mean-degree 0 --moderate A,E": lambda csv: (
-        ls.parametric(BMI, ls.TwinData(csv), "age", 2, mean_degree=0, moderate=["A", "E"])
+    "parametric --trait bmi --moderator age --degree 2 --mean-degree 0 --moderate A,E": lambda csv: ls.parametric(
+        BMI, ls.TwinData(csv), "age", 2, mean_degree=0, moderate=["A", "E"]
     ),
     "categorical --trait bmi --moderator age --cuts 30,50": lambda csv: ls.categorical(
         BMI, ls.TwinData(csv), "age", [30, 50]
@@ -54,36 +51,35 @@ def test_same_summary_as_python(line, csv, capsys):
 
 
 def test_curve_with_every_step(tmp_path, australian):
-    steps = "--permutations 19 --seed 4 --parametric 1 --bands --contrast 20,60 --shape-tests --bandwidths 0.5,2 --bootstrap 9"
+    steps = (
+        "--permutations 19 --seed 4 --parametric 1 --bands --contrast 20,60 --shape-tests --bandwidths 0.5,2 "
+        "--bootstrap 9"
+    )
     assert (
         run(
-            f"curve australian --trait bmi --moderator age --target-count 5 {steps} --no-plots --out '{tmp_path}'"
+            f"curve australian --trait bmi --moderator age --target-count 5 --method published {steps} --no-plots "
+            f"--out '{tmp_path}'"
         )
         == 0
     )
     saved = ls.load(tmp_path)
     assert {"bands", "contrasts", "shape_tests", "bandwidths", "bootstrap", "parametric"} <= set(saved.tables)
     assert saved.permutation_test.equals(
-        ls.losem(BMI, australian, "age", target_count=5).permutation_test(19, 4)
+        ls.losem(BMI, australian, "age", method="published", target_count=5).permutation_test(19, 4)
     )
 
 
 def test_demo_never_overwrites(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run("demo") == run("demo --no-plots") == 0
-    assert (tmp_path / "losem-demo/components.png").exists() and (
-        tmp_path / "losem-demo-2/components.csv"
-    ).exists()
+    assert (tmp_path / "losem-demo/components.png").exists() and (tmp_path / "losem-demo-2/components.csv").exists()
 
 
 def test_simulate_then_fit_without_zygosity(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run("simulate --set A=0.7 --set C=0.1 --set 'e=0.4+0.02*m' --hide-zygosity --out twins.csv") == 0
     assert run("fit twins.csv --trait y --p-mz 0.5 --probabilities p.csv") == 0
-    assert (
-        pd.read_csv("p.csv").row.tolist() == list(range(1, 1001))
-        and len(pd.read_csv("twins.truth.csv")) > 200
-    )
+    assert pd.read_csv("p.csv").row.tolist() == list(range(1, 1001)) and len(pd.read_csv("twins.truth.csv")) > 200
     assert run("simulate --set A=1 --set C=1 --set E=1 --out twins.csv") == 2
 
 

@@ -51,10 +51,7 @@ def test_intervals_cover_a_small_c():
     for seed in range(150):
         curve = ls.losem(ACE, twin_data(seed, a=0.75, c=0.08**0.5, e=0.6), "m", [0])
         covered.append(
-            [
-                pick(curve, q, "lower") <= truth <= pick(curve, q, "upper")
-                for q, truth in (("A", 0.5625), ("C", 0.08))
-            ]
+            [pick(curve, q, "lower") <= truth <= pick(curve, q, "upper") for q, truth in (("A", 0.5625), ("C", 0.08))]
         )
     assert np.mean(covered, axis=0).min() > 0.92
 
@@ -120,17 +117,13 @@ def test_local_linear_weights_remove_most_flattening():
         for method, values in curves.items():
             values.append(pick(ls.losem(ACE, data, "m", targets, method), "A"))
     truth = (1 + 0.25 * targets - 0.2 * targets**2 - 0.05 * targets**3) ** 2
-    published, linear = (
-        np.sqrt(np.mean((np.nanmean(values, axis=0) - truth) ** 2)) for values in curves.values()
-    )
+    published, linear = (np.sqrt(np.mean((np.nanmean(values, axis=0) - truth) ** 2)) for values in curves.values())
     assert linear < published / 2
 
 
 def test_cross_validation_narrows_for_a_wiggly_truth():
     flat, wiggly = (twin_data(1, pairs=4000, e=e) for e in (0.5, lambda m: 0.6 + 0.4 * np.sin(4 * m)))
-    wide, narrow = (
-        ls.losem(ACE, data, "m", bandwidth="cv").statistics["bandwidth"] for data in (flat, wiggly)
-    )
+    wide, narrow = (ls.losem(ACE, data, "m", bandwidth="cv").statistics["bandwidth"] for data in (flat, wiggly))
     assert narrow < 0.3 and wide > 0.7
 
 
@@ -160,9 +153,7 @@ def test_a_million_pairs_take_under_a_gigabyte():
         "curve = ls.losem(ACE, twin_data(1, pairs=10**6, slope=0.6), 'm', target_count=401)\n"
         "print(abs(pick(curve, 'C') - 0.4).max(), open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
-    error, kilobytes = subprocess.check_output(
-        [sys.executable, "-c", code], cwd=ROOT / "tests", text=True
-    ).split()
+    error, kilobytes = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT / "tests", text=True).split()
     assert float(error) < 0.03 and int(kilobytes) < 1e9 / 1024
 
 
@@ -179,4 +170,7 @@ def test_clusters_of_copies_give_the_errors_of_the_original():
 
 def test_targets_in_a_gap_are_marked():
     frame = twins(1, pairs=3000).assign(m=lambda f: np.where(f.index % 2, 8, 18) + 0.3 * f.m)
-    assert pick(ls.losem(ACE, ls.TwinData(frame), "m", [8, 13], bandwidth=1.2), "A", "status").tolist() == ["ok", "sparse"]
+    assert pick(ls.losem(ACE, ls.TwinData(frame), "m", [8, 13], bandwidth=1.2), "A", "status").tolist() == [
+        "ok",
+        "sparse",
+    ]

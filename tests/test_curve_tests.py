@@ -21,9 +21,7 @@ def test_size_and_coverage_under_a_main_effect():
         rejected.append([pick(tests, source, "p_value") <= 0.05 for source in "ACE"])
         flat.append([pick(shapes, source, "p_value") <= 0.05 for source in "ACE"])
         truth = zip("ACE", (0.4, 0.4, 0.2), strict=True)
-        covered.append(
-            [np.all((pick(bands, q, "lower") <= v) & (v <= pick(bands, q, "upper"))) for q, v in truth]
-        )
+        covered.append([np.all((pick(bands, q, "lower") <= v) & (v <= pick(bands, q, "upper"))) for q, v in truth])
     assert 0.03 <= np.mean(rejected) <= 0.07
     assert np.mean(covered, axis=0).min() >= 0.9
     assert 0.02 <= np.mean(flat) <= 0.08
@@ -87,9 +85,7 @@ def test_memory_grows_only_by_the_stored_curves(australian):
 def test_contrast_errors_match_their_sampling_spread():
     tables = [ls.losem(ACE, twin_data(seed), "m", [0]).contrasts() for seed in range(120)]
     assert list(dict.fromkeys(tables[0].contrast)) == ["overall", "low", "mid", "high"]
-    estimates, errors = (
-        np.array([pick(table, "E", column) for table in tables]) for column in ("estimate", "se")
-    )
+    estimates, errors = (np.array([pick(table, "E", column) for table in tables]) for column in ("estimate", "se"))
     assert errors.mean(axis=0) / estimates.std(axis=0) == approx(1, abs=0.17)
 
 

@@ -35,9 +35,7 @@ def test_page(page, tmp_path, monkeypatch, capsys):
 def test_docstrings():
     modules = {importlib.import_module(getattr(ls, name).__module__) for name in ls.__all__}
     outcomes = [doctest.testmod(module) for module in modules]
-    assert sum(outcome.attempted for outcome in outcomes) > 10 and not any(
-        outcome.failed for outcome in outcomes
-    )
+    assert sum(outcome.attempted for outcome in outcomes) > 10 and not any(outcome.failed for outcome in outcomes)
 
 
 def test_interface_page_names_everything():
@@ -45,19 +43,12 @@ def test_interface_page_names_everything():
     assert [name for name in ls.__all__ if f"`{name}" not in page and name != "Result"] == []
 
 
-@pytest.mark.parametrize(
-    "path", sorted((ROOT / "docs" / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem
-)
+@pytest.mark.parametrize("path", sorted((ROOT / "docs" / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
 def test_notebook(path, tmp_path):
     import nbclient
     import nbformat
 
     notebook = nbclient.execute(nbformat.read(path, 4), cwd=str(tmp_path), timeout=120)
-    shown = {
-        kind
-        for cell in notebook.cells
-        for output in cell.get("outputs", [])
-        for kind in output.get("data", {})
-    }
+    shown = {kind for cell in notebook.cells for output in cell.get("outputs", []) for kind in output.get("data", {})}
     assert {"image/png", "text/html"} <= shown
     assert any("Exercises" in cell.source for cell in notebook.cells)

@@ -29,9 +29,7 @@ def problem_of(case):
     sample = draw(ls.model("ace", *traits, covariates="x", **options), data)
     m = frame.m.to_numpy()[sample.rows, None]
     if "parametric" in case:
-        return sample.problem(
-            moderated(sample.table, ["a", "c"], "m", 1, 1, "exponential" in case, None), inputs=m
-        )
+        return sample.problem(moderated(sample.table, ["a", "c"], "m", 1, 1, "exponential" in case, None), inputs=m)
     return sample.problem(offset=m * [0.3, 0.2] if "ordinal" in case else None)
 
 
@@ -52,9 +50,7 @@ def test_derivatives_match_finite_differences(case):
     likelihood, theta, size = problem.likelihood, problem.generic, len(problem.generic)
     _, gradient, hessian = likelihood.evaluate(theta, problem.totals, 1.0)
     steps = 1e-5 * np.hstack([np.eye(size), -np.eye(size)])
-    values, gradients, _ = likelihood.evaluate(
-        theta + steps, np.repeat(problem.totals, 2 * size, axis=-1), 1.0
-    )
+    values, gradients, _ = likelihood.evaluate(theta + steps, np.repeat(problem.totals, 2 * size, axis=-1), 1.0)
     assert gradient[:, 0] == approx((values[:size] - values[size:]) / 2e-5, rel=1e-5, abs=1e-4)
     assert hessian[..., 0] == approx((gradients[:, :size] - gradients[:, size:]) / 2e-5, rel=1e-5, abs=1e-4)
     scores = sum(part.sum(axis=-1) for part in likelihood.weighted_scores(theta, problem.weights, None))
@@ -67,9 +63,7 @@ def test_meat_from_moments_is_the_sum_over_pairs(ordinal):
     frame.loc[::7, "y1"] = np.nan
     sample = draw(ACE, ls.TwinData(cut(frame, "y", [0.3]) if ordinal else frame))
     problem = sample.problem()
-    weights = Window(
-        frame.m.to_numpy(), np.linspace(-1, 1, 6), 0.4, "gaussian", np.linspace(0.5, 2, 900)
-    ).weights()
+    weights = Window(frame.m.to_numpy(), np.linspace(-1, 1, 6), 0.4, "gaussian", np.linspace(0.5, 2, 900)).weights()
     theta = problem.starts(6)
     direct = Likelihood.meat(problem.likelihood, theta, weights, None)
     assert problem.likelihood.meat(theta, weights, None) == approx(direct, rel=1e-6, abs=1e-5)
@@ -98,24 +92,12 @@ def test_sums_do_not_depend_on_the_number_of_cells():
 
 @pytest.mark.parametrize("rho", [-0.99, -0.6, 0.0, 0.3, 0.95, 0.999])
 def test_bivariate_normal_probability(rho):
-    for h, k in [
-        (0, 0),
-        (0, -1.2),
-        (1.5, 0),
-        (-1, 2),
-        (2.5, 1),
-        (-2, -2),
-        (-3.5, -1),
-        (-1.3, -1.2),
-        (-6.5, 1),
-    ]:
+    for h, k in [(0, 0), (0, -1.2), (1.5, 0), (-1, 2), (2.5, 1), (-2, -2), (-3.5, -1), (-1.3, -1.2), (-6.5, 1)]:
 
         def integrand(x, k=k):
             return stats.norm.pdf(x) * stats.norm.cdf((k - rho * x) / np.sqrt(1 - rho**2))
 
-        expected = integrate.quad(
-            integrand, h - 12, h, epsabs=0, epsrel=1e-11, points=[h - 1, h - 0.1], limit=300
-        )[0]
+        expected = integrate.quad(integrand, h - 12, h, epsabs=0, epsrel=1e-11, points=[h - 1, h - 0.1], limit=300)[0]
         assert orthant(*np.array([[h], [k], [rho]], dtype=float))[0] == approx(expected, rel=1e-6, abs=1e-100)
 
 

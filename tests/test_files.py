@@ -42,9 +42,7 @@ def people(table):
 
 
 def mirrored(table):
-    return pd.concat([table, table.rename(columns={"bmi1": "bmi2", "bmi2": "bmi1"})]).sample(
-        frac=1, random_state=1
-    )
+    return pd.concat([table, table.rename(columns={"bmi1": "bmi2", "bmi2": "bmi1"})]).sample(frac=1, random_state=1)
 
 
 WRITERS = {
@@ -67,9 +65,7 @@ WRITERS = {
     "upper.csv": lambda t, p: p.write_text(t.to_csv(index=False).upper()),
     "lower.csv": lambda t, p: p.write_text(t.to_csv(index=False).lower()),
     "gaps.csv": lambda t, p: p.write_text("\n" + t.to_csv(index=False).replace("\n", "\n\n,,,,\n", 9)),
-    "titled.csv": lambda t, p: p.write_text(
-        "Twin registry, wave 2\nExported,2024,,,\n\n" + t.to_csv(index=False)
-    ),
+    "titled.csv": lambda t, p: p.write_text("Twin registry, wave 2\nExported,2024,,,\n\n" + t.to_csv(index=False)),
     "row_names.txt": lambda t, p: t.to_csv(p, sep=" ", index_label=False, na_rep="NA", quoting=2),
 }
 
@@ -112,9 +108,7 @@ def test_a_last_digit_may_be_a_wave(table, same):
         same(table.assign(bmi3=table.bmi1))
     same(table.assign(bmi3=table.bmi1), suffixes=[1, 2])
     waves = ls.TwinData(table.rename(columns={"bmi1": "bmi_w1_T1", "bmi2": "bmi_w1_T2"}))
-    assert ls.fit(ls.model("ace", "bmi_w1"), waves).minus2ll == approx(
-        ls.fit(BMI, ls.TwinData(table)).minus2ll
-    )
+    assert ls.fit(ls.model("ace", "bmi_w1"), waves).minus2ll == approx(ls.fit(BMI, ls.TwinData(table)).minus2ll)
 
 
 def test_row_per_person(table, same):
@@ -132,9 +126,7 @@ def test_siblings_in_rows_are_siblings_in_columns(families):
     )
     long, model = long[["index", "who", "zygosity", "y1"]], ls.model("siblings", "y1")
     expected = ls.fit(model, families).minus2ll
-    assert ls.fit(model, ls.TwinData(long, pair="index", member="who", siblings=3)).minus2ll == approx(
-        expected
-    )
+    assert ls.fit(model, ls.TwinData(long, pair="index", member="who", siblings=3)).minus2ll == approx(expected)
     coded = long.assign(zygosity=long.zygosity.mask(long.who == 3, "sib"))
     assert ls.fit(model, ls.TwinData(coded, pair="index", siblings="sib")).minus2ll == approx(expected)
 
@@ -144,9 +136,7 @@ def test_families_that_do_not_add_up_are_named(table):
     with pytest.raises(ls.DataError, match=r"more than two twins: (5, 9|9, 5)\."):
         ls.TwinData(pd.concat([long, long[long.fam.isin([5, 9]) & (long.twin == 1)]]), pair="fam")
     with pytest.raises(ls.DataError, match=r"disagree on zygosity in these families: 13\."):
-        ls.TwinData(
-            long.assign(zygosity=long.zygosity.mask((long.fam == 13) & (long.twin == 1), "DZ")), pair="fam"
-        )
+        ls.TwinData(long.assign(zygosity=long.zygosity.mask((long.fam == 13) & (long.twin == 1), "DZ")), pair="fam")
 
 
 @pytest.mark.parametrize("options", [{}, {"pair": "fam"}, {"double_entered": True}])
@@ -202,17 +192,12 @@ def test_real_tails_are_not_taken_for_codes(frame):
         random.normal(0, 3, (3808, 2)).round(),
         random.normal(90, 6, (3808, 2)).round().clip(0, 99),
     ):
-        assert (
-            ls.fit(BMI, ls.TwinData(frame.assign(bmi1=values[:, 0], bmi2=values[:, 1]))).statistics["pairs"]
-            == 3808
-        )
+        assert ls.fit(BMI, ls.TwinData(frame.assign(bmi1=values[:, 0], bmi2=values[:, 1]))).statistics["pairs"] == 3808
 
 
 def test_lone_twin_needs_no_covariate_of_the_absent_one(families):
     frame, model = families.frame, ls.model("ace", "y1", covariates="x")
-    emptied = frame.assign(
-        x_T1=frame.x_T1.where(frame.y1_T1.notna()), x_T2=frame.x_T2.where(frame.y1_T2.notna())
-    )
+    emptied = frame.assign(x_T1=frame.x_T1.where(frame.y1_T1.notna()), x_T2=frame.x_T2.where(frame.y1_T2.notna()))
     assert ls.fit(model, ls.TwinData(emptied)).minus2ll == approx(ls.fit(model, families).minus2ll)
 
 
@@ -229,7 +214,9 @@ def test_every_pair_is_accounted_for(csv):
         lambda t, p: p.write_text("Family,Kind of twin,Age in years,First twin,Second twin\n" + t.to_csv(index=False)),
         lambda t, p: p.write_text("# " + t.to_csv(index=False, sep=" ", na_rep="NA")),
         lambda t, p: p.write_text(t.to_csv(index=False) + "\nNote: bmi is 7*log, see Martin, 1986\n"),
-        lambda t, p: t.assign(zyg_1=t.zygosity, zyg_2=t.zygosity.mask(t.bmi2.isna())).drop(columns="zygosity").to_csv(p),
+        lambda t, p: (
+            t.assign(zyg_1=t.zygosity, zyg_2=t.zygosity.mask(t.bmi2.isna())).drop(columns="zygosity").to_csv(p)
+        ),
     ],
 )
 def test_odd_headers_and_footers(write, table, same, tmp_path):
@@ -262,7 +249,9 @@ def test_row_per_person_with_waves(table, same):
 def test_undeclared_sibling_is_not_a_co_twin(table):
     long = people(table)
     with pytest.raises(ls.DataError, match="siblings="):
-        ls.TwinData(long.assign(twin=long.twin.mask((long.fam % 3 == 0) & (long.twin == 2), 3)), pair="fam", member="twin")
+        ls.TwinData(
+            long.assign(twin=long.twin.mask((long.fam % 3 == 0) & (long.twin == 2), 3)), pair="fam", member="twin"
+        )
 
 
 def test_other_kinds_of_double_entry(table, same):
@@ -280,7 +269,14 @@ def test_other_kinds_of_double_entry(table, same):
         (lambda t: t.fillna({"bmi1": 0}), "0"),
         (lambda t: t.fillna({"bmi1": 999}).assign(bmi2=t.bmi2.mask(t.index == 5, 2104)), "999, 2104"),
         (lambda t: t.assign(bmi2=t.bmi2.mask(t.index == 5, 3700)), "3700"),
-        (lambda t: cut(t, "bmi", [22]).fillna(-99).astype(dict.fromkeys(["bmi1", "bmi2"], pd.CategoricalDtype([-99, 0, 1], True))), "-99"),
+        (
+            lambda t: (
+                cut(t, "bmi", [22])
+                .fillna(-99)
+                .astype(dict.fromkeys(["bmi1", "bmi2"], pd.CategoricalDtype([-99, 0, 1], True)))
+            ),
+            "-99",
+        ),
     ],
 )
 def test_less_obvious_codes_and_slips(change, value, table, same):

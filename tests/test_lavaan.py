@@ -20,17 +20,13 @@ def test_script_agrees_with_lavaan(name, request):
     source, model = script(name)
     data, expected = request.getfixturevalue(source), PEERS["lavaan"][name]
     peer = pd.DataFrame(expected["parameters"]).set_index("label").query("se > 1e-7")
-    robust, normal = (
-        ls.fit(model, data, intervals="wald", standard_errors=kind) for kind in ("robust", "normal")
-    )
+    robust, normal = (ls.fit(model, data, intervals="wald", standard_errors=kind) for kind in ("robust", "normal"))
     ours = robust.parameters.set_index("label").loc[peer.index]
     # The sign of the path a is arbitrary.
     # lavaan stops sooner than we do, so its estimates are good to a hundredth of a standard error.
     assert np.all(np.abs(ours.estimate - peer.est.where(peer.index != "a", peer.est.abs())) < 0.01 * peer.se)
     assert ours.se.to_numpy() == approx(peer.se.to_numpy(), rel=0.01)
-    assert normal.parameters.set_index("label").se[peer.index].to_numpy() == approx(
-        peer.normal.to_numpy(), rel=0.01
-    )
+    assert normal.parameters.set_index("label").se[peer.index].to_numpy() == approx(peer.normal.to_numpy(), rel=0.01)
     statistics, fit = robust.statistics, expected["fit"]
     assert statistics["minus2ll"] == approx(-2 * fit["logl"], abs=0.01)
     assert statistics["df"] == fit["df"]
@@ -49,13 +45,9 @@ def test_pasted_script_runs_through_losem(families):
     assert pasted.plots()[0] == "definitions"
     tests = pasted.permutation_test(49).set_index("quantity").p_value
     assert tests["h2"] == pick(library.permutation_test(49), "A_share", "p_value")
-    named = ls.TwinModel(
-        model.syntax + "\nadditive: A1 A2\nshared: C1 C2\nunique: E1 E2", groups=["MZ", "DZ"]
-    )
+    named = ls.TwinModel(model.syntax + "\nadditive: A1 A2\nshared: C1 C2\nunique: E1 E2", groups=["MZ", "DZ"])
     for quantity in ("A", "C", "E_share", "mean"):
-        assert pick(ls.losem(named, families, "ses", [-1, 0, 1]), quantity) == approx(
-            pick(library, quantity), abs=1e-6
-        )
+        assert pick(ls.losem(named, families, "ses", [-1, 0, 1]), quantity) == approx(pick(library, quantity), abs=1e-6)
 
 
 def test_script_inside_its_r_string(australian):
@@ -70,9 +62,7 @@ def test_groups_can_be_lists_of_codes(csv):
     _, model = script("direct_variances")
     by_code = ls.TwinModel(model.syntax, groups=[[1, 2, 6, 7], [3, 4, 5, 8, 9, 10]])
     data = ls.TwinData(csv, "zyg", mz=[1, 2, 6, 7], dz=[3, 4, 5, 8, 9, 10])
-    assert ls.fit(by_code, data).minus2ll == approx(
-        -2 * PEERS["lavaan"]["direct_variances"]["fit"]["logl"], abs=0.01
-    )
+    assert ls.fit(by_code, data).minus2ll == approx(-2 * PEERS["lavaan"]["direct_variances"]["fit"]["logl"], abs=0.01)
 
 
 def test_groups_in_the_wrong_order_are_refused():

@@ -18,9 +18,7 @@ def sexed(frame):
 
 def test_same_sex_australians(sexed):
     result, expected = ls.fit(BMI, ls.TwinData(sexed, p_mz=0.62)), OPENMX["mixture_same_sex_bmi"]
-    assert (result.statistics["pairs"], result.statistics["minus2ll"]) == approx(
-        (2890, expected["minus2ll"]), abs=0.01
-    )
+    assert (result.statistics["pairs"], result.statistics["minus2ll"]) == approx((2890, expected["minus2ll"]), abs=0.01)
     for quantity in ("A", "C", "E", "mean"):
         assert pick(result, quantity) == approx(expected[quantity], abs=1e-4)
     assert result.sample["dropped"]["opposite sex"] == 906
@@ -67,23 +65,17 @@ def test_posterior_follows_bayes_rule():
     result = ls.fit(ACE, ls.TwinData(frame, p_mz=0.35))
     a, c, total, mean = (pick(result, quantity)[0] for quantity in ("A", "C", "total", "mean"))
     mz, dz = (
-        stats.multivariate_normal([mean] * 2, [[total, r * a + c], [r * a + c, total]]).pdf(
-            frame[["y1", "y2"]]
-        )
+        stats.multivariate_normal([mean] * 2, [[total, r * a + c], [r * a + c, total]]).pdf(frame[["y1", "y2"]])
         for r in (1, 0.5)
     )
     found = result.zygosity_probabilities()
-    assert found.posterior.to_numpy() == approx(0.35 * mz / (0.35 * mz + 0.65 * dz)) and found.index.equals(
-        frame.index
-    )
+    assert found.posterior.to_numpy() == approx(0.35 * mz / (0.35 * mz + 0.65 * dz)) and found.index.equals(frame.index)
     assert all(len(table) < 100 for table in result.tables.values())
 
 
 def test_misclassification_is_corrected():
     frame = twins(1, pairs=40_000, a=0.8, c=0.2, e=0.4, mz=0.5)
-    frame["zygosity"] = frame.zygosity.mask(
-        frame.index % 10 == 0, frame.zygosity.map({"MZ": "DZ", "DZ": "MZ"})
-    )
+    frame["zygosity"] = frame.zygosity.mask(frame.index % 10 == 0, frame.zygosity.map({"MZ": "DZ", "DZ": "MZ"}))
     naive, aware = (pick(ls.fit(ACE, ls.TwinData(frame, misclassification=rate)), "A") for rate in (0, 0.1))
     assert naive < 0.55 and aware == approx(0.64, abs=0.025)
 
@@ -92,12 +84,7 @@ def test_table_5_and_its_correction():
     normal, told = [], []
     for seed in range(40):
         data = ls.simulate(
-            ACE,
-            {"A": 0.22, "C": 0.3, "E": 0.48},
-            2000,
-            difference_kurtosis=0.48,
-            hide_zygosity=True,
-            seed=seed,
+            ACE, {"A": 0.22, "C": 0.3, "E": 0.48}, 2000, difference_kurtosis=0.48, hide_zygosity=True, seed=seed
         ).data
         normal.append(ls.fit(ACE, data).components.estimate[4:7])
         told.append(pick(ls.fit(ls.model("ace", "y", kurtosis=0.48), data), "A_share"))
@@ -108,9 +95,7 @@ def test_table_5_and_its_correction():
 def test_kurtosis_is_estimated_from_opposite_sex_pairs(australian, frame):
     result = ls.fit(ls.model("ace", "bmi", kurtosis="estimate"), australian.without_zygosity())
     opposite = frame[frame.zygosity == "DZOS"]
-    assert result.settings["kurtosis"] == approx(
-        stats.kurtosis((opposite.bmi1 - opposite.bmi2).dropna()), abs=1e-5
-    )
+    assert result.settings["kurtosis"] == approx(stats.kurtosis((opposite.bmi1 - opposite.bmi2).dropna()), abs=1e-5)
     with pytest.raises(ls.DataError, match="State a number"):
         ls.fit(ls.model("ace", "y", kurtosis="estimate"), ls.TwinData(twins(1), p_mz=0.4))
 
@@ -123,9 +108,7 @@ def test_summary_shows_what_the_estimates_depend_on():
     kurtotic = ls.fit(ls.model("ace", "y", kurtosis=1), ls.TwinData(frame, p_mz=0.35))
     assert table.query("kurtosis == 1").estimate.item() == approx(pick(kurtotic, "A_share")[0], abs=1e-5)
     more = table.iloc[-1]
-    assert more.estimate == approx(
-        pick(ls.fit(ACE, ls.TwinData(frame, p_mz=more.p_mz)), "A_share")[0], abs=1e-5
-    )
+    assert more.estimate == approx(pick(ls.fit(ACE, ls.TwinData(frame, p_mz=more.p_mz)), "A_share")[0], abs=1e-5)
 
 
 def test_every_analysis_finds_a_known_truth_without_zygosity():
@@ -153,9 +136,7 @@ def test_diagnostics(australian, frame, sexed):
     mz = frame[frame.zygosity.str.startswith("MZ")]
     differences, row = (mz.bmi1 - mz.bmi2).dropna(), table.loc["MZ", "pair difference"]
     assert (row["skewness"], row["kurtosis"]) == approx((differences.skew(), differences.kurt()))
-    assert (row.skewness_se, row.kurtosis_se) == approx(
-        np.sqrt(np.array([6, 24]) / len(differences)), rel=0.01
-    )
+    assert (row.skewness_se, row.kurtosis_se) == approx(np.sqrt(np.array([6, 24]) / len(differences)), rel=0.01)
     assert row.moments_p_value < 1e-9 and row.ks_p_value < 0.01
     groups = ls.check(ls.TwinData(sexed, p_mz="weinberg"), "bmi").correlations.group
     assert list(groups) == ["unknown", "unknown, female", "unknown, male"]

@@ -49,9 +49,7 @@ def test_curves(name, australian):
     assert curve.statistics["bandwidth"] == approx(case["bandwidth"])
     assert curve.statistics["pairs"] == case["pairs"]
     for quantity in case["targets"][0].get("se", ()):
-        assert pick(curve, quantity, "se") == approx(
-            [row["se"][quantity] for row in case["targets"]], rel=0.01
-        )
+        assert pick(curve, quantity, "se") == approx([row["se"][quantity] for row in case["targets"]], rel=0.01)
 
 
 @pytest.mark.parametrize("name", ["cholesky", "correlated_factors"])
@@ -77,22 +75,16 @@ def test_profile_interval_of_heritability(australian):
 
     # With paths, OpenMx's search for the lower limit never leaves c = 0, and so finds the AE model's limit.
     stuck = OPENMX["ace_ht_h2_profile_95"]
-    assert limits("ae") == approx(
-        [stuck["lbound"], stuck["estimate"], stuck["ubound"]], abs=3e-5
-    )  # 0.05 in −2LL
+    assert limits("ae") == approx([stuck["lbound"], stuck["estimate"], stuck["ubound"]], abs=3e-5)  # 0.05 in −2LL
     assert PEERS["height_profile"]["rise_at_stuck_limit"] < 3.84 - 0.5
-    assert limits("ace") == approx(
-        [PEERS["height_profile"]["lower"], stuck["estimate"], stuck["ubound"]], abs=1e-5
-    )
+    assert limits("ace") == approx([PEERS["height_profile"]["lower"], stuck["estimate"], stuck["ubound"]], abs=1e-5)
 
 
 def test_profile_intervals_of_two_traits(families):
     result = ls.fit(ls.model("cholesky", "y1", "y2"), families)
     assert result.settings["intervals"] == "profile"
     for quantity, expected in PEERS["profile"].items():
-        found = [
-            pick(result, quantity, column)[-(quantity == "E")] for column in ("lower", "estimate", "upper")
-        ]
+        found = [pick(result, quantity, column)[-(quantity == "E")] for column in ("lower", "estimate", "upper")]
         assert found == approx(expected, abs=1e-3), quantity  # mxCI stops within 0.05 of the critical −2LL
 
 
@@ -125,9 +117,7 @@ def test_correlated_factors_of_four_traits_are_the_cholesky_model(families):
     assert result.minus2ll == approx(PEERS["cholesky"]["minus2ll"], abs=0.01)
 
 
-@pytest.mark.parametrize(
-    "name", ["cholesky", "correlated_factors", "common_pathway", "independent_pathway", "simplex"]
-)
+@pytest.mark.parametrize("name", ["cholesky", "correlated_factors", "common_pathway", "independent_pathway", "simplex"])
 def test_worked_files_are_the_library_models(name, families):
     worked = ls.TwinModel(ROOT / "models" / f"{name}.txt")
     generated = ls.model(name, *worked.traits)
@@ -141,9 +131,7 @@ def test_dominance_in_two_traits(in_cm):
 
 
 def test_half_siblings():
-    result = ls.fit(
-        ls.model("relatives", "y1"), ls.TwinData(REFERENCE / "families.csv", relatedness={"HS": 0.25})
-    )
+    result = ls.fit(ls.model("relatives", "y1"), ls.TwinData(REFERENCE / "families.csv", relatedness={"HS": 0.25}))
     assert result.minus2ll == approx(PEERS["relatives"]["minus2ll"], abs=0.01)
     agrees(result, PEERS["relatives"])
 
@@ -190,9 +178,7 @@ def test_comparison_table(australian):
     assert models.aic["AE"] == approx(OPENMX["ae_bmi"]["minus2ll"] + 6, abs=0.01)
     assert models.bic["AE"] == approx(OPENMX["ae_bmi"]["minus2ll"] + 3 * np.log(3793), abs=0.01)
     assert tests.p_value["AE", "ACE"] == 1
-    assert tests.p_value["AE", "ADE"] == approx(
-        0.000717 / 2, rel=0.01
-    )  # half the tail of χ² = 11.443 on 1 df
+    assert tests.p_value["AE", "ADE"] == approx(0.000717 / 2, rel=0.01)  # half the tail of χ² = 11.443 on 1 df
 
 
 def test_check_gives_twin_correlations_and_assumptions(frame):
@@ -206,12 +192,4 @@ def test_check_gives_twin_correlations_and_assumptions(frame):
     # With every equality imposed, the saturated model is the direct ACE model.
     direct = ls.fit(ls.model("ace_direct", "bmi"), ls.TwinData(complete))
     assert result.assumptions.minus2ll.iloc[-1] == approx(direct.minus2ll, abs=1e-3)
-    assert list(ls.check(ls.example(), "bmi").correlations.group) == [
-        "MZ",
-        "DZ",
-        "MZF",
-        "MZM",
-        "DZF",
-        "DZM",
-        "DZOS",
-    ]
+    assert list(ls.check(ls.example(), "bmi").correlations.group) == ["MZ", "DZ", "MZF", "MZM", "DZF", "DZM", "DZOS"]

@@ -18,9 +18,7 @@ def graded(frame):
 
 
 def shares_and_thresholds(result):
-    return np.column_stack(
-        [pick(result, name) for name in ("A_share", "C_share", "threshold1", "threshold2")]
-    )
+    return np.column_stack([pick(result, name) for name in ("A_share", "C_share", "threshold1", "threshold2")])
 
 
 def test_fit_and_curve_agree_with_openmx(graded):
@@ -43,9 +41,7 @@ def test_covariates_parametric_and_nested_models_agree_with_openmx(families):
         PEERS["ordinal_covariate"],
     )
     assert result.minus2ll == approx(expected["minus2ll"], abs=0.05)
-    found = [
-        pick(result, name)[0] for name in ("A_share", "y1~ses", "threshold1", "threshold2", "threshold3")
-    ]
+    found = [pick(result, name)[0] for name in ("A_share", "y1~ses", "threshold1", "threshold2", "threshold3")]
     assert found == approx([*expected["A"], expected["slope"], *expected["thresholds"]], abs=1e-3)
     assert ls.compare(data(5.8), "y1").models.set_index("model").minus2ll["AE"] == approx(
         PEERS["ordinal_ae"]["minus2ll"], abs=0.05
@@ -67,27 +63,17 @@ def test_check(families):
 @pytest.mark.parametrize("at", [[stats.norm.ppf(0.95)], np.linspace(-1.9, 1.9, 8)])
 def test_recovers_a_simulated_truth(at):
     result = ls.fit(ls.model("ace", "y", ordinal=True), ls.TwinData(cut(twins(1, pairs=200_000), "y", at)))
-    for quantity, truth in (
-        ("A_share", 0.4),
-        ("C_share", 0.4),
-        ("threshold1", at[0]),
-        (f"threshold{len(at)}", at[-1]),
-    ):
+    for quantity, truth in (("A_share", 0.4), ("C_share", 0.4), ("threshold1", at[0]), (f"threshold{len(at)}", at[-1])):
         assert abs(pick(result, quantity) - truth) < 3 * pick(result, quantity, "se") < 0.06
 
 
 def test_changing_prevalence_is_not_mistaken_for_c():
     data = ls.TwinData(cut(twins(1, pairs=300_000, slope=0.8), "y", [1.0]))
     default, published = (
-        ls.losem(ACE, data, "m", [-0.5, 0.5, 1.5], method, bandwidth=0.5)
-        for method in ("detrended", "published")
+        ls.losem(ACE, data, "m", [-0.5, 0.5, 1.5], method, bandwidth=0.5) for method in ("detrended", "published")
     )
-    assert (
-        pick(default, "C_share").mean() == approx(0.4, abs=0.025) and pick(published, "C_share").mean() > 0.44
-    )
-    assert pick(default, "prevalence") == approx(
-        stats.norm.cdf(0.8 * np.array([-0.5, 0.5, 1.5]) - 1), abs=0.006
-    )
+    assert pick(default, "C_share").mean() == approx(0.4, abs=0.025) and pick(published, "C_share").mean() > 0.44
+    assert pick(default, "prevalence") == approx(stats.norm.cdf(0.8 * np.array([-0.5, 0.5, 1.5]) - 1), abs=0.006)
 
 
 def test_permutation_test_finds_changing_shares():
@@ -124,11 +110,7 @@ def test_ordinal_is_the_default_for_two_values_and_ordered_categories(frame, gra
         ls.fit(BMI, ls.TwinData(texts))
     ordered = texts.astype(dict.fromkeys(["bmi1", "bmi2"], pd.CategoricalDtype(words, ordered=True)))
     in_syntax = ls.TwinModel(BMI.syntax + "\nordinal: bmi")
-    for model, data in (
-        (BMI, ordered),
-        (ls.model("ace", "bmi", ordinal=words), texts),
-        (in_syntax, graded.frame),
-    ):
+    for model, data in ((BMI, ordered), (ls.model("ace", "bmi", ordinal=words), texts), (in_syntax, graded.frame)):
         assert ls.fit(model, ls.TwinData(data)).minus2ll == approx(ORDINAL["ace"]["minus2ll"], abs=0.05)
 
 
@@ -143,7 +125,9 @@ def test_unbuilt_combinations_are_refused(frame):
 def test_each_sex_has_its_own_trend():
     frame = twins(1, pairs=100_000).assign(women=lambda f: f.index % 2 == 0)
     slope = np.where(frame.women, 0.6, -0.6) * frame.m
-    frame = frame.assign(y1=frame.y1 + slope, y2=frame.y2 + slope, zygosity=frame.zygosity + np.where(frame.women, "F", "M"))
+    frame = frame.assign(
+        y1=frame.y1 + slope, y2=frame.y2 + slope, zygosity=frame.zygosity + np.where(frame.women, "F", "M")
+    )
     curve = ls.losem(ls.model("sex_limitation", "y"), ls.TwinData(cut(frame, "y", [0.5])), "m", [0.5], bandwidth=0.7)
     assert pick(curve, "C_share") == approx([0.4, 0.4], abs=0.045)
     assert pick(curve, "prevalence") == approx(stats.norm.cdf([-0.2, -0.8]), abs=0.01)

@@ -31,8 +31,7 @@ def test_bivariate(families):
 
 
 @pytest.mark.parametrize(
-    ("case", "moderator", "options"),
-    [("exponential", "ses", {"form": "exponential"}), ("extended_means", "x", {})],
+    ("case", "moderator", "options"), [("exponential", "ses", {"form": "exponential"}), ("extended_means", "x", {})]
 )
 def test_other_forms(case, moderator, options, families):
     found = ls.parametric(ls.model("ace", "y1"), families, moderator, **options).statistics
@@ -42,8 +41,7 @@ def test_other_forms(case, moderator, options, families):
 def test_likelihood_ratio_is_the_difference_of_two_fits():
     data = twin_data(1, pairs=4000, e=lambda m: 0.5 + 0.03 * m)
     full, fewer = (
-        ls.parametric(ACE, data, "m", moderate=chosen, standard_errors="normal")
-        for chosen in (None, ["A", "c"])
+        ls.parametric(ACE, data, "m", moderate=chosen, standard_errors="normal") for chosen in (None, ["A", "c"])
     )
     test = full.tests.set_index("hypothesis").loc["no moderation of E"]
     assert test.chi2 == approx(fewer.minus2ll - full.minus2ll, abs=1e-3)
@@ -70,9 +68,7 @@ def test_categorical(australian):
     free = sum(row["minus2ll"] for row in expected.values())
     assert result.statistics["minus2ll"] == approx(free, abs=0.01)
     tests = result.tests.set_index("hypothesis")
-    assert tests.chi2["equal components"] == approx(
-        PEERS["cohort_equal_components"]["minus2ll"] - free, abs=0.01
-    )
+    assert tests.chi2["equal components"] == approx(PEERS["cohort_equal_components"]["minus2ll"] - free, abs=0.01)
     assert tests.chi2["equal A"] == approx(PEERS["cohort_equal_A"]["minus2ll"] - free, abs=0.01)
     assert tests.df.tolist() == [3, 1, 1, 1, 1]
 
@@ -87,7 +83,12 @@ def test_cut_points(australian, frame):
 
 def test_equal_means_do_not_depend_on_a_covariates_origin():
     frame = twins(1, slope=0.3).assign(x=lambda f: np.sin(f.index))
-    near, far = (ls.categorical(ls.model("ace", "y", covariates="x"), ls.TwinData(frame.assign(x=frame.x + origin)), "m", 0).tests.iloc[-1] for origin in (0, 50))
+    near, far = (
+        ls.categorical(
+            ls.model("ace", "y", covariates="x"), ls.TwinData(frame.assign(x=frame.x + origin)), "m", 0
+        ).tests.iloc[-1]
+        for origin in (0, 50)
+    )
     assert near.chi2 > 30 and (far.chi2, far.wald) == approx((near.chi2, near.wald))
 
 
@@ -101,7 +102,10 @@ def test_loadings_that_carry_the_components_are_tested_and_moderated():
 
 
 def test_small_c_is_covered_and_its_wald_test_withheld():
-    lines = [ls.parametric(ACE, twin_data(seed, a=0.5**0.5, c=0.1**0.5, e=0.4**0.5), "m", targets=[-1.5, 0, 1.5]) for seed in range(60)]
+    lines = [
+        ls.parametric(ACE, twin_data(seed, a=0.5**0.5, c=0.1**0.5, e=0.4**0.5), "m", targets=[-1.5, 0, 1.5])
+        for seed in range(60)
+    ]
     assert np.mean([(pick(line, "C", "lower") <= 0.1) & (pick(line, "C", "upper") >= 0.1) for line in lines]) > 0.92
     tests = ls.parametric(ACE, twin_data(1, c=0), "m").tests.set_index("hypothesis")
     assert np.isnan(tests.wald["no moderation of C"]) and tests.wald_df["no moderation"] == 2
@@ -116,7 +120,9 @@ def test_moderator_that_differs_only_in_dz_pairs():
 
 def test_script_with_means_by_sex_has_slopes_by_sex(australian):
     script = (REFERENCE / "lavaan/five_groups.txt").read_text()
-    model = ls.TwinModel(script.replace("bmi1 + bmi2 ~ b*age", ""), groups=["MZFF", "MZMM", "DZFF", "DZMM", "DZOS"], defaults="lavaan")
+    model = ls.TwinModel(
+        script.replace("bmi1 + bmi2 ~ b*age", ""), groups=["MZFF", "MZMM", "DZFF", "DZMM", "DZOS"], defaults="lavaan"
+    )
     labels = ls.parametric(model, australian, "age", moderate=["ef", "em"], starts=1).coefficients.label
     assert {"mean bmi (mf):age", "mean bmi (mm):age"} <= set(labels)
 

@@ -31,46 +31,30 @@ def sample(seed):
 
 def same(first, second, columns=("estimate", "se")):
     for column in columns:
-        assert second[column].to_numpy() == approx(
-            first[column].to_numpy(), rel=2e-3, abs=2e-5, nan_ok=True
-        ), column
+        assert second[column].to_numpy() == approx(first[column].to_numpy(), rel=2e-3, abs=2e-5, nan_ok=True), column
 
 
 @pytest.mark.parametrize("analysis", ANALYSES)
 @given(
-    seed=SEEDS,
-    power=st.integers(-6, 6),
-    shift=st.sampled_from([0, -40, 1e5]),
-    stretch=st.sampled_from([1e-3, 1, 365]),
+    seed=SEEDS, power=st.integers(-6, 6), shift=st.sampled_from([0, -40, 1e5]), stretch=st.sampled_from([1e-3, 1, 365])
 )
 def test_rescaling(analysis, seed, power, shift, stretch):
     frame, model, scale = sample(seed), ls.model("ace", "y", covariates="x"), 10.0**power
-    moved = frame.assign(
-        y1=(frame.y1 + shift) * scale, y2=(frame.y2 + shift) * scale, m=frame.m * stretch + 1990
-    )
+    moved = frame.assign(y1=(frame.y1 + shift) * scale, y2=(frame.y2 + shift) * scale, m=frame.m * stretch + 1990)
     moved = moved.assign(x1=frame.x1 * stretch + 2000 * stretch, x2=frame.x2 * stretch + 2000 * stretch)
     first, second = (ANALYSES[analysis](model, ls.TwinData(each)).components for each in (frame, moved))
-    units = np.select(
-        [second.quantity.str.endswith("share"), second.quantity == "mean"], [1, scale], scale**2
-    )
+    units = np.select([second.quantity.str.endswith("share"), second.quantity == "mean"], [1, scale], scale**2)
     same(
         first,
-        second.assign(
-            estimate=second.estimate / units - shift * (second.quantity == "mean"), se=second.se / units
-        ),
+        second.assign(estimate=second.estimate / units - shift * (second.quantity == "mean"), se=second.se / units),
     )
 
 
 @pytest.mark.parametrize("case", ["covariate", "two traits", "ordinal", "mixture"])
 @given(seed=SEEDS)
 def test_swapping_twins_and_reordering_rows(case, seed):
-    frame, random = (
-        cut(sample(seed), "y", [0.2]) if case == "ordinal" else sample(seed),
-        np.random.default_rng(seed),
-    )
-    model = ls.model(
-        "ace", *["y", "z"][: 1 + (case == "two traits")], covariates=["x"] * (case == "covariate")
-    )
+    frame, random = (cut(sample(seed), "y", [0.2]) if case == "ordinal" else sample(seed), np.random.default_rng(seed))
+    model = ls.model("ace", *["y", "z"][: 1 + (case == "two traits")], covariates=["x"] * (case == "covariate"))
     swapped, turned = frame.copy(), random.random(len(frame)) < 0.5
     swapped.loc[turned, ["y1", "z1", "x1", "y2", "z2", "x2"]] = frame.loc[
         turned, ["y2", "z2", "x2", "y1", "z1", "x1"]
@@ -80,9 +64,7 @@ def test_swapping_twins_and_reordering_rows(case, seed):
         ls.losem(model, ls.TwinData(each, **options), "m", [-0.5, 0.5])
         for each in (frame, swapped.sample(frac=1, random_state=random))
     )
-    # Where a source vanishes for one trait only, its paths lie in a flat valley, along which the usual se moves.
-    flat = (first.components.status == "undefined").any()
-    same(first.components, second.components, ["estimate", "lower", "upper", *["se"] * (not flat)])
+    same(first.components, second.components)
     if case in ("covariate", "two traits"):
         same(first.permutation_test(9), second.permutation_test(9), ["p_value"])
 
@@ -101,7 +83,5 @@ def test_whole_weights_are_repeated_rows(seed, factor):
     counts = np.random.default_rng(seed).integers(1, 4, len(frame))
     weighted = ls.fit(model, ls.TwinData(frame.assign(w=counts * factor), weights="w"))
     same(
-        ls.fit(model, ls.TwinData(frame.loc[frame.index.repeat(counts)])).components,
-        weighted.components,
-        ["estimate"],
+        ls.fit(model, ls.TwinData(frame.loc[frame.index.repeat(counts)])).components, weighted.components, ["estimate"]
     )

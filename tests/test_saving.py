@@ -62,10 +62,7 @@ def test_run_file_and_methods(australian, tmp_path):
     curve = ls.losem(BMI, australian, "age", [30, 40], kernel="epanechnikov", bandwidth=9)
     curve.permutation_test(19, seed=42)
     folder = curve.save(tmp_path, formats=["latex", "markdown", "svg", "pdf"])
-    run, page = (
-        json.loads((folder / "run.json").read_text("utf-8")),
-        (folder / "report.html").read_text("utf-8"),
-    )
+    run, page = (json.loads((folder / "run.json").read_text("utf-8")), (folder / "report.html").read_text("utf-8"))
     assert (run["format"], run["seed"], run["syntax"]) == (1, 42, BMI.syntax) and "semopy" in run["versions"]
     for stated in (
         "Epanechnikov kernel of bandwidth 9",
@@ -81,8 +78,7 @@ def test_run_file_and_methods(australian, tmp_path):
         folder / "components.svg"
     ).read_bytes()
     assert (
-        r"A\_share" in (folder / "components.tex").read_text()
-        and "| A_share" in (folder / "components.md").read_text()
+        r"A\_share" in (folder / "components.tex").read_text() and "| A_share" in (folder / "components.md").read_text()
     )
     (folder / "run.json").write_text(json.dumps(run | {"format": 2}))
     with pytest.raises(ls.DataError, match="Upgrade"):

@@ -22,9 +22,7 @@ MODELS = {
     "common_pathway": ls.model("common_pathway", "x", "y", "z"),
     "simplex": ls.model("simplex", "w", "x", "y", "z"),
     "sex_limitation": ls.model("sex_limitation", "x", "y", "z"),
-    "feedback": ls.TwinModel(
-        REFERENCE / "lavaan/sibling_interaction.txt", groups=["MZ", "DZ"], defaults="lavaan"
-    ),
+    "feedback": ls.TwinModel(REFERENCE / "lavaan/sibling_interaction.txt", groups=["MZ", "DZ"], defaults="lavaan"),
     "long_chain": ls.TwinModel(f"A =~ y1\nadditive: A\n{CHAIN}"),
 }
 
@@ -42,9 +40,7 @@ def test_implied_covariance_and_derivatives(name):
     observed = [original[variable] for variable in live.vars["observed"]]
     ours = Function([implied.covariance(first, second) for first in observed for second in observed], names)
     assert ours.value(theta)[:, 0] == approx(sigma.ravel())
-    active = [
-        list(text.labels).index(label) for label, parameter in live.parameters.items() if parameter.active
-    ]
+    active = [list(text.labels).index(label) for label, parameter in live.parameters.items() if parameter.active]
     by_label = np.array(live.calc_sigma_grad(*parts)).reshape(len(active), -1).T
     assert ours.jacobian(theta)[..., 0] == approx(by_label @ labels.jacobian(theta)[active, :, 0], abs=1e-9)
 

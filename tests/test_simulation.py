@@ -30,9 +30,7 @@ def test_moments_and_truth():
         )
         assert pairs.y_T1.mean() == approx(3 + 0.5 * m, abs=0.02)
     truth = twins.truth_at([1])
-    assert [pick(truth, quantity)[0] for quantity in ("A", "A_share", "mean")] == approx(
-        [0.81, 0.81 / 1.31, 3.5]
-    )
+    assert [pick(truth, quantity)[0] for quantity in ("A", "A_share", "mean")] == approx([0.81, 0.81 / 1.31, 3.5])
 
 
 def test_any_model_can_be_recovered():
@@ -49,9 +47,7 @@ def test_hidden_zygosity_sexes_and_thresholds():
     hidden = ls.simulate(ACE, TRUTH, 30_000, mz_share=1 / 3, hide_zygosity=True, sexes=True)
     assert "zygosity" not in hidden.frame
     assert (
-        hidden.data.p_mz.max()
-        == approx(0.5)
-        == approx(ls.TwinData(hidden.frame, p_mz="weinberg").p_mz.max(), abs=0.02)
+        hidden.data.p_mz.max() == approx(0.5) == approx(ls.TwinData(hidden.frame, p_mz="weinberg").p_mz.max(), abs=0.02)
     )
     graded = ls.simulate(ACE, TRUTH, 30_000, thresholds=[0, 1])
     assert graded.frame.y_T1.value_counts(normalize=True, sort=False).to_numpy() == approx(
@@ -76,9 +72,7 @@ def test_formulas_are_not_code():
 
 
 def test_power_to_drop_c_follows_theory():
-    table = ls.power(
-        ACE, {"A": 0.5, "C": "effect", "E": "0.5 - effect"}, 600, [0, 0.2], "drop-C", replicates=300
-    ).power
+    table = ls.power(ACE, {"A": 0.5, "C": "effect", "E": "0.5 - effect"}, 600, [0, 0.2], "drop-C", replicates=300).power
     # The estimate of C is about normal, with the variance of 2 rDZ − rMZ.
     se = np.sqrt((4 * (1 - 0.45**2) ** 2 + (1 - 0.7**2) ** 2) / 300)
     assert table.power.to_numpy() == approx([0.05, stats.norm.sf(1.645 - 0.2 / se)], abs=3 * table.se.max())
@@ -90,15 +84,7 @@ def test_power_is_the_same_on_two_workers():
         truth = {"a": 0.6, "c": 0.6, "e": lambda m, effect: 0.5 + effect * m}
         tests = ["permutation", "parametric"]
         return ls.power(
-            ACE,
-            truth,
-            500,
-            0.15,
-            tests,
-            replicates=12,
-            permutations=19,
-            curve={"target_count": 5},
-            workers=workers,
+            ACE, truth, 500, 0.15, tests, replicates=12, permutations=19, curve={"target_count": 5}, workers=workers
         )
 
     one = run(1)

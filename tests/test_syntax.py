@@ -72,23 +72,17 @@ def test_bounds_hold():
 
 
 def test_linear_equalities_are_exact():
-    result = ls.fit(
-        ls.TwinModel("A =~ a*y; C =~ c*y; E =~ e*y; gap := a - c; gap == 0.25; 2*e == a" + SOURCES), DATA
-    )
+    result = ls.fit(ls.TwinModel("A =~ a*y; C =~ c*y; E =~ e*y; gap := a - c; gap == 0.25; 2*e == a" + SOURCES), DATA)
     a, c, e = (pick(result, label)[0] for label in "ace")
     assert (a - c, 2 * e - a, result.statistics["parameters"]) == approx((0.25, 0, 2), abs=1e-12)
 
 
 def test_definitions_have_delta_method_errors():
-    syntax = (
-        "A =~ a*y; C =~ c*y; E =~ e*y; h2 := a^2/v; v := a**2 + c*c + exp(2*log(e)); root := abs(-sqrt(h2))"
-    )
+    syntax = "A =~ a*y; C =~ c*y; E =~ e*y; h2 := a^2/v; v := a**2 + c*c + exp(2*log(e)); root := abs(-sqrt(h2))"
     result = ls.fit(ls.TwinModel(syntax + SOURCES), DATA)
     for column in ("estimate", "se", "lower", "upper"):
         assert pick(result, "h2", column) == approx(pick(FIT, "A_share", column), rel=1e-3)
-    assert pick(result, "root", "se") == approx(
-        pick(FIT, "A_share", "se") / 2 / np.sqrt(pick(FIT, "A_share"))
-    )
+    assert pick(result, "root", "se") == approx(pick(FIT, "A_share", "se") / 2 / np.sqrt(pick(FIT, "A_share")))
 
 
 @pytest.mark.parametrize(
@@ -142,11 +136,7 @@ def test_collinear_covariates_are_named():
     "name", ["A", "a", "m", "1", "NA", "y1", "body mass", "größe", "a`b", "x ~ z", "<script>", "é"]
 )
 def test_any_trait_name_stays_a_name(name):
-    frame = (
-        twins(1, a=0.7, c=0.5, e=0.5)
-        .drop(columns="m")
-        .rename(columns={"y1": f"{name}_T1", "y2": f"{name}_T2"})
-    )
+    frame = twins(1, a=0.7, c=0.5, e=0.5).drop(columns="m").rename(columns={"y1": f"{name}_T1", "y2": f"{name}_T2"})
     model = ls.model("ace", name)
     assert ls.TwinModel(model.syntax).traits == [name]
     assert ls.fit(model, ls.TwinData(frame)).minus2ll == approx(FIT.minus2ll)
@@ -198,11 +188,7 @@ def test_fuzzed_syntax_gives_a_model_or_a_clear_error(tmp_path):
         text = "\n".join(line.partition("#")[0] for line in chance.choice(seeds).splitlines())
         for _ in range(chance.randint(1, 3)):
             place = chance.randrange(len(text))
-            text = (
-                text[:place]
-                + chance.choice(pieces) * chance.randint(0, 2)
-                + text[place + chance.randint(0, 3) :]
-            )
+            text = text[:place] + chance.choice(pieces) * chance.randint(0, 2) + text[place + chance.randint(0, 3) :]
         try:
             model = ls.TwinModel(text, groups=["MZ", "DZ"] if "additive" not in text else None)
             if model.traits == ["y"]:

@@ -38,11 +38,7 @@ def _categories(
         if not edges:
             raise SettingError("`cuts` needs at least one cut point.")
         values = data.pair_numbers(moderator, "moderator", pair_mean)
-        names = [
-            f"below {edges[0]:g}",
-            *(f"{a:g} to below {b:g}" for a, b in pairwise(edges)),
-            f"{edges[-1]:g} and up",
-        ]
+        names = [f"below {edges[0]:g}", *(f"{a:g} to below {b:g}" for a, b in pairwise(edges)), f"{edges[-1]:g} and up"]
         return np.where(np.isnan(values), -1, np.searchsorted(edges, values, "right")), names
     column = data.pair_values(moderator, "moderator")
     if column.dtype.kind == "f":
@@ -59,9 +55,9 @@ def _shared_fit(fits: Fits, totals: Array, shared: Array, pooled: Array) -> floa
     """The −2LL when the `shared` parameters are equal in all categories, and the others free in each."""
     problem, count = fits.problem, fits.weights.fits
     size, mass = len(shared), problem.likelihood.mass(totals)
-    place = np.unique(np.arange(size) + size * np.outer(np.arange(count), ~shared), return_inverse=True)[
-        1
-    ].reshape(count, size)
+    place = np.unique(np.arange(size) + size * np.outer(np.arange(count), ~shared), return_inverse=True)[1].reshape(
+        count, size
+    )
     expand = np.eye(place.max() + 1)[place]
 
     def joined(matrices: Array) -> Array:
@@ -124,14 +120,18 @@ def _tests(sample: Sample, fits: Fits) -> pd.DataFrame:
     names, count, found = problem.structure.names, fits.weights.fits, fits.covariance
     if fits.robust:
         maps = np.repeat(np.eye(len(names))[..., None], count, axis=-1)
-        covariance = sum(flat @ flat.T for part in fits.influences(maps) for flat in [part.reshape(count * len(names), -1)])
+        covariance = sum(
+            flat @ flat.T for part in fits.influences(maps) for flat in [part.reshape(count * len(names), -1)]
+        )
     else:
         covariance = block_diag(*np.moveaxis(found.lifted, -1, 0))
     # Where paths may be zero, or a mixture may have no genetic variance, a Wald test does not hold.
     regular = np.ones(len(names), dtype=bool)
     for source, members in by_source(sample.table).items() if problem.mixed or not problem.structure.linear else ():
         own = np.isin(names, members)
-        clear = all(clearly_present(solution.theta[own, n], found.lifted[..., n][np.ix_(own, own)]) for n in range(count))
+        clear = all(
+            clearly_present(solution.theta[own, n], found.lifted[..., n][np.ix_(own, own)]) for n in range(count)
+        )
         if problem.mixed and source == "A" and not clear:
             regular &= [parameter.kind == "mean" for parameter in sample.table.parameters]
         elif (own & ~problem.structure.squared).any():
@@ -140,9 +140,13 @@ def _tests(sample: Sample, fits: Fits) -> pd.DataFrame:
     for hypothesis, parameters in _hypotheses(sample).items():
         if (shared := np.isin(names, parameters)).any():
             differences, ratio = np.kron(steps, np.eye(len(names))[shared & regular & fits.usable.all()]), math.nan
-            by_wald = wald(differences @ solution.theta.T.ravel(), differences @ covariance @ differences.T, found.clusters.min())
+            by_wald = wald(
+                differences @ solution.theta.T.ravel(), differences @ covariance @ differences.T, found.clusters.min()
+            )
             if fits.usable.all() and sample.simple:
-                ratio = _shared_fit(fits, totals, shared, pooled) - float(solution.value @ problem.likelihood.mass(totals))
+                ratio = _shared_fit(fits, totals, shared, pooled) - float(
+                    solution.value @ problem.likelihood.mass(totals)
+                )
             rows.append(test_row(hypothesis, int(shared.sum()) * (count - 1), ratio, by_wald))
     return pd.DataFrame(rows)
 
@@ -187,18 +191,14 @@ def categorical(
             f"'{moderator}' needs from 2 to {limits.CATEGORIES} categories in the pairs analysed, and has {len(used)}."
         )
     if (free := len(used) * len(sample.table.parameters)) > limits.PARAMETERS:
-        raise SettingError(
-            f"This has {free:,} parameters; the limit is {limits.PARAMETERS}. Use fewer categories."
-        )
+        raise SettingError(f"This has {free:,} parameters; the limit is {limits.PARAMETERS}. Use fewer categories.")
     problem = sample.problem()
     weights = Weights.by_node(which, np.eye(len(used)), sample.scale)
     solution = _separate_fits(problem, weights)[0]
     robust = is_robust(standard_errors, sample)
     fits = Fits(problem, weights, solution, sample.cluster, robust)
     targets = np.array(names, dtype=np.object_)[used]
-    tables = estimate_tables(
-        fits, fits.intervals(critical_value(level)), targets, *effective_pairs(sample, fits)
-    )
+    tables = estimate_tables(fits, fits.intervals(critical_value(level)), targets, *effective_pairs(sample, fits))
     value = float(np.where(fits.usable, solution.value, np.nan) @ np.bincount(which, sample.scale)) / len(sample)
     tables["tests"] = lambda: _tests(sample, fits)
     settings = {"moderator": moderator, "cuts": listed(cuts), "pair_mean": pair_mean, "level": level}

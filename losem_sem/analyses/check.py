@@ -60,12 +60,9 @@ def _correlations(sample: Sample, level: float) -> Iterator[dict[str, Any]]:
             "complete": int((seen == 2).sum()),
             "lone": int((seen == 1).sum()),
         }
-        kin = next(
-            (kin for kin in sample.table.kins if kin.name == name), replace(sample.table.kins[0], name=name)
-        )
+        kin = next((kin for kin in sample.table.kins if kin.name == name), replace(sample.table.kins[0], name=name))
         own = replace(
-            observations,
-            **{field: getattr(observations, field)[pairs] for field in ("traits", "covariates", "inputs")},
+            observations, **{field: getattr(observations, field)[pairs] for field in ("traits", "covariates", "inputs")}
         )
         alone = replace(
             sample,
@@ -73,16 +70,12 @@ def _correlations(sample: Sample, level: float) -> Iterator[dict[str, Any]]:
             observations=replace(own, chances=np.ones((len(seen), 1))),
             rows=sample.rows[pairs],
             scale=sample.scale[pairs] / sample.scale[pairs].mean(),
-            cluster=None
-            if sample.cluster is None
-            else np.unique(sample.cluster[pairs], return_inverse=True)[1],
+            cluster=None if sample.cluster is None else np.unique(sample.cluster[pairs], return_inverse=True)[1],
             kurtosis=0.0,
         )
         equal = frozenset({"twin means"} if sample.categories and not sample.table.kins[0].sexes else ())
         try:
-            found = fit_sample(replace(alone, table=saturated_table(alone, equal)), "wald").parameters.iloc[
-                -1
-            ]
+            found = fit_sample(replace(alone, table=saturated_table(alone, equal)), "wald").parameters.iloc[-1]
             estimate, se, status = found.estimate, found.se, found.status
         except ModelError:
             estimate, se, status = np.nan, np.nan, "not identified"
@@ -119,9 +112,7 @@ def _one_trait(model: TwinModel, data: TwinData, level: float) -> tuple[Sample, 
     correlations = list(_correlations(sample, level))
     if sexed is not None:
         for sexes, word in (("FF", "female"), ("MM", "male")) if sexed.uncertain else ():
-            among = sexed.observations.chances[:, [kin.sexes == sexes for kin in sexed.table.kins]].any(
-                axis=1
-            )
+            among = sexed.observations.chances[:, [kin.sexes == sexes for kin in sexed.table.kins]].any(axis=1)
             others = ~np.isin(np.arange(len(data)), sexed.rows[among])
             rows = _correlations(draw(model, data.excluding(others, "")), level)
             correlations += [row | {"group": f"unknown, {word}"} for row in rows if row["group"] == "unknown"]
@@ -171,8 +162,7 @@ def check(data: TwinData, *traits: str | Sequence[str], level: float = 0.95, **o
     level = confidence(level)
     names = [name for item in traits for name in ([item] if isinstance(item, str) else item)] or [""]
     found = {
-        name: _one_trait(library_model("saturated", *filter(None, [name]), **options), data, level)
-        for name in names
+        name: _one_trait(library_model("saturated", *filter(None, [name]), **options), data, level) for name in names
     }
     tables: dict[str, list[pd.DataFrame]] = {}
     for trait, (_, own) in found.items():
@@ -182,9 +172,9 @@ def check(data: TwinData, *traits: str | Sequence[str], level: float = 0.95, **o
             )
     sample = max((sample for sample, _ in found.values()), key=len)
     notes = list(dict.fromkeys(note for each, _ in found.values() for note in each.notes))
-    notes += [
-        f"The sample is that of {sample.table.traits[0]}, the largest; each trait's is in the table."
-    ] * (len(found) > 1)
+    notes += [f"The sample is that of {sample.table.traits[0]}, the largest; each trait's is in the table."] * (
+        len(found) > 1
+    )
     settings = describe(sample) | {"traits": list(found), "level": level}
     joined = {name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()}
     return Result("check", settings, {"pairs": len(sample)}, joined, sample.accounting(), notes)

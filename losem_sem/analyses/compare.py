@@ -56,9 +56,7 @@ def compare(
     # Without zygosity, groups with means and variances of their own would fit any lump in the data.
     full = saturated_table(sample, ALL_EQUAL if sample.uncertain else frozenset())
     fitted = {"saturated": (len(full.parameters), deviance(sample, full))}
-    fitted |= {
-        name: (len(samples[name].table.parameters), result.minus2ll) for name, result in results.items()
-    }
+    fitted |= {name: (len(samples[name].table.parameters), result.minus2ll) for name, result in results.items()}
     models = pd.DataFrame(
         {"model": name, "parameters": free} | information_criteria(value, free, len(sample))
         for name, (free, value) in fitted.items()
@@ -67,9 +65,7 @@ def compare(
     for name, against in _NESTED:
         ratio, df = fitted[name][1] - fitted[against][1], fitted[against][0] - fitted[name][0]
         p_value = chi2_p(ratio, df) if against == "saturated" else boundary_p(ratio, len(sample.table.traits))
-        tests.append(
-            {"model": name, "against": against, "chi2": np.maximum(ratio, 0), "df": df, "p_value": p_value}
-        )
+        tests.append({"model": name, "against": against, "chi2": np.maximum(ratio, 0), "df": df, "p_value": p_value})
     tables: dict[str, Any] = {"models": models, "tests": pd.DataFrame(tests)}
     for table in ("components", "parameters"):
         tables[table] = stacked({name: result.tables[table] for name, result in results.items()}, "model")
@@ -94,12 +90,7 @@ def compare(
 
 @checked
 def compare_zygosity(
-    model: TwinModel,
-    data: TwinData,
-    p_mz: float | str | None = None,
-    *,
-    intervals: str = "auto",
-    level: float = 0.95,
+    model: TwinModel, data: TwinData, p_mz: float | str | None = None, *, intervals: str = "auto", level: float = 0.95
 ) -> Result:
     """Fit same-sex pairs with their known zygosity and with it hidden: Table 4 of Benyamin et al. (2006).
 
@@ -115,10 +106,7 @@ def compare_zygosity(
         tables[table] = stacked({name: result.tables[table] for name, result in results.items()}, "model")
     unique = tables["components"].query("quantity == 'E_share'")
     familial = unique.assign(
-        quantity="familial_share",
-        estimate=1 - unique.estimate,
-        lower=1 - unique.upper,
-        upper=1 - unique.lower,
+        quantity="familial_share", estimate=1 - unique.estimate, lower=1 - unique.upper, upper=1 - unique.lower
     )
     tables["components"] = pd.concat([tables["components"], familial]).sort_values(
         "model", kind="stable", ignore_index=True

@@ -57,7 +57,7 @@ class Curve(Fitted):
         super().__init__("curve", sample, fits, settings, statistics, tables, local.targets, order)
 
     def _at(self, target: object) -> tuple[Fits, int]:
-        if target is None or np.isin(target, self._local.targets):
+        if target is None or target in self._local.targets.tolist():
             return super()._at(target)
         return self._local.at(self._local.moderator.targets(target)[0][:1]).fits, 0
 
@@ -93,17 +93,13 @@ class Curve(Fitted):
         def refit(count: int) -> Array:
             return items.values(fits.point(solve(count).theta, restored=False))
 
-        values = replicate(
-            refit, "permutations", permutations, (len(items), fits.columns), together, progress
-        )
+        values = replicate(refit, "permutations", permutations, (len(items), fits.columns), together, progress)
         observed = fits.estimates.value[wanted]
         statistic, p_value, failed = zip(*map(variance_test, observed, values), strict=True)
         lower, upper = np.stack([percentiles(each, self.settings["level"]) for each in values], axis=1)
         envelope = {"estimate": observed, "lower": lower, "upper": upper}
         self.settings["permutation_test"] = {"permutations": permutations, "seed": seed}
-        self.tables["envelope"] = long_table(
-            identities(fits.quantities, wanted), self._targets, envelope, self._order
-        )
+        self.tables["envelope"] = long_table(identities(fits.quantities, wanted), self._targets, envelope, self._order)
         self.tables["permutation_test"] = self._names(wanted).assign(
             statistic=statistic, p_value=p_value, failed=failed
         )
@@ -119,9 +115,7 @@ class Curve(Fitted):
         lower, upper = fits.intervals(stdtrit(fewest, ndtr(widths[:, None])))
         values = {"estimate": fits.estimates.value[wanted], "lower": lower[wanted], "upper": upper[wanted]}
         self.settings["bands"] = {"seed": seed}
-        self.tables["bands"] = long_table(
-            identities(fits.quantities, wanted), self._targets, values, self._order
-        )
+        self.tables["bands"] = long_table(identities(fits.quantities, wanted), self._targets, values, self._order)
         return self.tables["bands"]
 
     @one_thread
@@ -157,12 +151,9 @@ class Curve(Fitted):
         moderator = self._local.moderator
         if between:
             moderator.targets(contrast_ends(between))
-        paper = {
-            name: moderator.mean + moderator.sd * np.array(ends) for name, ends in PAPER_CONTRASTS.items()
-        }
+        paper = {name: moderator.mean + moderator.sd * np.array(ends) for name, ends in PAPER_CONTRASTS.items()}
         spans = {
-            f"{ends[0]:g} to {ends[1]:g}": np.array(ends, dtype=float)
-            for ends in np.array(between, dtype=float)
+            f"{ends[0]:g} to {ends[1]:g}": np.array(ends, dtype=float) for ends in np.array(between, dtype=float)
         } or paper
         ends = np.concatenate(list(spans.values()))
         local = self._local.at(np.unique(np.clip(ends, moderator.values.min(), moderator.values.max())))
@@ -174,16 +165,11 @@ class Curve(Fitted):
             i, j = np.abs(local.targets[:, None] - span).argmin(axis=0)
             inside = bool(moderator.inside(span).all())
             estimate = np.diff(fits.estimates.value[wanted][:, [i, j]])[:, 0] * (1 if inside else np.nan)
-            se = (
-                np.sqrt(np.maximum(matrices[:, i, i] + matrices[:, j, j] - 2 * matrices[:, i, j], 0))
-                + 0 * estimate
-            )
+            se = np.sqrt(np.maximum(matrices[:, i, i] + matrices[:, j, j] - 2 * matrices[:, i, j], 0)) + 0 * estimate
             degrees = float(np.clip(fits.covariance.clusters[[i, j]].min() - 1, 1, 1e12))
             half = stdtrit(degrees, 0.5 + self.settings["level"] / 2) * se
             status = "outside the data" if not inside else "failed" if not fits.usable[[i, j]].all() else ""
-            table = self._names(wanted).assign(
-                estimate=estimate, se=se, lower=estimate - half, upper=estimate + half
-            )
+            table = self._names(wanted).assign(estimate=estimate, se=se, lower=estimate - half, upper=estimate + half)
             table["p_value"] = 2 * stdtr(degrees, -np.abs(estimate) / (se + 1e-300))
             table["status"] = status or np.where(
                 np.isnan(estimate), "undefined", "sparse" if sparse[[i, j]].any() else "ok"
@@ -200,9 +186,7 @@ class Curve(Fitted):
         if not 0 < len(multiples) <= 12:
             raise SettingError("Give from 1 to 12 multiples of the bandwidth.")
         for multiple in multiples:
-            bandwidth = local.moderator.bandwidth(
-                limits.number("A multiple", multiple, 0.01, 100) * local.bandwidth
-            )
+            bandwidth = local.moderator.bandwidth(limits.number("A multiple", multiple, 0.01, 100) * local.bandwidth)
             smoothing = Smoothing(local.smoothing.method, local.smoothing.kernel, bandwidth)
             other = LocalFits(self._sample, local.moderator, smoothing, local.targets)
             curve = Curve(other, np.arange(len(local.targets)), self.settings["level"], False)
@@ -275,11 +259,8 @@ def losem(
         confidence(level),
     )
     model = model if method == "published" else model.without_covariate(moderator)
-    sample = draw(model, data, moderator, lambda: data.pair_numbers(moderator, "moderator", pair_mean)[:, None]
-    )
+    sample = draw(model, data, moderator, lambda: data.pair_numbers(moderator, "moderator", pair_mean)[:, None])
     values = Moderator(moderator, sample.moderator)
     distinct, order = values.targets(targets, target_count)
     width = None if isinstance(bandwidth, str) and bandwidth.lower() == "cv" else values.bandwidth(bandwidth)
-    return Curve(
-        LocalFits(sample, values, Smoothing(method, kernel, width), distinct), order, level, pair_mean
-    )
+    return Curve(LocalFits(sample, values, Smoothing(method, kernel, width), distinct), order, level, pair_mean)

@@ -39,9 +39,7 @@ def shape(values: Array) -> dict[str, float]:
         "kurtosis": kurtosis,
         "kurtosis_se": kurtosis_se,
         "moments_p_value": chi2_p((skewness / skewness_se) ** 2 + (kurtosis / kurtosis_se) ** 2, 2),
-        "ks_p_value": float(lilliefors(one_each)[1])
-        if len(one_each) >= _FEWEST and one_each.std() > 0
-        else math.nan,
+        "ks_p_value": float(lilliefors(one_each)[1]) if len(one_each) >= _FEWEST and one_each.std() > 0 else math.nan,
     }
 
 

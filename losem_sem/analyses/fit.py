@@ -44,9 +44,7 @@ def _statistics(sample: Sample, fits: Fits) -> dict[str, float]:
     statistics = {"pairs": len(sample)} | likelihood_statistics(sample, float(fits.solution.value[0]), free)
     if sample.simple and not fits.problem.mixed and fits.usable[0]:
         full = saturated_table(sample)
-        independent = full.replacing(
-            {p.name: ZERO for p in full.parameters if p.kind in ("covariance", "slope")}
-        )
+        independent = full.replacing({p.name: ZERO for p in full.parameters if p.kind in ("covariance", "slope")})
         best, worst = deviance(sample, full), deviance(sample, independent)
         df, worst_df = len(full.parameters) - free, len(full.parameters) - len(independent.parameters)
         if math.isfinite(best + worst) and df >= 0 < worst_df:
@@ -114,7 +112,11 @@ def fit_sample(
         quick = small and problem.likelihood.work * len(fits.quantities) <= _QUICK
         if problem.mixed:  # whose likelihood is far from quadratic unless it pins heritability down well
             shares = fits.quantities.of_kind("share")
-            quick = small and len(sample) * len(sample.table.traits) ** 3 <= 20_000 and (fits.estimates.spread[shares] > 0.075).any()
+            quick = (
+                small
+                and len(sample) * len(sample.table.traits) ** 3 <= 20_000
+                and bool((fits.estimates.spread[shares] > 0.075).any())
+            )
         intervals = "profile" if sample.simple and quick else "wald"
     bounds = np.array(fits.intervals(critical))
     notes = []
@@ -123,16 +125,15 @@ def fit_sample(
         bounds = np.where(np.isnan(profiled), bounds, profiled)
         missed = np.any(np.isnan(profiled), axis=0)[:, 0] & (fits.estimates.spread[:, 0] > 0)
         missed &= fits.quantities.of_kind("variance", "share", "correlation", "definition")
-        names = dict.fromkeys(" ".join(filter(None, [item.name, item.trait, item.group])) for item, bad in zip(fits.quantities, missed, strict=True) if bad)
+        names = dict.fromkeys(
+            " ".join(filter(None, [item.name, item.trait, item.group]))
+            for item, bad in zip(fits.quantities, missed, strict=True)
+            if bad
+        )
         notes = [f"No profile limit was found for {', '.join(names)}; Wald's stands in."] * bool(names)
     settings = {"intervals": intervals, "level": level, "standard_errors": "robust" if robust else "normal"}
     result = Fitted(
-        "fit",
-        sample,
-        fits,
-        settings,
-        partial(_statistics, sample, fits),
-        estimate_tables(fits, (bounds[0], bounds[1])),
+        "fit", sample, fits, settings, partial(_statistics, sample, fits), estimate_tables(fits, (bounds[0], bounds[1]))
     )
     result.notes += notes
     return result

@@ -135,7 +135,9 @@ class Fitted(Result):
         # The liability is fitted with E at 1, and drawn with the labels' standardised values.
         labels = [item for item in self._fits.quantities if item.kind in ("label", "path")]
         values = self._values([item.value for item in labels], target).tolist()
-        return path_table(self._sample.model.table(), {item.name: value for item, value in zip(labels, values, strict=True)})
+        return path_table(
+            self._sample.model.table(), {item.name: value for item, value in zip(labels, values, strict=True)}
+        )
 
     def diagram(self, target: object = None, path: Any = None) -> Any:
         """The path diagram with the estimates, at a target if there are any."""
@@ -150,14 +152,10 @@ class Fitted(Result):
         sample, fits = self._sample, self._fits
         posterior = sample.p_mz
         if isinstance(likelihood := fits.problem.likelihood, Mixture) and sample.uncertain:
-            solution = (
-                fits.solution if fits.weights.fits == 1 and self.analysis != "curve" else fits.problem.fit()
-            )
+            solution = fits.solution if fits.weights.fits == 1 and self.analysis != "curve" else fits.problem.fit()
             is_mz = [kin.name.upper().startswith("MZ") for kin in sample.table.kins]
             posterior = likelihood.group_chances(solution.theta)[:, is_mz].sum(axis=1)
-        return pd.DataFrame(
-            {"prior": sample.p_mz, "posterior": posterior}, index=sample.data.index[sample.rows]
-        )
+        return pd.DataFrame({"prior": sample.p_mz, "posterior": posterior}, index=sample.data.index[sample.rows])
 
     def _tested(self) -> Array:
         """The quantities that tests and bands are about: components and definitions."""
@@ -171,19 +169,14 @@ class Fitted(Result):
         resampler, items = Resampler(sample.strata, sample.order, seed), fits.quantities.subset(wanted)
 
         def refit(count: int) -> Array:
-            drawn = [
-                replace(fits.weights, scale=sample.scale * resampler.counts(sample.cluster))
-                for _ in range(count)
-            ]
+            drawn = [replace(fits.weights, scale=sample.scale * resampler.counts(sample.cluster)) for _ in range(count)]
             return items.values(fits.point(fits.refit(drawn).theta))
 
         together = max(min(fits.problem.batch // fits.weights.fits, 4_000_000 // len(sample)), 1)
         values = replicate(refit, "replicates", replicates, (len(items), fits.columns), together, progress)
         estimate, level = fits.estimates.value[wanted], self.settings["level"]
         located = fits.locations[wanted]
-        values[located] = (
-            estimate[located, None] + (values[located] - estimate[located, None]) * fits.widening
-        )
+        values[located] = estimate[located, None] + (values[located] - estimate[located, None]) * fits.widening
         good = np.isfinite(values) & np.isfinite(estimate)[:, None]
         values[~good] = np.nan
         lower, upper = np.stack([percentiles(each, level) for each in values], axis=1)
@@ -195,7 +188,5 @@ class Fitted(Result):
         columns |= {"lower": np.where(stuck, wald[0], lower), "upper": np.where(stuck, wald[1], upper)}
         columns["failed"] = (~good).sum(axis=1)
         self.settings["bootstrap"] = {"replicates": replicates, "seed": seed}
-        self.tables["bootstrap"] = long_table(
-            identities(fits.quantities, wanted), self._targets, columns, self._order
-        )
+        self.tables["bootstrap"] = long_table(identities(fits.quantities, wanted), self._targets, columns, self._order)
         return self.tables["bootstrap"]

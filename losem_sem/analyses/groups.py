@@ -31,20 +31,14 @@ def assign(model: TwinModel, data: TwinData) -> Groups:
         known = {code(name): chances for name, chances in by_kind.items()}
         columns = [
             np.max(
-                [
-                    known[code(value)] if code(value) in known else data.coded({code(value)})
-                    for value in group
-                ],
-                axis=0,
+                [known[code(value)] if code(value) in known else data.coded({code(value)}) for value in group], axis=0
             )
             for group in model.groups
         ]
         chances = np.column_stack(columns).astype(float)
         total = chances.sum(axis=1)
         if (total > 1 + 1e-9).any():
-            raise DataError(
-                f"Some pairs are in two of the groups {', '.join(model.group_names)}. Make them distinct."
-            )
+            raise DataError(f"Some pairs are in two of the groups {', '.join(model.group_names)}. Make them distinct.")
         kins = tuple(Kin(name) for name in model.group_names)
         return Groups(kins, chances * (total > 1 - 1e-9)[:, None], "in none of the model's groups")
     if not model.by_sex:
@@ -53,14 +47,14 @@ def assign(model: TwinModel, data: TwinData) -> Groups:
     twins = np.where((sexes.twins == 0) & (data.kind == "MZ")[:, None], sexes.twins[:, ::-1], sexes.twins)
     if not sexes.named or not twins.any():
         raise DataError(
-            "A sex-limitation model needs the twins' sexes. Name the column with `sex=` (and `female=` if it is numeric), "
+            "A sex-limitation model needs the twins' sexes. Name the column with `sex=` (and `female=` if it is "
+            "numeric), "
             "or say what the zygosity codes mean, as in `codes={1: 'MZM', 2: 'MZF', 5: 'DZMF'}`."
         )
-    if (sexes.opposite & ~twins.any(axis=1) & ~data.set_aside).any() and not (
-        sexes.opposite & twins.all(axis=1)
-    ).any():
+    if (sexes.opposite & ~twins.any(axis=1) & ~data.set_aside).any() and not (sexes.opposite & twins.all(axis=1)).any():
         raise DataError(
-            "The data do not say which twin of an opposite-sex pair is the woman. Name the sex column with `sex=`, or give "
+            "The data do not say which twin of an opposite-sex pair is the woman. Name the sex column with `sex=`, "
+            "or give "
             "`codes={'DZOS': 'DZFM'}` if she is twin 1 and 'DZMF' if she is twin 2."
         )
     women, men, mixed = (twins == 1).all(axis=1), (twins == 2).all(axis=1), twins.sum(axis=1) == 3
@@ -76,15 +70,9 @@ def check_present(model: TwinModel, groups: Groups, kept: Array, data: TwinData)
     if not model.groups and not model.by_sex and present.sum() >= 2:
         return present
     if missing := [
-        kin.name
-        for kin, has, spare in zip(groups.kins, present, optional, strict=True)
-        if not has and not spare
+        kin.name for kin, has, spare in zip(groups.kins, present, optional, strict=True) if not has and not spare
     ]:
-        remedy = (
-            "Check `p_mz`."
-            if (data.kind == UNKNOWN).any()
-            else "Check the zygosity codes, and `mz=` and `dz=`."
-        )
+        remedy = "Check `p_mz`." if (data.kind == UNKNOWN).any() else "Check the zygosity codes, and `mz=` and `dz=`."
         raise DataError(
             f"There are no {' or '.join(missing)} pairs with data, and the model needs that group. {remedy}"
         )

@@ -39,9 +39,7 @@ class LocalFits:
     def __init__(self, sample: Sample, moderator: Moderator, smoothing: Smoothing, targets: Array) -> None:
         self.sample, self.moderator, self.smoothing, self.targets = sample, moderator, smoothing, targets
         self._strata = sample.strata if smoothing.method == "local-linear" else None
-        self._window = cache(
-            lambda h: Window(moderator.values[:, 0], targets, h, smoothing.kernel, sample.scale)
-        )
+        self._window = cache(lambda h: Window(moderator.values[:, 0], targets, h, smoothing.kernel, sample.scale))
         self.weights_of = cache(lambda h: self._window(h).weights(self._strata))
         # A wide window suits flat variances, but the mean may still bend, so its bandwidth stops at the paper's.
         stated, paper = smoothing.bandwidth, moderator.paper_bandwidth
@@ -86,14 +84,7 @@ class LocalFits:
                 return local_linear(constant, offsets, smoother.at_nodes(self.sample.scale))
 
             widening = smoother.widening(table, self.sample.scale, self.targets)
-        return Fits(
-            self.problem,
-            self.weights,
-            solution,
-            self.sample.cluster,
-            restore=self._restore,
-            widening=widening,
-        )
+        return Fits(self.problem, self.weights, solution, self.sample.cluster, restore=self._restore, widening=widening)
 
     def at(self, targets: Array) -> "LocalFits":
         """The same curve at other targets."""
@@ -120,11 +111,7 @@ class LocalFits:
     def _redrawn(self, random: np.random.Generator) -> Callable[[int], Solution]:
         """Categories have no residuals to shuffle, and their information changes with the prevalence. So each
         pair keeps its place, and its liabilities are drawn anew from the fit with constant shares."""
-        likelihood, observations, order = (
-            self.problem.likelihood,
-            self.problem.observations,
-            self.sample.order,
-        )
+        likelihood, observations, order = (self.problem.likelihood, self.problem.observations, self.sample.order)
         assert isinstance(likelihood, Ordinal) and observations.offset is not None
         cuts, correlation = likelihood.cutpoints(self._pooled.theta)
         cuts -= observations.offset[..., None]

@@ -15,9 +15,7 @@ from ..errors import DataError, SettingError, listing
 
 def stated_bandwidth(given: Any) -> tuple[float, bool]:
     """A bandwidth's number, and whether that is a multiple of the paper's."""
-    match = re.fullmatch(
-        r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([x×]?)\s*", str(given or "1x"), re.IGNORECASE
-    )
+    match = re.fullmatch(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([x×]?)\s*", str(given or "1x"), re.IGNORECASE)
     if not match or given == 0:
         raise SettingError(
             f"A bandwidth is a positive number, a multiple of the paper's such as '1.5x', or 'cv'; not {given!r}."
@@ -34,9 +32,7 @@ class Moderator:
 
     def __post_init__(self) -> None:
         if not self.sd > 1e-12 * abs(self.mean):
-            raise DataError(
-                f"The moderator '{self.name}' is constant in the pairs analysed. Choose one that varies."
-            )
+            raise DataError(f"The moderator '{self.name}' is constant in the pairs analysed. Choose one that varies.")
 
     @property
     def mean(self) -> float:
@@ -78,9 +74,7 @@ class Moderator:
         try:
             values = np.array(listed(given), dtype=float).ravel()
         except (TypeError, ValueError):
-            raise SettingError(
-                f"The targets are numbers, in units of {self.name}; not {str(given)[:60]}."
-            ) from None
+            raise SettingError(f"The targets are numbers, in units of {self.name}; not {str(given)[:60]}.") from None
         if not values.size or not self.inside(values).all():
             outside = listing(f"{value:g}" for value in values[~self.inside(values)]) or "none"
             raise SettingError(

@@ -29,9 +29,7 @@ from .trend import main_effect, restorer
 
 
 @one_thread
-def _tests(
-    sample: Sample, fits: Fits, search: Search, starts: Array, sets: dict[str, list[str]]
-) -> pd.DataFrame:
+def _tests(sample: Sample, fits: Fits, search: Search, starts: Array, sets: dict[str, list[str]]) -> pd.DataFrame:
     """Tests that each set of coefficients is zero."""
     table, theta, found = fits.problem.structure.table, fits.solution.theta, fits.covariance
     names, covariance = fits.problem.structure.names, found.lifted[..., 0]
@@ -40,7 +38,11 @@ def _tests(
     for source, members in by_source(table).items() if table.sources else ():
         own = np.isin(names, members)
         first = own & [not parameter.order for parameter in table.parameters]
-        regular[own] = source == "E" or fits.problem.structure.linear or clearly_present(theta[first, 0], covariance[np.ix_(first, first)])
+        regular[own] = (
+            source == "E"
+            or fits.problem.structure.linear
+            or clearly_present(theta[first, 0], covariance[np.ix_(first, first)])
+        )
     rows = []
     for name, coefficients in sets.items():
         zero, ratio = np.isin(names, coefficients), math.nan
@@ -48,7 +50,14 @@ def _tests(
             fewer = np.hstack([fits.problem.nudged(theta), starts[:, : max(starts.shape[1] // 2, 1)]])
             ratio = float(search.holding(zero).best(fewer).value[0] - fits.solution.value[0]) * len(sample)
         tested = zero & regular
-        rows.append(test_row(name, int(zero.sum()), ratio, wald(theta[tested, 0], covariance[np.ix_(tested, tested)], found.clusters[0])))
+        rows.append(
+            test_row(
+                name,
+                int(zero.sum()),
+                ratio,
+                wald(theta[tested, 0], covariance[np.ix_(tested, tested)], found.clusters[0]),
+            )
+        )
     return pd.DataFrame(rows, columns=list(test_row("", 0, 0, (0, 0, 0))))
 
 
@@ -59,9 +68,17 @@ def _floors(sample: Sample, fits: Fits, traits: Array) -> Array:
     """
     problem = sample.problem(traits=traits)
     plain = Fits(problem, problem.weights, problem.fit(1), sample.cluster, fits.robust)
-    shares = {(q.name[0], q.trait, q.group): spread for q, spread in zip(plain.quantities, plain.estimates.spread[:, 0], strict=True) if q.kind == "share" and q.name != "E_share"}
+    shares = {
+        (q.name[0], q.trait, q.group): spread
+        for q, spread in zip(plain.quantities, plain.estimates.spread[:, 0], strict=True)
+        if q.kind == "share" and q.name != "E_share"
+    }
     values = fits.quantities.values(fits.point(fits.solution.theta))[..., 0]
-    totals = {(q.trait, q.group): value for q, value in zip(fits.quantities, values, strict=True) if q.name == "total" and q.component}
+    totals = {
+        (q.trait, q.group): value
+        for q, value in zip(fits.quantities, values, strict=True)
+        if q.name == "total" and q.component
+    }
     floors = np.zeros(values.shape)
     for floor, item in zip(floors, fits.quantities, strict=True):
         if item.kind in ("share", "variance"):
@@ -70,9 +87,7 @@ def _floors(sample: Sample, fits: Fits, traits: Array) -> Array:
     return np.nan_to_num(floors)
 
 
-def _hypotheses(
-    problem: Problem, chosen: dict[str, list[str]], moderator: str, degree: int
-) -> dict[str, list[str]]:
+def _hypotheses(problem: Problem, chosen: dict[str, list[str]], moderator: str, degree: int) -> dict[str, list[str]]:
     def terms(parameters: Sequence[str], orders: Sequence[int]) -> list[str]:
         return [coefficient(name, moderator, order) for name in parameters for order in orders]
 
@@ -80,14 +95,11 @@ def _hypotheses(
     sets = {"no moderation": terms(everything, range(1, degree + 1))}
     if len(chosen) > 1:
         sets |= {
-            f"no moderation of {name}": terms(parameters, range(1, degree + 1))
-            for name, parameters in chosen.items()
+            f"no moderation of {name}": terms(parameters, range(1, degree + 1)) for name, parameters in chosen.items()
         }
     if degree > 1:
         sets[f"degree {degree - 1} is enough"] = terms(everything, [degree])
-    sets["no main effect"] = [
-        p.name for p in problem.structure.table.parameters if p.kind == "mean" and p.order
-    ]
+    sets["no main effect"] = [p.name for p in problem.structure.table.parameters if p.kind == "mean" and p.order]
     return {name: coefficients for name, coefficients in sets.items() if coefficients}
 
 
@@ -154,7 +166,8 @@ def parametric(
     differ = np.abs(values.values[:, 0] - values.values[:, -1]) > 1e-3 * values.sd
     apart = (differ @ sample.observations.chances).tolist()
     table = moderated(
-        sample.table, everything, moderator, degree, mean_degree, form == "exponential", apart if per_twin else None)
+        sample.table, everything, moderator, degree, mean_degree, form == "exponential", apart if per_twin else None
+    )
     if len(table.parameters) > limits.PARAMETERS:
         raise SettingError(
             f"This has {len(table.parameters):,} parameters; the limit is {limits.PARAMETERS}. Moderate fewer."
@@ -179,21 +192,14 @@ def parametric(
             smoother.widening(lambda at: np.ones((len(smoother.points), len(at))), sample.scale, distinct),
         )
     robust = is_robust(standard_errors, sample)
-    fits = Fits(
-        problem,
-        problem.weights,
-        search.best(first),
-        sample.cluster,
-        robust,
-        sites,
-        restore,
-        widening,
+    fits = Fits(problem, problem.weights, search.best(first), sample.cluster, robust, sites, restore, widening)
+    fits = (
+        replace(fits, floor=_floors(sample, fits, traits))
+        if len(by_source(sample.table).keys() & set("ADCT")) > 1
+        else fits
     )
-    fits = replace(fits, floor=_floors(sample, fits, traits)) if len(by_source(sample.table).keys() & set("ADCT")) > 1 else fits
     tables = estimate_tables(fits, fits.intervals(critical_value(level)), distinct, order=order)
-    tables["tests"] = lambda: _tests(
-        sample, fits, search, first, _hypotheses(problem, chosen, moderator, degree)
-    )
+    tables["tests"] = lambda: _tests(sample, fits, search, first, _hypotheses(problem, chosen, moderator, degree))
     tables["moderator"] = lambda: histogram(values.values.ravel())
     settings = {
         "moderator": moderator,
@@ -202,13 +208,7 @@ def parametric(
         "degree": degree,
         "mean_degree": mean_degree,
     }
-    settings |= {
-        "form": form,
-        "moderate": list(chosen),
-        "residualise": residualise,
-        "starts": starts,
-        "level": level,
-    }
+    settings |= {"form": form, "moderate": list(chosen), "residualise": residualise, "starts": starts, "level": level}
     settings["standard_errors"] = "robust" if robust else "normal"
     statistics = {"pairs": len(sample)} | likelihood_statistics(
         sample, float(fits.solution.value[0]), len(table.parameters)

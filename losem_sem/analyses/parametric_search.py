@@ -25,14 +25,12 @@ def _binned(inputs: Array, degree: int) -> Array:
     edges = (3 * even + np.linspace(ranked[0], ranked[-1], bins + 1))[1:-1] / 4
     ends = [ranked[:_EXTREMES], ranked[-_EXTREMES - 1 : -1]] if alone else []
     which = np.searchsorted(np.sort(np.concatenate([edges, *ends])), inputs.ravel())
-    return (np.bincount(which, inputs.ravel()) / np.maximum(np.bincount(which), 1))[which].reshape(
-        inputs.shape
-    )
+    return (np.bincount(which, inputs.ravel()) / np.maximum(np.bincount(which), 1))[which].reshape(inputs.shape)
 
 
 @dataclass(frozen=True)
 class Search:
-    """Every start is tried on the `coarse` problem, whose moderator is binned, and the best go on to the `exact` one."""
+    """Starts are tried on the `coarse` problem, whose moderator is binned; the best go on to the `exact` one."""
 
     exact: Problem
     coarse: Problem
@@ -66,10 +64,7 @@ class Search:
         unique = np.array([item.name == "E" and item.kind == "variance" for item in items])
         grid = np.append(0, np.linspace(observations.inputs.min(), observations.inputs.max(), 200))
         inputs = np.vstack(
-            [
-                np.repeat(observations.centres[:, None], len(grid), axis=1),
-                *[grid] * len(structure.table.inputs),
-            ]
+            [np.repeat(observations.centres[:, None], len(grid), axis=1), *[grid] * len(structure.table.inputs)]
         )
         values = items.subset(unique).function.value(Function.point(solution.theta, inputs))[..., 0]
         return bool((values < 0.03 * values[:, :1]).any())
@@ -81,7 +76,6 @@ class Search:
             daring = exact.starts(8 * starts.shape[1], daring=True)
             cheap = exact.likelihood.cells <= _CHEAP
             solution.improve(
-                np.zeros(1, dtype=int),
-                exact.search(exact.totals, daring) if cheap else self._from(daring[:, ::2]),
+                np.zeros(1, dtype=int), exact.search(exact.totals, daring) if cheap else self._from(daring[:, ::2])
             )
         return exact.aligned(solution)

@@ -1,4 +1,4 @@
-"""Each analysis with its follow-up steps, from one flat set of options. The command line and batch plans share these."""
+"""Each analysis with its follow-up steps, from the flat options of the command line and of batch plans."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -49,9 +49,7 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "bootstrap": lambda value: limits.whole("bootstrap", value, 0, limits.RESAMPLES),
     "degree": lambda value: limits.whole("degree", value, 0, limits.DEGREE),
     "mean_degree": lambda value: limits.whole("mean_degree", value, 0, limits.DEGREE),
-    "parametric": lambda value: [
-        limits.whole("A parametric degree", each, 0, limits.DEGREE) for each in listed(value)
-    ],
+    "parametric": lambda value: [limits.whole("A parametric degree", each, 0, limits.DEGREE) for each in listed(value)],
     "starts": lambda value: limits.whole("starts", value, 1, limits.STARTS),
     "seed": lambda value: limits.whole("seed", value, 0, limits.SEED),
 }
@@ -105,9 +103,7 @@ def run(
     steps = {key: value for key, value in options.items() if key in _STEPS.get(analysis, [])}
     own = {key: value for key, value in options.items() if key not in steps}
     if analysis in WITHOUT_MODEL:
-        shared = {
-            key: value for key, value in model_options.items() if key in ("covariates", "ordinal", "kurtosis")
-        }
+        shared = {key: value for key, value in model_options.items() if key in ("covariates", "ordinal", "kurtosis")}
         return ANALYSES[analysis](data, *traits, **own, **shared)
     built = library_model(model or "ace", *traits, **model_options)
     result = ANALYSES[analysis](built, data, *([moderator] if analysis in MODERATED else []), **own)

@@ -82,12 +82,7 @@ class Sample:
     def order(self) -> Array:
         """An order of the pairs that does not depend on the file's, nor on which twin comes first."""
         traits = np.nan_to_num(self.observations.traits)
-        keys = (
-            traits.max(axis=1),
-            np.sort(traits, axis=1).sum(axis=1),
-            self.moderator.sum(axis=1),
-            self.strata,
-        )
+        keys = (traits.max(axis=1), np.sort(traits, axis=1).sum(axis=1), self.moderator.sum(axis=1), self.strata)
         return np.lexsort(keys)
 
     def problem(self, table: PairTable | None = None, **changes: Any) -> Problem:
@@ -99,11 +94,7 @@ class Sample:
         """What was read, kept and dropped."""
         chances, seen = self.observations.chances, self.observations.seen
         certain = self.observations.certain
-        groups = {
-            kin.name: int(count)
-            for kin, count in zip(self.table.kins, certain @ chances, strict=True)
-            if count
-        }
+        groups = {kin.name: int(count) for kin, count in zip(self.table.kins, certain @ chances, strict=True) if count}
         members = np.array([variable.member for variable in self.table.observed])
         lone = seen[:, members == 1].any(axis=1) != seen[:, members == 2].any(axis=1)
         return {
@@ -123,9 +114,7 @@ def _covariates(model: TwinModel, data: TwinData, used: Array) -> dict[str, dict
         if folded(name) in map(folded, model.traits):
             raise ModelError(f"'{name}' is a trait, so it cannot be a covariate too.")
         columns = (
-            [data.single(name)]
-            if model.groups and name not in model.added
-            else data.variable(name)[: max(members, 2)]
+            [data.single(name)] if model.groups and name not in model.added else data.variable(name)[: max(members, 2)]
         )
         found[name] = covariate_columns(data, name, columns, used)
     if sum(map(len, found.values())) > limits.COVARIATE_COLUMNS:
@@ -166,11 +155,9 @@ def _refuse_own_values(predictors: list[tuple[str, Array]], traits: Array) -> No
             raise DataError(f"'{name}' holds a twin's value of a trait, so it cannot be a covariate or moderator too.")
 
 
-def draw(
-    model: TwinModel, data: TwinData, moderator_name: str = "", read: Callable[[], Array] | None = None
-) -> Sample:
+def draw(model: TwinModel, data: TwinData, moderator_name: str = "", read: Callable[[], Array] | None = None) -> Sample:
     """The sample of a model. `read` gives the moderator (pairs, 1 or 2), with NaN where it is missing."""
-    
+
     if moderator_name and folded(moderator_name) in map(folded, model.traits):
         raise DataError(f"'{moderator_name}' is a trait of the model, so it cannot be the moderator too.")
     moderator = np.empty((len(data), 0)) if read is None else read()
@@ -181,9 +168,7 @@ def draw(
             dropped[reason] = dropped.get(reason, 0) + count
             kept[unwanted] = False
             if not kept.any():
-                raise DataError(
-                    f"No pair is left: the last {count:,} were dropped ({reason}). Check that column."
-                )
+                raise DataError(f"No pair is left: the last {count:,} were dropped ({reason}). Check that column.")
 
     groups = assign(model, data)
     drop(data.set_aside, "opposite sex")
@@ -192,9 +177,7 @@ def draw(
     drop(np.any(np.isnan(moderator), axis=1), f"no value of {moderator_name}")
     scale = np.ones(len(data)) if data.weights is None else data.pair_numbers(data.weights, "weight")
     if (scale < 0).any():
-        raise DataError(
-            f"The weights in '{data.weights}' must not be negative. Declare codes with `missing=`."
-        )
+        raise DataError(f"The weights in '{data.weights}' must not be negative. Declare codes with `missing=`.")
     drop(~(scale > 0), "sampling weight missing or zero")
     cluster = data.clusters()
     if cluster is not None:
@@ -203,19 +186,18 @@ def draw(
     drop(np.all(np.isnan(traits), axis=1), "no trait value")
     covariates = _covariates(model, data, kept)
     present = check_present(model, groups, kept, data)
-    shapes = tuple(
-        (name, Covariate(next(iter(c.values())).shape[1] > 1, tuple(c))) for name, c in covariates.items()
-    )
+    shapes = tuple((name, Covariate(next(iter(c.values())).shape[1] > 1, tuple(c))) for name, c in covariates.items())
     kins = tuple(kin for kin, has in zip(groups.kins, present, strict=True) if has)
     table = model.table(Layout(kins, shapes, len(categories)))
-    seen_kurtosis = (
-        known_kurtosis(data, table, traits) if model.kurtosis or (data.p_mz % 1 > 0).any() else None
-    )
+    seen_kurtosis = known_kurtosis(data, table, traits) if model.kurtosis or (data.p_mz % 1 > 0).any() else None
     traits = _woman_first(traits, [variable.member for variable in table.observed], groups.swapped)
     matrix = _covariate_matrix(table, covariates, len(data))
     matrix = _woman_first(matrix, [variable.member for variable in table.covariates], groups.swapped)
     moderator = _woman_first(moderator, [1, 2][: moderator.shape[1]], groups.swapped)
-    predictors = [*zip((c.trait for c in table.covariates), matrix.T, strict=True), *((moderator_name, m) for m in moderator.T)]
+    predictors = [
+        *zip((c.trait for c in table.covariates), matrix.T, strict=True),
+        *((moderator_name, m) for m in moderator.T),
+    ]
     _refuse_own_values(predictors, traits)
     before = np.count_nonzero(~np.isnan(traits[kept]))
     for covariate, column in zip(table.covariates, matrix.T, strict=True):
@@ -231,9 +213,7 @@ def draw(
     for covariate, name in zip(table.covariates, columns, strict=True):
         values = matrix[:, np.equal(columns, name)]
         if np.nanmin(values) == np.nanmax(values):
-            raise DataError(
-                f"The covariate '{covariate.trait}' is constant in the pairs analysed. Leave it out."
-            )
+            raise DataError(f"The covariate '{covariate.trait}' is constant in the pairs analysed. Leave it out.")
     centres = _centres(matrix, columns)
     observations = Observations(
         traits=traits,
@@ -246,7 +226,8 @@ def draw(
         cluster = np.unique(cluster[rows], return_inverse=True)[1]
         if cluster.max() < 9:
             raise DataError(
-                f"'{data.cluster}' has {cluster.max() + 1} clusters, too few for standard errors. Use it as a covariate."
+                f"'{data.cluster}' has {cluster.max() + 1} clusters, too few for standard errors. Use it as a "
+                "covariate."
             )
     sample = Sample(
         model,
@@ -266,8 +247,8 @@ def draw(
     if categories:
         if sample.uncertain or sample.kurtosis:
             raise ModelError(
-                "The liability model is not built for unknown zygosity or kurtosis: categories cannot tell MZ from DZ pairs. "
-                "Use the pairs of known zygosity."
+                "The liability model is not built for unknown zygosity or kurtosis: categories cannot tell MZ from "
+                "DZ pairs. Use the pairs of known zygosity."
             )
         notes.append(
             f"{table.traits[0]} is ordinal ({' < '.join(categories)}), so this is the liability-threshold model."

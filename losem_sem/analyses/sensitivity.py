@@ -26,9 +26,7 @@ def sensitivity(sample: Sample, fits: Fits, targets: Array | None) -> pd.DataFra
         else items.of_kind("definition" if sample.table.definitions else "variance")
     )
     few = np.unique(
-        np.quantile(np.arange(fits.columns), [0, 0.5, 1] if fits.columns < 9 else [0.2, 0.5, 0.8])
-        .round()
-        .astype(int)
+        np.quantile(np.arange(fits.columns), [0, 0.5, 1] if fits.columns < 9 else [0.2, 0.5, 0.8]).round().astype(int)
     )
     part = slice(None) if fits.weights.fits == 1 else few
     fits = replace(fits, weights=fits.weights[part], solution=fits.solution[part], restore=None)
@@ -46,8 +44,7 @@ def sensitivity(sample: Sample, fits: Fits, targets: Array | None) -> pd.DataFra
         if kurtosis != sample.kurtosis
     ]
     cases += [
-        (sample.kurtosis, shift, why)
-        for shift, why in ((-_LOG_ODDS, "fewer MZ pairs"), (_LOG_ODDS, "more MZ pairs"))
+        (sample.kurtosis, shift, why) for shift, why in ((-_LOG_ODDS, "fewer MZ pairs"), (_LOG_ODDS, "more MZ pairs"))
     ]
     parts = []
     for kurtosis, shift, why in cases:
@@ -55,23 +52,13 @@ def sensitivity(sample: Sample, fits: Fits, targets: Array | None) -> pd.DataFra
         moved /= moved.sum(axis=1, keepdims=True)
         solution = fits.solution
         if why != "as fitted":
-            other = Problem(
-                problem.structure, replace(problem.observations, chances=moved), sample.scale, kurtosis
-            )
+            other = Problem(problem.structure, replace(problem.observations, chances=moved), sample.scale, kurtosis)
             solution = replace(fits, problem=other).refit([fits.weights])
             if not len(fits.sites):
                 everything = np.arange(fits.weights.fits)
-                solution.improve(
-                    everything, other.search(other.likelihood.totals(fits.weights), other.starts(2))
-                )
+                solution.improve(everything, other.search(other.likelihood.totals(fits.weights), other.starts(2)))
         values = items.values(fits.point(solution.theta))[shown, :, 0]
-        table = long_table(
-            identities(items, shown), None if targets is None else targets[few], {"estimate": values}
-        )
-        about = {
-            "assumption": why,
-            "kurtosis": kurtosis,
-            "p_mz": float(moved[doubtful][:, is_mz].sum(axis=1).mean()),
-        }
+        table = long_table(identities(items, shown), None if targets is None else targets[few], {"estimate": values})
+        about = {"assumption": why, "kurtosis": kurtosis, "p_mz": float(moved[doubtful][:, is_mz].sum(axis=1).mean())}
         parts.append(table.assign(**about)[[*about, *table.columns]])
     return pd.concat(parts, ignore_index=True)

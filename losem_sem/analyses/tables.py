@@ -41,10 +41,7 @@ def _texts(entries: tuple[str | None, ...]) -> Any:
 
 
 def long_table(
-    names: Mapping[str, list[Any]],
-    targets: Array | None,
-    values: Mapping[str, Any],
-    order: Array | None = None,
+    names: Mapping[str, list[Any]], targets: Array | None, values: Mapping[str, Any], order: Array | None = None
 ) -> pd.DataFrame:
     """A row for each target and quantity. `values` broadcast to (quantities, targets); `order` sorts the targets."""
     count, columns = len(next(iter(names.values()))), 1 if targets is None else len(targets)
@@ -63,9 +60,9 @@ def effective_pairs(sample: Sample, fits: Fits) -> tuple[dict[str, Array], Array
     parts = np.column_stack([sample.p_mz, 1 - sample.p_mz])
     if sample.categories:
         traits = sample.observations.traits
-        cases = (
-            sample.observations.seen & (traits != np.bincount(traits[traits >= 0].astype(int)).argmax())
-        ).sum(axis=1)
+        cases = (sample.observations.seen & (traits != np.bincount(traits[traits >= 0].astype(int)).argmax())).sum(
+            axis=1
+        )
         unlike = np.abs(traits[:, 0] - traits[:, 1]) > 0
         parts = np.hstack([parts, parts * cases[:, None], parts * unlike[:, None]])
     first, second = (each.sums(parts.__getitem__)[:, 0] for each in (fits.weights, fits.weights.squared()))
@@ -78,20 +75,13 @@ def effective_pairs(sample: Sample, fits: Fits) -> tuple[dict[str, Array], Array
     sparse |= fits.covariance.clusters < _FEWEST_CLUSTERS
     if sample.categories:
         found = first[2:].reshape(2, 2, -1) * first[:2] / second[:2]
-        sparse |= (found < np.array([_FEWEST_CASES, _FEWEST_DISCORDANT])[:, None, None])[:, needed].any(
-            axis=(0, 1)
-        )
+        sparse |= (found < np.array([_FEWEST_CASES, _FEWEST_DISCORDANT])[:, None, None])[:, needed].any(axis=(0, 1))
     return counts, sparse
 
 
 def statuses(fits: Fits, sparse: Array | bool) -> Array:
     """The place in `_STATUSES` of each estimate."""
-    conditions = [
-        ~fits.covariance.identified,
-        ~fits.solution.converged,
-        np.isnan(fits.estimates.value),
-        sparse,
-    ]
+    conditions = [~fits.covariance.identified, ~fits.solution.converged, np.isnan(fits.estimates.value), sparse]
     return np.select(np.broadcast_arrays(*conditions), [3, 4, 2, 1], 0)
 
 
@@ -109,26 +99,17 @@ def estimate_tables(
     values["status"] = statuses(fits, sparse)
 
     def table(which: Array, names: Mapping[str, list[Any]], extra: Mapping[str, Array]) -> pd.DataFrame:
-        return long_table(
-            names, targets, {name: value[which] for name, value in values.items()} | dict(extra), order
-        )
+        return long_table(names, targets, {name: value[which] for name, value in values.items()} | dict(extra), order)
 
-    components, labels = (
-        np.array([item.component for item in items]),
-        items.of_kind("label", "path", "definition"),
-    )
+    components, labels = (np.array([item.component for item in items]), items.of_kind("label", "path", "definition"))
     defined = items.of_kind("definition")[labels, None]
     tables: dict[str, Any] = {
         "components": table(components, identities(items, components), counts or {}),
-        "parameters": lambda: table(
-            labels, {"label": identities(items, labels)["quantity"]}, {"defined": defined}
-        ),
+        "parameters": lambda: table(labels, {"label": identities(items, labels)["quantity"]}, {"defined": defined}),
     }
     if (coefficients := items.of_kind("coefficient")).any():
         first = {name: value[coefficients, :1] for name, value in values.items()}
-        tables["coefficients"] = long_table(
-            {"label": identities(items, coefficients)["quantity"]}, None, first
-        )
+        tables["coefficients"] = long_table({"label": identities(items, coefficients)["quantity"]}, None, first)
     return tables
 
 

@@ -28,9 +28,7 @@ def _is_ordered(columns: list[pd.Series]) -> bool:
     return any(isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered for column in columns)
 
 
-def _scores(
-    data: TwinData, trait: str, columns: list[pd.Series], order: object
-) -> tuple[Array, list[str] | None]:
+def _scores(data: TwinData, trait: str, columns: list[pd.Series], order: object) -> tuple[Array, list[str] | None]:
     """The trait's numbers, or the ranks and names of categories that have an order."""
     given = list(order) if isinstance(order, Sequence) and not isinstance(order, str) else None
     if given is None and not any(isinstance(column.dtype, pd.CategoricalDtype) for column in columns):
@@ -42,9 +40,7 @@ def _scores(
     given = given or next((known for known in _KNOWN_ORDERS if set(keys) == set(known)), None)
     if given is None:
         try:
-            return data.numbers(
-                [pd.Series(as_numbers(column, "trait")) for column in columns], trait, "trait"
-            ), None
+            return data.numbers([pd.Series(as_numbers(column, "trait")) for column in columns], trait, "trait"), None
         except DataError:
             if not _is_ordered(columns):
                 raise
@@ -72,15 +68,16 @@ def read_traits(model: TwinModel, data: TwinData, used: Array) -> tuple[Array, l
             columns = trait_columns(data, trait, len(places))
             if len(places) > 2 and len(columns) == 2:
                 raise DataError(
-                    f"The model has siblings, but '{trait}' has none. Call their columns like {trait}_T3 or {trait}_sib1, "
-                    "or mark their rows with `siblings=`."
+                    f"The model has siblings, but '{trait}' has none. Call their columns like {trait}_T3 or "
+                    f"{trait}_sib1, or mark their rows with `siblings=`."
                 )
         scores, names = _scores(data, trait, columns, model.ordinal)
         values[:, places[: len(columns)]] = scores
         seen = scores[used][~np.isnan(scores[used])]
         if not seen.size or seen.min() == seen.max():
             raise DataError(
-                f"The trait '{trait}' {'is constant' if seen.size else 'has no values'} in the pairs analysed. Choose another."
+                f"The trait '{trait}' {'is constant' if seen.size else 'has no values'} in the pairs analysed. Choose "
+                "another."
             )
         if np.array_equal(scores[:, 0], scores[:, -1], equal_nan=True) and len(columns) == 2:
             raise DataError(
@@ -98,14 +95,14 @@ def _ranked(
 ) -> tuple[Array, list[str]]:
     if len(model.traits) > 1 or model.groups or values.shape[1] > 2:
         raise ModelError(
-            f"'{trait}' is ordinal, and the liability model is built for one trait of two twins, in one-twin syntax: not "
-            "for several traits, siblings or a whole pair's script. Fit it alone, or give `ordinal=False` to treat it as "
-            "continuous."
+            f"'{trait}' is ordinal, and the liability model is built for one trait of two twins, in one-twin syntax: "
+            "not for several traits, siblings or a whole pair's script. Fit it alone, or give `ordinal=False` to treat "
+            "it as continuous."
         )
     if len(levels) > limits.ORDINAL_CATEGORIES:
         raise DataError(
-            f"'{trait}' has {len(levels):,} categories; the limit for an ordinal trait is {limits.ORDINAL_CATEGORIES}. Merge "
-            "some, or give `ordinal=False`."
+            f"'{trait}' has {len(levels):,} categories; the limit for an ordinal trait is "
+            f"{limits.ORDINAL_CATEGORIES}. Merge some, or give `ordinal=False`."
         )
     ranks = np.where(np.isnan(values), np.nan, np.minimum(np.searchsorted(levels, values), len(levels) - 1))
     return ranks, [names[int(level)] if names else f"{level:g}" for level in levels]

@@ -25,10 +25,7 @@ def _pools(sample: Sample) -> Array:
     """The number of the trend that each variable has in each group: one for each trait and sex."""
     table, structure = sample.table, compiled(sample.table)
     keys = [
-        (
-            v.trait,
-            structure.implied[0].mean(v.name) if table.whole_pair else kin.sexes[v.member - 1 : v.member],
-        )
+        (v.trait, structure.implied[0].mean(v.name) if table.whole_pair else kin.sexes[v.member - 1 : v.member])
         for kin in table.kins
         for v in table.observed
     ]
@@ -40,13 +37,9 @@ def _own_covariates(sample: Sample) -> Array:
     table, observations = sample.table, sample.observations
     names = list(dict.fromkeys((covariate.trait, covariate.level) for covariate in table.covariates))
     own = np.zeros((*observations.traits.shape, len(names)))
-    for covariate, column in zip(
-        table.covariates, observations.centred[len(table.observed) + 1 :], strict=True
-    ):
+    for covariate, column in zip(table.covariates, observations.centred[len(table.observed) + 1 :], strict=True):
         affected = [variable.name in table.reach[covariate.name] for variable in table.observed]
-        own[:, affected, names.index((covariate.trait, covariate.level))] = column[:, None] / (
-            column.std() or 1
-        )
+        own[:, affected, names.index((covariate.trait, covariate.level))] = column[:, None] / (column.std() or 1)
     return own
 
 
@@ -61,7 +54,7 @@ def _slopes(left: Array, right: Array, weight: Array) -> Array:
 def _smooth(
     smoother: Smoother, values: Array, covariates: Array, weight: Array, targets: Array
 ) -> tuple[Array, Array, Array]:
-    """The trend at the pairs and at the targets, net of the covariates' effects, and those effects (pairs, variables)."""
+    """The trend at the pairs and at the targets, net of the covariates' effects; and those effects."""
     columns = np.concatenate([values[..., None], covariates], axis=-1)
     at_pairs, at_targets = smoother(np.einsum("nvc,nv->nc", columns, weight), weight.sum(axis=1), targets)
     if not covariates.shape[-1]:

@@ -124,9 +124,7 @@ def _data(content: Mapping[str, Any], base: Path) -> TwinData:
             'The plan needs a [data] section with `file = "..."`, or with `example = "australian"` alone.'
         )
     source = options.pop("file")
-    return TwinData(
-        base / os.path.expanduser(source) if isinstance(source, str | os.PathLike) else source, **options
-    )
+    return TwinData(base / os.path.expanduser(source) if isinstance(source, str | os.PathLike) else source, **options)
 
 
 def _names(content: Mapping[str, Any], key: str, default: list[str]) -> list[Any]:
@@ -142,9 +140,7 @@ def _names(content: Mapping[str, Any], key: str, default: list[str]) -> list[Any
 
 
 def _jobs(content: Mapping[str, Any], base: Path, adjusted_for: list[str]) -> list[Job]:
-    analyses = list(
-        dict.fromkeys(choose("analysis", name, list(ANALYSES)) for name in _names(content, "analyses", []))
-    )
+    analyses = list(dict.fromkeys(choose("analysis", name, list(ANALYSES)) for name in _names(content, "analyses", [])))
     traits, moderators, model_names = (
         _names(content, *key) for key in (("traits", []), ("moderators", []), ("models", ["ace"]))
     )
@@ -157,27 +153,23 @@ def _jobs(content: Mapping[str, Any], base: Path, adjusted_for: list[str]) -> li
     options = {name: _section(content, name) for name in ANALYSES}
     for name, own in options.items():
         own |= (
-            {"seed": content["seed"]}
-            if "seed" in content and "seed" not in own and name in ("fit", *MODERATED)
-            else {}
+            {"seed": content["seed"]} if "seed" in content and "seed" not in own and name in ("fit", *MODERATED) else {}
         )
         check_options(name, own)
     if unused := [name for name in ANALYSES if name in content and name not in analyses]:
-        raise SettingError(f"The plan has a section [{unused[0]}], but does not list it in `analyses`. Add it, or delete the section.")
+        raise SettingError(
+            f"The plan has a section [{unused[0]}], but does not list it in `analyses`. Add it, or delete the section."
+        )
     factors = {
         a: (traits, [""] if a in WITHOUT_MODEL else model_names, moderators if a in MODERATED else [None])
         for a in analyses
     }
-    limits.whole(
-        "The number of jobs", sum(len(a) * len(b) * len(c) for a, b, c in factors.values()), 1, limits.JOBS
-    )
+    limits.whole("The number of jobs", sum(len(a) * len(b) * len(c) for a, b, c in factors.values()), 1, limits.JOBS)
     jobs = []
     for analysis in analyses:
         for own_traits, name, moderator in product(*factors[analysis]):
             from_file = (
-                bool(name)
-                and name.lower() not in models()
-                and (not name.isidentifier() or os.path.isfile(base / name))
+                bool(name) and name.lower() not in models() and (not name.isidentifier() or os.path.isfile(base / name))
             )
             own_options = {k: v for k, v in model_options.items() if from_file or k not in ("groups", "defaults")}
             shared = {key: value for key, value in own_options.items() if name or key in ("covariates", "ordinal")}

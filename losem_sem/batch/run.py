@@ -41,9 +41,7 @@ class Batch(Result):
         for name in self.jobs.job[self.jobs.status != "failed"][:_REPORTED]:
             own = self.folder / "jobs" / name
             shown = [file for file in folders.read_manifest(own)["files"] if file.endswith(".png")][:1]
-            parts.append(
-                (load(own), {file.removesuffix(".png"): (own / file).read_bytes() for file in shown})
-            )
+            parts.append((load(own), {file.removesuffix(".png"): (own / file).read_bytes() for file in shown}))
         return page(self, pictures, parts)
 
 
@@ -53,9 +51,7 @@ def _work(
     """The job's files, or why it has none."""
     try:
         data = adjust(data, job.traits, **adjustment) if adjustment else data
-        result = recipes.run(
-            job.analysis, data, job.traits, job.model, job.moderator, job.model_options, job.options
-        )
+        result = recipes.run(job.analysis, data, job.traits, job.model, job.moderator, job.model_options, job.options)
         if "components" in result.tables and result.components.estimate.isna().all():
             return "The model did not converge or is not identified."
         result.settings["fingerprint"] = fingerprint
@@ -104,8 +100,7 @@ def _run(plan: Plan, out: Path, workers: int, scheduler: str | None, progress: b
 
     status = dict.fromkeys(waiting, "fitted") | dict.fromkeys(errors, "failed")
     listing = pd.DataFrame(
-        {"job": job.name, "status": status.get(n, "reused"), "error": errors.get(n)}
-        for n, job in enumerate(plan.jobs)
+        {"job": job.name, "status": status.get(n, "reused"), "error": errors.get(n)} for n, job in enumerate(plan.jobs)
     ).astype("string")
     counts = {
         "jobs": len(listing),
@@ -117,15 +112,14 @@ def _run(plan: Plan, out: Path, workers: int, scheduler: str | None, progress: b
         "source": plan.data.name,
         "data": plan.data.settings,
         "methods": [
-            "Each q is the Benjamini–Hochberg adjustment of one test across the traits and moderators. Each job's own methods are in its section."
+            "Each q is the Benjamini–Hochberg adjustment of one test across the traits and moderators. Each job's "
+            "own methods are in its section."
         ],
     }
     notes = [f"This report has sections for the first {_REPORTED} jobs. Each job's folder has its own."] * (
         len(listing) > _REPORTED
     )
-    notes += [
-        f"Warning: {len(errors):,} of {len(listing):,} jobs failed; the table of jobs says why."
-    ] * bool(errors)
+    notes += [f"Warning: {len(errors):,} of {len(listing):,} jobs failed; the table of jobs says why."] * bool(errors)
     batch = Batch("batch", settings, counts, stack(finished()) | {"jobs": listing}, notes=notes)
     batch.folder = out
     batch.save(out, overwrite=True, formats=plan.formats)
@@ -153,9 +147,7 @@ def run_batch(
     if (folder / folders.MANIFEST).exists():
         foreign = folders.read_manifest(folder).get("analysis") != "batch"
     else:
-        foreign = (
-            not (folder / "jobs").is_dir() and any(folder.glob("*.csv")) | (folder / "report.html").exists()
-        )
+        foreign = not (folder / "jobs").is_dir() and any(folder.glob("*.csv")) | (folder / "report.html").exists()
     if foreign:
         raise SettingError(f"{out} holds tables or results that are not a batch's. Choose a new folder.")
     (folder / "jobs").mkdir(parents=True, exist_ok=True)
@@ -163,6 +155,4 @@ def run_batch(
         with FileLock(folder / "jobs" / ".lock", timeout=0):
             return _run(checked, folder, workers, scheduler, progress)
     except Timeout:
-        raise SettingError(
-            f"Another batch is writing to {out}. Wait for it, or choose another folder."
-        ) from None
+        raise SettingError(f"Another batch is writing to {out}. Wait for it, or choose another folder.") from None

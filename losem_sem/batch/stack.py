@@ -40,13 +40,9 @@ def stack(results: Iterable[tuple[Job, Record]]) -> dict[str, pd.DataFrame]:
         statistics.append(about | result.statistics)
         for name, table in result.tables.items():
             if name not in _UNSTACKED:
-                table = (
-                    table.rename(columns={"target": "category"}) if job.analysis == "categorical" else table
-                )
+                table = table.rename(columns={"target": "category"}) if job.analysis == "categorical" else table
                 labels = pd.DataFrame(
-                    {key: value for key, value in about.items() if key not in table},
-                    index=table.index,
-                    dtype="str",
+                    {key: value for key, value in about.items() if key not in table}, index=table.index, dtype="str"
                 )
                 parts.setdefault(name, []).append(pd.concat([labels, table], axis=1))
     tables = {name: _adjusted(pd.concat(own, ignore_index=True)) for name, own in parts.items()}

@@ -9,13 +9,9 @@ import losem_sem as ls
 from . import convert, output
 from .options import Given, Texts, items, number_or_text, numbers, present, sharing, under
 
-File = Annotated[
-    str, typer.Argument(help="The data file, or australian for the bundled twins.", show_default=False)
-]
+File = Annotated[str, typer.Argument(help="The data file, or australian for the bundled twins.", show_default=False)]
 Moderator = Annotated[str, under("Moderator", "The moderator's column.")]
-Intervals = Annotated[
-    str | None, under("Inference", "profile or wald. Default: profile where that is quick.")
-]
+Intervals = Annotated[str | None, under("Inference", "profile or wald. Default: profile where that is quick.")]
 Errors = Annotated[str | None, under("Inference", "robust (the default) or normal.")]
 Starts = Annotated[int | None, under("Inference", "How many starting values to try.")]
 Level = Annotated[float | None, under("Inference", "The coverage of intervals. Default: 0.95.")]
@@ -37,14 +33,7 @@ def _analyse(analysis: str, file: str, given: Given, moderator: str | None = Non
     traits, name, model_options = convert.model_options(given)
     named = traits or ls.model(name or "ace", **model_options).traits
     result = recipes.run(
-        analysis,
-        convert.twin_data(file, given, named),
-        traits,
-        name,
-        moderator,
-        model_options,
-        options,
-        progress=True,
+        analysis, convert.twin_data(file, given, named), traits, name, moderator, model_options, options, progress=True
     )
     output.finish(result, given)
     if per_pair and isinstance(result, Fitted):
@@ -54,12 +43,7 @@ def _analyse(analysis: str, file: str, given: Given, moderator: str | None = Non
 
 @sharing("model", *_COMMON, "refits")
 def fit(
-    file: File,
-    intervals: Intervals = None,
-    standard_errors: Errors = None,
-    starts: Starts = None,
-    *,
-    given: Given,
+    file: File, intervals: Intervals = None, standard_errors: Errors = None, starts: Starts = None, *, given: Given
 ) -> None:
     """Fit a twin model to all pairs."""
     _analyse("fit", file, given, intervals=intervals, standard_errors=standard_errors, starts=starts)
@@ -69,29 +53,19 @@ def fit(
 def curve(
     file: File,
     moderator: Moderator,
-    method: Annotated[
-        str | None, under("Moderator", "detrended (the default), published or local-linear.")
-    ] = None,
+    method: Annotated[str | None, under("Moderator", "detrended (the default), published or local-linear.")] = None,
     bandwidth: Annotated[
         str | None, under("Moderator", "A value, a multiple of the paper's such as 1.5x, or cv.")
     ] = None,
-    kernel: Annotated[
-        str | None, under("Moderator", "gaussian (the default), epanechnikov or uniform.")
-    ] = None,
-    permutations: Annotated[
-        int | None, under("Inference", "Run the permutation test with this many.")
-    ] = None,
+    kernel: Annotated[str | None, under("Moderator", "gaussian (the default), epanechnikov or uniform.")] = None,
+    permutations: Annotated[int | None, under("Inference", "Run the permutation test with this many.")] = None,
     bands: Annotated[bool, under("Inference", "Add simultaneous confidence bands.", "--bands")] = False,
-    shape_tests: Annotated[
-        bool, under("Inference", "Test a flat and a straight line.", "--shape-tests")
-    ] = False,
+    shape_tests: Annotated[bool, under("Inference", "Test a flat and a straight line.", "--shape-tests")] = False,
     contrasts: Annotated[bool, under("Inference", "Add the paper's contrasts.", "--contrasts")] = False,
     contrast: Annotated[
         Texts, under("Inference", "Contrast two targets instead, as in 20,60. Repeat it for more.")
     ] = None,
-    bandwidths: Annotated[
-        Texts, under("Inference", "Also draw these multiples of the bandwidth, as in 0.5,2.")
-    ] = None,
+    bandwidths: Annotated[Texts, under("Inference", "Also draw these multiples of the bandwidth, as in 0.5,2.")] = None,
     parametric: Annotated[
         list[int] | None, under("Inference", "Also fit Purcell's model of this degree. Repeat it for more.")
     ] = None,
@@ -117,16 +91,10 @@ def parametric(
     file: File,
     moderator: Moderator,
     degree: Annotated[int | None, under("Moderator", "The degree of the paths. Default: 1.")] = None,
-    mean_degree: Annotated[
-        int | None, under("Moderator", "The degree of the mean. Default: the same.")
-    ] = None,
+    mean_degree: Annotated[int | None, under("Moderator", "The degree of the mean. Default: the same.")] = None,
     form: Annotated[str | None, under("Moderator", "polynomial (the default) or exponential.")] = None,
-    moderate: Annotated[
-        Texts, under("Moderator", "Moderate only this source or label. Repeat it for more.")
-    ] = None,
-    residualise: Annotated[
-        bool, under("Moderator", "Take the LOSEM mean out first.", "--residualise")
-    ] = False,
+    moderate: Annotated[Texts, under("Moderator", "Moderate only this source or label. Repeat it for more.")] = None,
+    residualise: Annotated[bool, under("Moderator", "Take the LOSEM mean out first.", "--residualise")] = False,
     standard_errors: Errors = None,
     starts: Starts = None,
     *,

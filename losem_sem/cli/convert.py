@@ -39,9 +39,7 @@ def twin_data(file: str, given: Given, traits: list[str]) -> "ls.TwinData":
     if "sibling_codes" in options:
         options["siblings"] = options.pop("sibling_codes")
     options |= {
-        key: items(options[key])
-        for key in ("mz", "dz", "unknown", "siblings", "suffixes", "names")
-        if key in options
+        key: items(options[key]) for key in ("mz", "dz", "unknown", "siblings", "suffixes", "names") if key in options
     }
     options |= {
         key: numbers(key.replace("_", "-"), options[key])
@@ -51,13 +49,10 @@ def twin_data(file: str, given: Given, traits: list[str]) -> "ls.TwinData":
     if "codes" in options:
         options["codes"] = assignments("codes", items(options["codes"]))
     if "columns" in options:
-        options["columns"] = {
-            key: items([value]) for key, value in assignments("columns", options["columns"]).items()
-        }
+        options["columns"] = {key: items([value]) for key, value in assignments("columns", options["columns"]).items()}
     if "relatedness" in options:
         options["relatedness"] = {
-            k: numbers("relatedness", [v])
-            for k, v in assignments("relatedness", options["relatedness"]).items()
+            k: numbers("relatedness", [v]) for k, v in assignments("relatedness", options["relatedness"]).items()
         }
     if "missing" in options:
         codes: dict[str | None, list[str]] = {}

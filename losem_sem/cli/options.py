@@ -39,10 +39,7 @@ GROUPS = {
         "Model",
         trait=(Texts, "A trait, without its twin suffix. Repeat it, or list several with commas."),
         covariate=(Texts, "A covariate of the pair or of each twin. Repeat it, or list several with commas."),
-        ordinal=(
-            bool | None,
-            "Fit the liability model, or not. Default: if the trait has two values or is ordered.",
-        ),
+        ordinal=(bool | None, "Fit the liability model, or not. Default: if the trait has two values or is ordered."),
         order=(Texts, "An ordinal trait's categories, from lowest to highest."),
         kurtosis=(str | None, "The excess kurtosis of pair differences, or 'estimate'."),
     ),
@@ -81,10 +78,7 @@ GROUPS = {
     ),
     "output": _group(
         "Output",
-        out=(
-            str | None,
-            "The folder for tables, plots and report.html. Without it, only the summary is printed.",
-        ),
+        out=(str | None, "The folder for tables, plots and report.html. Without it, only the summary is printed."),
         overwrite=(bool, "Replace results that are already in the folder."),
         formats=(Texts, "Also write any of latex, markdown, svg and pdf."),
         no_plots=(bool, "Draw nothing, which is quicker."),
@@ -143,11 +137,7 @@ def sharing(*groups: str) -> Callable[[Callable[..., None]], Callable[..., None]
         @wraps(command)
         def wrapper(**values: Any) -> None:
             given = {
-                g: {
-                    n: values[n]
-                    for n, a in GROUPS[g].items()
-                    if values[n] is not default(a) and values[n] != []
-                }
+                g: {n: values[n] for n, a in GROUPS[g].items() if values[n] is not default(a) and values[n] != []}
                 for g in groups
             }
             command(**{parameter.name: values[parameter.name] for parameter in own}, given=given)
@@ -168,9 +158,7 @@ def numbers(name: str, texts: Texts) -> list[float]:
     try:
         return [float(item) for item in items(texts)]
     except ValueError:
-        raise SettingError(
-            f"--{name} takes numbers separated by commas, not '{','.join(texts or [])}'."
-        ) from None
+        raise SettingError(f"--{name} takes numbers separated by commas, not '{','.join(texts or [])}'.") from None
 
 
 def number_or_text(text: str) -> float | str:
@@ -189,8 +177,4 @@ def assignments(name: str, texts: Texts) -> dict[str, str]:
 
 def present(**values: Any) -> Given:
     """The values that the user gave."""
-    return {
-        name: value
-        for name, value in values.items()
-        if value is not None and value is not False and value != []
-    }
+    return {name: value for name, value in values.items() if value is not None and value is not False and value != []}

@@ -16,14 +16,11 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is al
 @sharing("model", "traits")
 def models(
     name: Annotated[
-        str | None,
-        typer.Argument(help="A library model or a syntax file. Without it, the library is listed."),
+        str | None, typer.Argument(help="A library model or a syntax file. Without it, the library is listed.")
     ] = None,
     semopy: Annotated[str | None, under("Show", "Print this group's semopy text, such as MZ.")] = None,
     table: Annotated[bool, under("Show", "Print the whole pair's parameter table.", "--table")] = False,
-    diagram: Annotated[
-        str | None, under("Show", "Write the path diagram to this .png, .svg or .pdf file.")
-    ] = None,
+    diagram: Annotated[str | None, under("Show", "Write the path diagram to this .png, .svg or .pdf file.")] = None,
     overwrite: Overwrite = False,
     *,
     given: Given,
@@ -65,9 +62,7 @@ def show(folder: Annotated[str, typer.Argument(help="A folder of saved results."
 
 @sharing("model", "traits", "design")
 def simulate(
-    out: Annotated[
-        str, under("Output", "The CSV file to write. The truth goes beside it, ending in .truth.csv.")
-    ],
+    out: Annotated[str, under("Output", "The CSV file to write. The truth goes beside it, ending in .truth.csv.")],
     pairs: Annotated[int | None, under("Simulation", "The number of pairs. Default: 1000.")] = None,
     effect: Annotated[float | None, under("Simulation", "The value of `effect` in formulas.")] = None,
     overwrite: Overwrite = False,
@@ -88,9 +83,7 @@ def simulate(
 def power(
     pairs: Annotated[Texts, under("Power", "Sample sizes, as in 500,1000. Default: 1000.")] = None,
     effects: Annotated[Texts, under("Power", "Values of `effect` in formulas, as in 0,0.1,0.2.")] = None,
-    test: Annotated[
-        Texts, under("Power", "permutation (the default), parametric, drop-A, drop-C or drop-D.")
-    ] = None,
+    test: Annotated[Texts, under("Power", "permutation (the default), parametric, drop-A, drop-C or drop-D.")] = None,
     replicates: Annotated[
         int | None, under("Power", "Simulated studies for each size and effect. Default: 200.")
     ] = None,

@@ -38,9 +38,7 @@ def read_sexes(columns: list[pd.Series], spelled: Array, female: Any) -> Sexes:
         labels = {code(value): code(label) for value, label in columns[0].attrs.get("labels", {}).items()}
         keys = [code(name) for name in names]
         women = _FEMALE if female is None else {code(female), labels.get(code(female), "")}
-        if all(key in _FEMALE | _MALE for key in keys) or (
-            female is not None and len(keys) <= 2 and women & set(keys)
-        ):
+        if all(key in _FEMALE | _MALE for key in keys) or (female is not None and len(keys) <= 2 and women & set(keys)):
             numbers = [1 if key in women | _FEMALE else 2 for key in keys]
         elif len(keys) > 2 or female is not None:
             raise DataError(
@@ -51,10 +49,7 @@ def read_sexes(columns: list[pd.Series], spelled: Array, female: Any) -> Sexes:
             numbers, named = [1, 2][: len(keys)], False
         twins[:] = np.array([*numbers, 0])[which]
     told = np.array(
-        [
-            (np.char.find(spelled, "F", i, i + 1) >= 0) + 2 * (np.char.find(spelled, "M", i, i + 1) >= 0)
-            for i in (0, 1)
-        ]
+        [(np.char.find(spelled, "F", i, i + 1) >= 0) + 2 * (np.char.find(spelled, "M", i, i + 1) >= 0) for i in (0, 1)]
     ).T
     opposite, same = np.isin(spelled, ("OS", "FM", "MF")), np.isin(spelled, ("FF", "MM"))
     twins = np.where((twins == 0) & opposite[:, None], (3 - twins[:, ::-1]) % 3, twins)
@@ -75,8 +70,8 @@ def weinberg(sexes: Sexes) -> Array:
     share = sexes.opposite.sum() / known.sum()
     if not 0 < share < 0.5:
         raise DataError(
-            f"{share:.0%} of the pairs are of opposite sex, and Weinberg's rule needs more than 0% and less than 50%. It "
-            "holds only for unselected samples; give `p_mz` as a number instead."
+            f"{share:.0%} of the pairs are of opposite sex, and Weinberg's rule needs more than 0% and less than 50%. "
+            "It holds only for unselected samples; give `p_mz` as a number instead."
         )
     return np.where(sexes.same, (1 - 2 * share) / (1 - share), 1 - 2 * share)
 
@@ -85,15 +80,11 @@ def mz_chances(kind: Array, prior: Array, opposite: Array, misclassification: An
     """The probabilities: `prior` where zygosity is unknown, and 1 or 0 but for misclassification elsewhere."""
     rates = [limits.number("misclassification", rate, 0, 0.49) for rate in listed(misclassification)]
     if len(rates) not in (1, 2):
-        raise DataError(
-            "`misclassification` is one rate, or two: of pairs called MZ, and of pairs called DZ."
-        )
+        raise DataError("`misclassification` is one rate, or two: of pairs called MZ, and of pairs called DZ.")
     if (outside := (prior < 0) | (prior > 1)).any():
         raise DataError(
             f"`p_mz` is a probability from 0 to 1, but {int(outside.sum()):,} pairs have values such as "
             f"{prior[outside][0]:g}. Divide percentages by 100, and declare codes with `missing=`."
         )
-    chances = np.select(
-        [kind == "MZ", kind == "DZ", kind == "unknown"], [1 - rates[0], rates[-1], prior], 0.0
-    )
+    chances = np.select([kind == "MZ", kind == "DZ", kind == "unknown"], [1 - rates[0], rates[-1], prior], 0.0)
     return np.where(opposite, 0.0, chances)

@@ -28,9 +28,7 @@ class Columns:
             self._folded.setdefault(folded(name), []).append(name)
         self._sets, self._siblings = twin_sets(self._names), sibling_sets(self._names)
         self._suffixes = list(suffixes)
-        self._explicit = {
-            name: [self.find(column) for column in listed(columns)] for name, columns in explicit.items()
-        }
+        self._explicit = {name: [self.find(column) for column in listed(columns)] for name, columns in explicit.items()}
         if len(self._suffixes) == 1 or any(
             len(set(columns)) < max(len(columns), 2) for columns in self._explicit.values()
         ):
@@ -56,9 +54,7 @@ class Columns:
         return column
 
     def unknown(self, name: str) -> DataError:
-        half = [
-            column for column in self._names if folded(column).rstrip("12").rstrip("_.tw ") == folded(name)
-        ]
+        half = [column for column in self._names if folded(column).rstrip("12").rstrip("_.tw ") == folded(name)]
         if len(half) == 1:
             return DataError(
                 f"'{name}' has {listing(half)} but no matching column for the other twin. Name both with `columns=`."
@@ -74,7 +70,9 @@ class Columns:
         found += [(columns[0], columns[1]) for columns in self._explicit.values()]
         if self._suffixes:
             first = self._suffixes[0]
-            stems = [folded(name).removesuffix(folded(first)) for name in self._names if folded(name).endswith(folded(first))]
+            stems = [
+                folded(name).removesuffix(folded(first)) for name in self._names if folded(name).endswith(folded(first))
+            ]
             found += [(both[0], both[1]) for stem in stems if len(both := self.members(stem, 2)) > 1]
         return [pair for pair in dict.fromkeys(found) if all(self._names.count(name) == 1 for name in pair)]
 
@@ -121,9 +119,7 @@ class Columns:
             (stem, list(m.values())) for (stem, _), m in self._sets.items()
         ]
         groups += [*self._explicit.items(), *self._siblings.items()]
-        groups += [
-            (folded(n).removesuffix(folded(suffix)), [n]) for suffix in self._suffixes for n in self._names
-        ]
+        groups += [(folded(n).removesuffix(folded(suffix)), [n]) for suffix in self._suffixes for n in self._names]
         found: dict[str, set[int]] = {}
         for stem, columns in groups:
             found.setdefault(folded(stem), set()).update(places[column] for column in columns)
@@ -139,6 +135,4 @@ class Columns:
         return self.table.labels.get(column, {})
 
     def cleaned(self, column: str, variable: str) -> pd.Series:
-        return clean(
-            self.table.frame[column], self.missing(column, variable), self.labels(column), self.table.decimal
-        )
+        return clean(self.table.frame[column], self.missing(column, variable), self.labels(column), self.table.decimal)

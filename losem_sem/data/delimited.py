@@ -32,15 +32,11 @@ def _layout(lines: list[str], names: Sequence[str] | None) -> tuple[str, list[st
                 return separator, list(names), top
         elif width > 1 and (found := header_row(rows)) is not None:
             header, top = rows[found], found
-            row_names = len(header) == width - 1 and any(
-                row[-1] for row in rows[top + 1 :] if len(row) == width
-            )
+            row_names = len(header) == width - 1 and any(row[-1] for row in rows[top + 1 :] if len(row) == width)
             return separator, [""] * row_names + header + [""] * (width - len(header) - row_names), top + 1
     if names is not None:
         raise DataError(f"`names` has {len(names)} names, but the file's rows do not have that many columns.")
-    raise DataError(
-        "The file has no row of column names above its data. If it has no header, give them with `names=`."
-    )
+    raise DataError("The file has no row of column names above its data. If it has no header, give them with `names=`.")
 
 
 def _decimal_mark(rows: list[list[str]], separator: str) -> tuple[str | None, list[int]]:
@@ -50,11 +46,15 @@ def _decimal_mark(rows: list[list[str]], separator: str) -> tuple[str | None, li
         return ",", []
     if separator != ";" or any(re.fullmatch(r"-?(0\.\d+|\d+\.(\d{1,2}|\d{4,}))", cell) for cell in cells):
         return None, []
-    dotted = sorted({place for row in rows for place, cell in enumerate(row) if re.fullmatch(r"-?\d{1,3}\.\d{3}", cell)})
+    dotted = sorted(
+        {place for row in rows for place, cell in enumerate(row) if re.fullmatch(r"-?\d{1,3}\.\d{3}", cell)}
+    )
     return EITHER if dotted else None, dotted
 
 
-def read_delimited(text: str, names: Sequence[str] | None, decimal: str | None, verbatim: str | None) -> tuple[pd.DataFrame, str | None]:
+def read_delimited(
+    text: str, names: Sequence[str] | None, decimal: str | None, verbatim: str | None
+) -> tuple[pd.DataFrame, str | None]:
     """The table, and its decimal mark if that is known. The column `verbatim` is an identifier, and stays text."""
     lines = io.StringIO(text, newline=None).readlines()
     separator, columns, top = _layout([re.sub(r"^#\s*", "", line) for line in lines[:_PREVIEW]], names)

@@ -100,8 +100,8 @@ def second_entries(frame: pd.DataFrame, twins: list[tuple[str, str]], kind: Arra
         if whole and (found.share < 1 or found.bits < _SUSPECT):
             return np.zeros(len(frame), dtype=bool)
         raise DataError(
-            "Many rows have a mirror image with the twins swapped, but the values are too coarse to be sure which pairs "
-            "are double-entered. Give `double_entered=True` or `False`."
+            "Many rows have a mirror image with the twins swapped, but the values are too coarse to be sure which "
+            "pairs are double-entered. Give `double_entered=True` or `False`."
         )
     pairs = np.where(tilted > 0, (size + np.abs(lean)) / 2, np.ceil(size / 2))
     return pd.Series(found.key).groupby(found.key).cumcount().to_numpy() >= pairs[found.key]

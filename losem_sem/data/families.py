@@ -38,9 +38,7 @@ def gather(family: Array, names: list[str], member: pd.Series | None, sibling: A
     if member is not None:
         which, keys, _ = codes(member)
         numeric = all(key.lstrip("-").isdigit() for key in keys)
-        order = np.append(np.argsort(np.argsort(np.array(keys, dtype=int if numeric else str))), len(keys))[
-            which
-        ]
+        order = np.append(np.argsort(np.argsort(np.array(keys, dtype=int if numeric else str))), len(keys))[which]
     people = people[np.lexsort((order[people], sibling[people], family[people]))]
     place = pd.Series(people).groupby([family[people], sibling[people]]).cumcount().to_numpy()
     families = Families(np.full((len(names), 2 + int(place[sibling[people]].max(initial=-1)) + 1), -1), names)
@@ -53,21 +51,18 @@ def gather(family: Array, names: list[str], member: pd.Series | None, sibling: A
     slots = np.unique(order[people][twins])
     if member is not None and 2 < len(slots) <= 12 < len(names):
         raise DataError(
-            f"'{member.name}' has {len(slots)} values among the twins. Mark those of non-twin siblings with `siblings=`."
+            f"'{member.name}' has {len(slots)} values among the twins. Mark those of non-twin siblings with "
+            "`siblings=`."
         )
     if len(slots) == 2:
-        repeated = (
-            pd.DataFrame({"family": family[people], "order": order[people]})[twins].duplicated().to_numpy()
-        )
+        repeated = pd.DataFrame({"family": family[people], "order": order[people]})[twins].duplicated().to_numpy()
         if repeated.any():
             raise DataError(
-                f"These families have the same twin twice: {families.named(np.unique(family[people][twins][repeated]))}. "
-                "Keep one row for each person."
+                "These families have the same twin twice: "
+                f"{families.named(np.unique(family[people][twins][repeated]))}. Keep one row for each person."
             )
         place = np.where(twins, order[people] == slots[1], place)
     families.rows[family[people], place + 2 * ~twins] = people
     if not (families.rows[:, :2] >= 0).all(axis=1).any():
-        raise DataError(
-            "No two twins share a value of the `pair` column. Name the column that identifies the family."
-        )
+        raise DataError("No two twins share a value of the `pair` column. Name the column that identifies the family.")
     return families

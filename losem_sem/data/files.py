@@ -16,14 +16,7 @@ from ..text import decode
 from .delimited import read_delimited
 from .header import footer_rows, header_row
 
-_STATISTICAL = {
-    ".sav": "sav",
-    ".zsav": "sav",
-    ".por": "por",
-    ".dta": "dta",
-    ".sas7bdat": "sas7bdat",
-    ".xpt": "xport",
-}
+_STATISTICAL = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
 
 
 @dataclass
@@ -51,13 +44,17 @@ def _excel(path: Path, names: Sequence[str] | None, sheet: str | int | None) -> 
     cells = _one(pd.read_excel(path, sheet_name=None, header=None, keep_default_na=False, na_values=[""]), sheet)
     if names is not None:
         return cells.set_axis(list(names), axis=1)
-    rows, last = (part.fillna("").astype(str).map(str.strip).to_numpy().tolist() for part in (cells.head(200), cells.tail(20)))
+    rows, last = (
+        part.fillna("").astype(str).map(str.strip).to_numpy().tolist() for part in (cells.head(200), cells.tail(20))
+    )
     if (top := header_row(rows)) is None:
         raise DataError("The sheet has no row of column names. If it has no header, give them with `names=`.")
     return cells.iloc[top + 1 : len(cells) - footer_rows(last, 2)].set_axis(rows[top], axis=1).infer_objects()
 
 
-def _read(path: Path, names: Sequence[str] | None, sheet: str | int | None, decimal: str | None, verbatim: str | None) -> Table:
+def _read(
+    path: Path, names: Sequence[str] | None, sheet: str | int | None, decimal: str | None, verbatim: str | None
+) -> Table:
     suffix = path.suffix.lower()
     if suffix in _STATISTICAL:
         import pyreadstat
@@ -67,9 +64,7 @@ def _read(path: Path, names: Sequence[str] | None, sheet: str | int | None, deci
     if suffix in (".rda", ".rdata", ".rds"):
         import rdata
 
-        return Table(
-            _one({"": rdata.read_rds(path)} if suffix == ".rds" else rdata.read_rda(path), sheet), {}, decimal
-        )
+        return Table(_one({"": rdata.read_rds(path)} if suffix == ".rds" else rdata.read_rda(path), sheet), {}, decimal)
     if suffix in (".xlsx", ".xlsm", ".xls"):
         return Table(_excel(path, names, sheet), {}, decimal)
     if suffix in (".parquet", ".pq"):
@@ -77,26 +72,31 @@ def _read(path: Path, names: Sequence[str] | None, sheet: str | int | None, deci
     text = decode(path.read_bytes())
     if not text or "\0" in text:
         raise DataError(
-            "The file is empty or is not text. Unpack it, or give it the extension of its format, such as .xlsx or .sav."
+            "The file is empty or is not text. Unpack it, or give it the extension of its format, such as .xlsx or "
+            ".sav."
         )
     frame, decimal = read_delimited(text, names, decimal, verbatim)
     return Table(frame, {}, decimal)
 
 
-def read_table(source: pd.DataFrame | str | os.PathLike[str], names: Sequence[str] | None, sheet: str | int | None, decimal: str | None, verbatim: str | None) -> Table:
+def read_table(
+    source: pd.DataFrame | str | os.PathLike[str],
+    names: Sequence[str] | None,
+    sheet: str | int | None,
+    decimal: str | None,
+    verbatim: str | None,
+) -> Table:
     """The table of a file or frame, without its empty rows."""
     if isinstance(source, pd.DataFrame):
         indexed = any(name is not None and name not in source.columns for name in source.index.names)
         table = Table(source.reset_index() if indexed else source.copy(), {}, decimal)
-    
+
     else:
         path = Path(source).expanduser()
         if not os.path.isfile(path):
             near = [other.name for other in path.parent.iterdir()] if os.path.isdir(path.parent) else []
             hint = suggestion(path.name, near)
-            raise DataError(
-                f"There is no file '{source}'. {hint if hint.startswith('Did') else 'Check the path.'}"
-            )
+            raise DataError(f"There is no file '{source}'. {hint if hint.startswith('Did') else 'Check the path.'}")
         if path.stat().st_size > limits.FILE_BYTES:
             raise DataError(
                 f"{path.name} is past the limit of {limits.FILE_BYTES // 10**9} GB. Keep the columns you need."

@@ -57,7 +57,7 @@ def refuse_codes(name: str, values: Array, real: Collection[float]) -> None:
     if found:
         listed = ", ".join(f"{value:.10g}" for value in sorted(found))
         raise DataError(
-            f"'{name}' has {listing(f'{value:g} (×{times:,})' for value, times in sorted(found.items()))}, far from its "
-            f"other values, which looks like a code for missing or a slip. Declare it with `missing=[{listed}]`, or if "
-            f"it is a real value, with `real_values=[{listed}]`."
+            f"'{name}' has {listing(f'{value:g} (×{times:,})' for value, times in sorted(found.items()))}, far from "
+            f"its other values, which looks like a code for missing or a slip. Declare it with `missing=[{listed}]`, "
+            f"or if it is a real value, with `real_values=[{listed}]`."
         )

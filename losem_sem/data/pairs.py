@@ -81,7 +81,9 @@ def resolve(columns: Columns, how: Arrangement, codebook: Codebook, mixture: boo
         which, keys, spellings = codes(stacked, columns.missing(how.zygosity, *own))
         given = which.reshape(len(own), -1)
         if (clash := np.flatnonzero((given[0] != given[-1]) & np.all(given >= 0, axis=0))).size:
-            raise DataError(f"Co-twins disagree on zygosity in rows {listing(clash + 1)}. Correct them, or leave it blank.")
+            raise DataError(
+                f"Co-twins disagree on zygosity in rows {listing(clash + 1)}. Correct them, or leave it blank."
+            )
         which = given.max(axis=0)
     meanings = [*codebook.meanings(keys, spellings, labels, mixture), Meaning(UNKNOWN)]
     texts = {code(value): code(label) for value, label in labels.items()}
@@ -103,22 +105,19 @@ def resolve(columns: Columns, how: Arrangement, codebook: Codebook, mixture: boo
                 "Keep one row for each. For several pairs in one family, use `cluster=` instead of `pair=`."
             )
     left_out = [spelling for spelling, meaning in zip(spellings, meanings, strict=False) if meaning is None]
-    pairs = pairs.without(
-        pairs.lookup("kind") == "", f"zygosity code not listed ({listing(sorted(left_out))})"
-    )
+    pairs = pairs.without(pairs.lookup("kind") == "", f"zygosity code not listed ({listing(sorted(left_out))})")
     return pairs if mixture else pairs.without(pairs.lookup("kind") == UNKNOWN, "zygosity missing or unknown")
 
 
-def _from_people(
-    people: Pairs, family: Array, names: list[str], member: Any, sibling: Array, kind: Array
-) -> Pairs:
+def _from_people(people: Pairs, family: Array, names: list[str], member: Any, sibling: Array, kind: Array) -> Pairs:
     families = gather(family, names, member, sibling)
     twins = families.rows[:, :2]
     given = np.where(twins >= 0, people.code[twins], -1)
     known = np.array([meaning is None or meaning.kind != UNKNOWN for meaning in people.meanings])[given]
     if (clash := np.flatnonzero(known.all(axis=1) & (kind[twins[:, 0]] != kind[twins[:, 1]]))).size:
         raise DataError(
-            f"Co-twins disagree on zygosity in these families: {families.named(clash)}. Correct them, or leave it blank."
+            f"Co-twins disagree on zygosity in these families: {families.named(clash)}. Correct them, or leave it "
+            "blank."
         )
     notes = [f"The file has {len(family):,} people, a row each."]
     if (family < 0).any():
@@ -127,5 +126,7 @@ def _from_people(
         people,
         rows=families.rows,
         code=np.where(known[:, 0], given[:, 0], given[:, 1]),
-        notes=notes, example=names[int(np.argmax(np.all(twins >= 0, axis=1)))])
+        notes=notes,
+        example=names[int(np.argmax(np.all(twins >= 0, axis=1)))],
+    )
     return pairs.without(np.all(twins < 0, axis=1), "no twin in the family")

@@ -60,7 +60,7 @@ class TwinData:
     weights, cluster
         The columns of sampling weights, and of the clusters (such as schools) in which pairs were sampled.
     missing, real_values
-        Codes for missing, for all variables or by variable; and values that look like codes but are real (True for all).
+        Codes for missing, for all variables or by variable; and odd values that are real (True for all).
     names, sheet, decimal
         The column names of a file without a header; the sheet or R object; and the decimal mark, if ambiguous.
 
@@ -111,7 +111,9 @@ class TwinData:
         self.name = "data frame" if isinstance(source, pd.DataFrame) else os.path.basename(source)
         self._columns = Columns(table, columns or {}, [str(suffix) for suffix in listed(suffixes)], missing)
         trusted = real_values is True
-        self._real = None if trusted else [limits.number("real_values", v, -np.inf, np.inf) for v in listed(real_values)]
+        self._real = (
+            None if trusted else [limits.number("real_values", v, -np.inf, np.inf) for v in listed(real_values)]
+        )
         self._variables: dict[tuple[str, int], list[pd.Series]] = {}
         self._replaced: dict[str, list[pd.Series]] = {}
         self._sex, self._female, self._opposite_sex = sex, female, opposite_sex
@@ -120,18 +122,17 @@ class TwinData:
             zygosity = self._columns.exact("zygosity") or self._columns.exact("zyg")
             if zygosity is None:
                 raise DataError(
-                    "Name the zygosity column with `zygosity=`, or give `p_mz=` if zygosity is unknown. The columns are "
-                    f"{listing(table.frame.columns, 12)}."
+                    "Name the zygosity column with `zygosity=`, or give `p_mz=` if zygosity is unknown. The columns "
+                    f"are {listing(table.frame.columns, 12)}."
                 )
         kins = kinships(relatedness or {})
         self.kins = {kin.name: kin for kin in kins.values()}
         how = Arrangement(zygosity, pair, member, siblings, double_entered)
-        self._pairs = resolve(
-            self._columns, how, Codebook(mz, dz, unknown, codes or {}, kins), p_mz is not None
-        )
+        self._pairs = resolve(self._columns, how, Codebook(mz, dz, unknown, codes or {}, kins), p_mz is not None)
         if not len(self):
             raise DataError(
-                f"No pair is left by the column '{zygosity}': {'; '.join(self.dropped)}. Check `zygosity=`, `mz=` and `dz=`."
+                f"No pair is left by the column '{zygosity}': {'; '.join(self.dropped)}. Check `zygosity=`, `mz=` and "
+                "`dz=`."
             )
         for name in filter(None, (weights, cluster, sex)):
             self.variable(name)
@@ -144,9 +145,7 @@ class TwinData:
             prior = weinberg(self.sexes) if by_rule else self.pair_numbers(p_mz, "probability")
         elif p_mz is not None:
             prior[:] = limits.number("`p_mz`, a probability,", p_mz, 0, 1)
-        uses_sex = (
-            p_mz is not None or any(listed(misclassification)) or self._opposite_sex is False or self._sex
-        )
+        uses_sex = p_mz is not None or any(listed(misclassification)) or self._opposite_sex is False or self._sex
         opposite = self.sexes.opposite if uses_sex else np.zeros(len(self), dtype=bool)
         if (impossible := opposite & (self.kind == "MZ")).any():
             raise DataError(
@@ -203,9 +202,7 @@ class TwinData:
 
     def require(self, name: str) -> None:
         """Stop, with the nearest name, unless the data have this variable or this twin's column of one."""
-        if not self.has(name) and not (
-            (split := split_suffix(name)) and not self._pairs.wide and self.has(split[0])
-        ):
+        if not self.has(name) and not ((split := split_suffix(name)) and not self._pairs.wide and self.has(split[0])):
             raise self._columns.unknown(name)
 
     def variable(self, name: str, members: int = 0) -> list[pd.Series]:
@@ -219,15 +216,13 @@ class TwinData:
             columns, rows = self._columns, self._pairs.rows
             if self._pairs.wide:
                 own = columns.exact(name)
-                found = ([] if own and not members else columns.members(name, max(members, 2))) or [
-                    columns.find(name)
-                ]
+                found = ([] if own and not members else columns.members(name, max(members, 2))) or [columns.find(name)]
                 parts = [(columns.cleaned(column, name), rows[:, 0]) for column in found]
             else:
                 if not columns.exact(name) and columns.members(name, 6):
                     raise DataError(
-                        f"'{name}' has a column for each twin, but pairs such as {self._pairs.example} have several rows. "
-                        "Keep one row for each pair."
+                        f"'{name}' has a column for each twin, but pairs such as {self._pairs.example} have several "
+                        "rows. Keep one row for each pair."
                     )
                 cleaned = columns.cleaned(columns.find(name), name)
                 parts = [(cleaned, member) for member in rows.T]
@@ -237,9 +232,7 @@ class TwinData:
     def single(self, name: str) -> pd.Series:
         """The column that a whole pair's script calls `name`, however the file spells or lays it out."""
         stem, member = split_suffix(name) or (name, 0)
-        by_stem = member and (
-            folded(stem) in self._replaced or (not self._columns.exact(name) and self.has(stem))
-        )
+        by_stem = member and (folded(stem) in self._replaced or (not self._columns.exact(name) and self.has(stem)))
         if by_stem and len(columns := self.variable(stem, max(member, 2))) >= max(member, 2):
             return columns[member - 1]
         return self.pair_values(name, "variable")
@@ -257,9 +250,7 @@ class TwinData:
         first, second = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
         if not pair_mean and (differ := second - first > 1e-12 * np.abs(second)).any():
             gaps = (second - first)[differ]
-            remedy = "Take each pair's mean with `pair_mean=True`, or fit a parametric model." * (
-                role == "moderator"
-            )
+            remedy = "Take each pair's mean with `pair_mean=True`, or fit a parametric model." * (role == "moderator")
             raise DataError(
                 f"The {role} '{name}' differs within {len(gaps):,} of {len(first):,} pairs, by {np.median(gaps):.3g} "
                 f"(median) and at most {gaps.max():.3g}; its SD is {np.nanstd(values):.3g}. "
@@ -303,9 +294,7 @@ class TwinData:
         """A copy with new values (pairs, members) for some variables, and a note that results will carry."""
         other = copy.copy(self)
         other._pairs = replace(self._pairs, notes=[*self.notes, note])
-        new = {
-            folded(name): [pd.Series(v, name=name) for v in values.T] for name, values in variables.items()
-        }
+        new = {folded(name): [pd.Series(v, name=name) for v in values.T] for name, values in variables.items()}
         other._replaced = self._replaced | new
         return other
 
@@ -348,12 +337,8 @@ class TwinData:
             if not twins.any():
                 raise DataError("No same-sex pair has a known zygosity, so there is none to hide.")
             p_mz = float(np.mean(self.kind[twins] == "MZ"))
-        other = self.replacing({}, "Zygosity is hidden.").excluding(
-            np.isin(self.kind, list(self.kins)), "not twins"
-        )
-        hidden: list[Meaning | None] = [
-            meaning and replace(meaning, kind=UNKNOWN) for meaning in self._pairs.meanings
-        ]
+        other = self.replacing({}, "Zygosity is hidden.").excluding(np.isin(self.kind, list(self.kins)), "not twins")
+        hidden: list[Meaning | None] = [meaning and replace(meaning, kind=UNKNOWN) for meaning in self._pairs.meanings]
         other._pairs = replace(other._pairs, meanings=hidden, spellings=[set() for _ in hidden])
         other.settings = self.settings | {"p_mz": p_mz}
         other._set_chances(p_mz, 0.0)

@@ -22,12 +22,8 @@ _COMMA = re.compile(rf"[-+]?(([1-9][0-9]{{0,2}}(\.[0-9]{{3}})+|[0-9]+)(,[0-9]*)?
 def code(value: object) -> str:
     """One spelling for each code: 1, 1.0 and " 1 " are the same, and so are "mz" and "MZ"."""
     text = folded(value)
-    if not isinstance(value, bool) and (
-        isinstance(value, Real) or re.fullmatch(r"[-+]?[0-9]+([.,][0-9]*)?", text)
-    ):
-        return (
-            str(int(text)) if re.fullmatch(r"[-+]?[0-9]+", text) else f"{float(text.replace(',', '.')):.17g}"
-        )
+    if not isinstance(value, bool) and (isinstance(value, Real) or re.fullmatch(r"[-+]?[0-9]+([.,][0-9]*)?", text)):
+        return str(int(text)) if re.fullmatch(r"[-+]?[0-9]+", text) else f"{float(text.replace(',', '.')):.17g}"
     return "" if text in _BLANKS else text
 
 
@@ -50,9 +46,7 @@ def _numbers(name: str, texts: list[str], decimal: str | None) -> list[float | N
     """The texts as numbers, with None for those that are not. One decimal mark holds for the whole column."""
     texts = [re.sub(r"(?<=[0-9])[ '’](?=[0-9]{3}\b)", "", text.replace("−", "-")) for text in texts]
     point = [float(text.replace(",", "")) if _POINT.fullmatch(text) else None for text in texts]
-    comma = [
-        float(text.replace(".", "").replace(",", ".")) if _COMMA.fullmatch(text) else None for text in texts
-    ]
+    comma = [float(text.replace(".", "").replace(",", ".")) if _COMMA.fullmatch(text) else None for text in texts]
     if point.count(None) != comma.count(None):
         return min(point, comma, key=lambda values: values.count(None))
     if point != comma and (decimal == EITHER or (decimal is None and any("," in text for text in texts))):
@@ -69,9 +63,7 @@ def floats(column: pd.Series) -> np.ndarray:
     return np.where(np.isnan(values), np.nan, values)
 
 
-def clean(
-    column: pd.Series, missing: Collection[str], labels: Mapping[Any, str], decimal: str | None
-) -> pd.Series:
+def clean(column: pd.Series, missing: Collection[str], labels: Mapping[Any, str], decimal: str | None) -> pd.Series:
     """The column as floats if it holds numbers, and otherwise as a categorical, without the `missing` codes.
 
     Value labels travel in `attrs`. A categorical keeps its order, and stays one even if it spells numbers.
@@ -79,9 +71,7 @@ def clean(
     name = str(column.name)
     missing = {*missing, *(code(value) for value, label in labels.items() if code(label) in missing)}
     if column.dtype.kind in "mM":
-        raise DataError(
-            f"Column '{name}' holds dates or times. Turn it into a number, such as an age or a year."
-        )
+        raise DataError(f"Column '{name}' holds dates or times. Turn it into a number, such as an age or a year.")
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_categories([c for c in column.cat.categories if code(c) in ("", *missing)])
     if column.dtype.kind in "biuf":
@@ -103,9 +93,7 @@ def clean(
         values[np.isin(values, [*numeric, *np.array(numeric, dtype=np.float32)])] = np.nan
     if (np.abs(values) > 1e100).any():
         row = int(np.argmax(np.abs(values) > 1e100))
-        raise DataError(
-            f"Column '{name}' has {values[row]:g} in row {row + 1}. Correct it, or make it missing."
-        )
+        raise DataError(f"Column '{name}' has {values[row]:g} in row {row + 1}. Correct it, or make it missing.")
     cleaned = pd.Series(values, name=name, copy=False)
     cleaned.attrs = {"labels": dict(labels)} if labels else {}
     return cleaned
@@ -131,31 +119,18 @@ def as_numbers(column: pd.Series, role: str) -> np.ndarray:
 
 def as_categories(columns: list[pd.Series]) -> tuple[np.ndarray, list[str]]:
     """Cleaned columns as category numbers (rows, columns), with -1 for missing, and the categories in order."""
-    labels = {
-        code(value): label for column in columns for value, label in column.attrs.get("labels", {}).items()
-    }
-    which, keys, spellings = codes(
-        pd.concat([column.astype(object) for column in columns], ignore_index=True)
-    )
-    ordered = [
-        c.cat.categories for c in columns if isinstance(c.dtype, pd.CategoricalDtype) and c.cat.ordered
-    ]
-    given = [
-        code(category) for categories in sorted(ordered, key=len, reverse=True) for category in categories
-    ]
+    labels = {code(value): label for column in columns for value, label in column.attrs.get("labels", {}).items()}
+    which, keys, spellings = codes(pd.concat([column.astype(object) for column in columns], ignore_index=True))
+    ordered = [c.cat.categories for c in columns if isinstance(c.dtype, pd.CategoricalDtype) and c.cat.ordered]
+    given = [code(category) for categories in sorted(ordered, key=len, reverse=True) for category in categories]
 
     def rank(number: int) -> tuple[int, float, str]:
         key = keys[number]
-        return (
-            given.index(key) if key in given else len(given),
-            float(key) if _POINT.fullmatch(key) else np.inf,
-            key,
-        )
+        return (given.index(key) if key in given else len(given), float(key) if _POINT.fullmatch(key) else np.inf, key)
 
     order = sorted(range(len(keys)), key=rank)
     names = [
-        labels.get(keys[n]) or (f"{float(keys[n]):.12g}" if _POINT.fullmatch(keys[n]) else spellings[n])
-        for n in order
+        labels.get(keys[n]) or (f"{float(keys[n]):.12g}" if _POINT.fullmatch(keys[n]) else spellings[n]) for n in order
     ]
     return np.append(np.argsort(order), -1).astype(int)[which].reshape(len(columns), -1).T, names
 

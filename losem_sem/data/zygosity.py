@@ -20,18 +20,7 @@ _WORDS = {
     r"males?|\bm[ae]n\b|boys?": "m",
     "twins?|pairs?": "",
 }
-_SEXES = {
-    "": "",
-    "ss": "",
-    "f": "FF",
-    "ff": "FF",
-    "m": "MM",
-    "mm": "MM",
-    "o": "OS",
-    "os": "OS",
-    "fm": "FM",
-    "mf": "MF",
-}
+_SEXES = {"": "", "ss": "", "f": "FF", "ff": "FF", "m": "MM", "mm": "MM", "o": "OS", "os": "OS", "fm": "FM", "mf": "MF"}
 _UNDETERMINED = {"?", "u", "ud", "uz", "xz", "ss", "unknown", "undetermined", "uncertain", "indeterminate"}
 
 
@@ -83,9 +72,7 @@ def kinships(relatedness: Mapping[Any, Any]) -> dict[str, Kin]:
 class Codebook:
     """The user's statements about codes, and the rules for the codes that they leave out."""
 
-    def __init__(
-        self, mz: Any, dz: Any, unknown: Any, codes: Mapping[Any, str], kins: Mapping[str, Kin]
-    ) -> None:
+    def __init__(self, mz: Any, dz: Any, unknown: Any, codes: Mapping[Any, str], kins: Mapping[str, Kin]) -> None:
         stated = [
             (value, Meaning(kind))
             for kind, values in (("MZ", mz), ("DZ", dz), (UNKNOWN, unknown))
@@ -97,11 +84,13 @@ class Codebook:
         self._selects = mz is not None and dz is not None
         chosen = {code(value) for value, _ in stated}
         for value, text in codes.items():
-            if (meaning := spelled(str(text))) is None:
+            if (told := spelled(str(text))) is None:
                 raise DataError(
-                    f"`codes` turns {value!r} into '{text}', which is none of MZ, DZ, MZF, MZM, DZF, DZM, DZOS, DZFM and DZMF."
+                    f"`codes` turns {value!r} into '{text}', which is none of MZ, DZ, MZF, MZM, DZF, DZM, DZOS, DZFM "
+                    "and DZMF."
                 )
-            stated += [(value, meaning)] * (not self._selects or bool({code(value), meaning.kind.lower()} & chosen))
+            if not self._selects or {code(value), told.kind.lower()} & chosen:
+                stated.append((value, told))
         stated += [(key, Meaning(kin.name)) for key, kin in kins.items()]
         self._stated: dict[str, Meaning] = {}
         for value, meaning in stated:
@@ -135,8 +124,8 @@ class Codebook:
             )
         if puzzling:
             raise DataError(
-                f"Unknown zygosity code: {listing(repr(text[:30]) for text in puzzling)}. List the codes to analyse with "
-                "`mz=` and `dz=` (the rest are then dropped and counted), mark undetermined ones with `unknown=`, or "
-                "state another kind of pair with `relatedness=`."
+                f"Unknown zygosity code: {listing(repr(text[:30]) for text in puzzling)}. List the codes to analyse "
+                "with `mz=` and `dz=` (the rest are then dropped and counted), mark undetermined ones with "
+                "`unknown=`, or state another kind of pair with `relatedness=`."
             )
         return meanings

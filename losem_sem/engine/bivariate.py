@@ -45,9 +45,7 @@ def rectangle(limits: Array, finite: Array) -> tuple[Array, Array, Array]:
     corners = ndtr(np.minimum(u * h, v * k))
     inner = np.nonzero(finite[:2, None] & finite[None, 2:])
     cell = inner[2]
-    corners[inner] = orthant(
-        (u * ends[:2])[inner[0], cell], (v * ends[2:])[inner[1], cell], (u * v * rho)[cell]
-    )
+    corners[inner] = orthant((u * ends[:2])[inner[0], cell], (v * ends[2:])[inner[1], cell], (u * v * rho)[cell])
     rest = 1 - rho * rho
     dh, dk = (h - rho * k) / rest, (k - rho * h) / rest
     joint = _SIGNS * np.exp(np.maximum(-(h * dh + k * dk) / 2, -600)) / (2 * np.pi * np.sqrt(rest))
@@ -56,9 +54,7 @@ def rectangle(limits: Array, finite: Array) -> tuple[Array, Array, Array]:
     gradient = np.concatenate([along_h, along_k, joint.sum(axis=(0, 1))[None]])
     hessian = np.zeros((5, 5, *shape))
     hessian[:2, 2:4], hessian[2:4, :2] = joint, joint.swapaxes(0, 1)
-    diagonal(hessian)[:4] = -ends * gradient[:4] - rho * np.concatenate(
-        [joint.sum(axis=1), joint.sum(axis=0)]
-    )
+    diagonal(hessian)[:4] = -ends * gradient[:4] - rho * np.concatenate([joint.sum(axis=1), joint.sum(axis=0)])
     hessian[4, :4] = hessian[:4, 4] = -np.concatenate([(joint * dh).sum(axis=1), (joint * dk).sum(axis=0)])
     hessian[4, 4] = (joint * (rho / rest + dh * dk)).sum(axis=(0, 1))
     return u * v * (_SIGNS * corners).sum(axis=(0, 1)), gradient, hessian

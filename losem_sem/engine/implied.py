@@ -35,9 +35,7 @@ class Implied:
 
     def __init__(self, table: PairTable, group: int) -> None:
         placed = placement(semopy_text(table, group))
-        self._effects = _total_effects(
-            table.latent + [variable.name for variable in table.observed], placed.paths
-        )
+        self._effects = _total_effects(table.latent + [variable.name for variable in table.observed], placed.paths)
         self._partners: dict[str, dict[str, Poly]] = {}
         for (first, second), value in placed.covariances.items():
             self._partners.setdefault(first, {})[second] = value
@@ -58,8 +56,7 @@ class Implied:
         """A variable's intercept, or its slope on a covariate, through every path."""
         op = "~" if covariate else "~1"
         return total(
-            effect * self._rows.get((name, op, covariate), ZERO)
-            for name, effect in self._effects[variable].items()
+            effect * self._rows.get((name, op, covariate), ZERO) for name, effect in self._effects[variable].items()
         )
 
     def threshold(self, variable: str, number: int) -> Poly:

@@ -54,9 +54,7 @@ class Nodes:
         last = np.append(first[1:], len(values)) - 1
         middle, half = (values[first] + values[last]) / 2, (values[last] - values[first]) / 2
         unit = np.polynomial.chebyshev.chebpts1(order)
-        self.points = np.clip(
-            middle[:, None] + half[:, None] * unit, values[first, None], values[last, None]
-        ).ravel()
+        self.points = np.clip(middle[:, None] + half[:, None] * unit, values[first, None], values[last, None]).ravel()
         panel = np.repeat(np.arange(len(first), dtype=np.int32), last - first + 1)[which]
         self.node = panel[:, None] * order + np.arange(order, dtype=np.int32)
         lagrange = np.linalg.inv(np.polynomial.chebyshev.chebvander(unit, order - 1))
@@ -85,9 +83,7 @@ class Window:
         masses = weights.spread(cell=strata, cells=count).sum(axis=1).reshape(count, -1)
         offsets = (nodes.points[:, None] - self.targets) / self.bandwidth
         tables = [local_linear(table, offsets, mass) for mass in masses]
-        return Weights(
-            nodes.node + (strata * len(table))[:, None], nodes.share, np.vstack(tables), self._scale
-        )
+        return Weights(nodes.node + (strata * len(table))[:, None], nodes.share, np.vstack(tables), self._scale)
 
     def smoother(self, bandwidth: float) -> "Smoother":
         """A Gaussian smoother over the same moderator."""
@@ -100,9 +96,7 @@ class Smoother:
 
     def __init__(self, nodes: Nodes, bandwidth: float) -> None:
         self.points, self._bandwidth = nodes.points, bandwidth
-        self._spread = Weights(
-            nodes.node, nodes.share, nodes.points[:, None], np.ones(len(nodes.node))
-        ).spread()
+        self._spread = Weights(nodes.node, nodes.share, nodes.points[:, None], np.ones(len(nodes.node))).spread()
 
     def at_nodes(self, values: Array) -> Array:
         """Sums over pairs, shared out among the nodes."""
@@ -140,6 +134,4 @@ class Smoother:
         for piece in chunks(len(self.points), 2_000_000 // len(self.points)):
             both -= (plain * mass)[:, piece] @ self.operator(mass, self.points[piece])
         usual = np.abs(plain**2 @ mass)
-        return np.interp(
-            targets, lattice, np.sqrt(np.abs(both**2 @ mass) / np.where(usual > 0, usual, np.inf)).clip(1)
-        )
+        return np.interp(targets, lattice, np.sqrt(np.abs(both**2 @ mass) / np.where(usual > 0, usual, np.inf)).clip(1))

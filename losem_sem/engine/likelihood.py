@@ -113,10 +113,7 @@ class Likelihood(ABC):
         pieces = list(chunks(theta.shape[1], most if most >= 4 else 1))
         if len(pieces) == 1:
             return self._evaluate(theta, totals, exact, curved)
-        parts = [
-            self._evaluate(theta[:, f], np.ascontiguousarray(totals[..., f]), exact[f], curved)
-            for f in pieces
-        ]
+        parts = [self._evaluate(theta[:, f], np.ascontiguousarray(totals[..., f]), exact[f], curved) for f in pieces]
         value, gradient, hessian = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
         return value, gradient, hessian
 
@@ -131,11 +128,7 @@ class Likelihood(ABC):
         for piece in chunks(len(units), max(600_000 * len(units) // (width * len(key)), 32)):
             rows = order[edges[piece.start] : edges[piece.stop]]
             scores = self.scores(theta, rows) * weights.dense(rows).T[:, None]
-            yield (
-                scores
-                if cluster is None
-                else np.add.reduceat(scores, units[piece] - units[piece.start], axis=-1)
-            )
+            yield (scores if cluster is None else np.add.reduceat(scores, units[piece] - units[piece.start], axis=-1))
 
     def meat(self, theta: Array, weights: Weights, cluster: Array | None) -> Array:
         """The sum of the weighted scores' outer products, the filling of the sandwich: (P, P, fits)."""
@@ -160,9 +153,7 @@ class KnownGroups(Likelihood):
     def _pieces(self, examples: Array) -> Iterator[slice]:
         edges = np.flatnonzero(np.diff(self.observations.group[examples], prepend=-1, append=-1)).tolist()
         for start, stop in pairwise(edges):
-            yield from (
-                slice(start + piece.start, start + piece.stop) for piece in chunks(stop - start, _BLOCK)
-            )
+            yield from (slice(start + piece.start, start + piece.stop) for piece in chunks(stop - start, _BLOCK))
 
     def _evaluate(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
         parts = [block.derivatives(theta, totals[:, cells], exact, curved) for block, cells in self.blocks]

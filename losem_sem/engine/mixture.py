@@ -60,12 +60,7 @@ class Mixture(Likelihood):
         self._example, self.cell = distinct_rows([*observations.seen.T, *observations.inputs.T])
         self.cells = len(self.cell)
         self._pieces = list(chunks(self.cells, 4_000 if observations.inputs.shape[1] else 8_000))
-        self.work = (
-            self._pieces[0].stop
-            * (25 if observations.inputs.shape[1] else 1)
-            * len(observations.centred)
-            // 3
-        )
+        self.work = self._pieces[0].stop * (25 if observations.inputs.shape[1] else 1) * len(observations.centred) // 3
 
     def _classes(self, rows: Array) -> Iterator[_Class]:
         for group, chances in enumerate(self.observations.chances[rows].T):
@@ -74,9 +69,7 @@ class Mixture(Likelihood):
                 used, local = np.unique(self.cell[rows[places]], return_inverse=True)
                 columns = self.observations.centred[:, rows[places]]
                 for spread, chance in self._scales:
-                    block = NormalBlock(
-                        self._functions[group], self.observations, self._example[used], spread
-                    )
+                    block = NormalBlock(self._functions[group], self.observations, self._example[used], spread)
                     yield _Class(block, group, places, columns, local, np.log(chances[places] * chance))
 
     @cached_property

@@ -60,9 +60,7 @@ class State:
 class NormalBlock:
     """Cells of one group: its patterns of missing values, and in a parametric model its moderator values too."""
 
-    def __init__(
-        self, function: Function, observations: Observations, examples: Array, spread: float | None = None
-    ):
+    def __init__(self, function: Function, observations: Observations, examples: Array, spread: float | None = None):
         self._function, self._columns = function, observations.centred
         seen = observations.seen[examples].T
         self._size, self._predictors = len(seen), len(self._columns) - len(seen)
@@ -109,18 +107,14 @@ class NormalBlock:
         misfit = expected - product(scaled, precision)[self._upper]
         pulled = product(precision, residual).reshape(-1, *count.shape)
         slope = np.concatenate([misfit * self._twice, -2 * pulled])
-        partners = np.concatenate(
-            [expected - misfit * (2 * exact), pulled * exact, totals[place[size, size] :]]
-        )
+        partners = np.concatenate([expected - misfit * (2 * exact), pulled * exact, totals[place[size, size] :]])
         if state.point.shape[1] == 1:
             slope = slope.sum(axis=1, keepdims=True)
             products = product(packed, transposed(partners))[:, :, None]
         else:
             products = packed[:, None] * partners
         bend = _hessian_map(size, self._predictors)(products.reshape(-1, *slope.shape[1:]))
-        return value, *chain(
-            self._function, state.point, slope, bend.reshape(len(slope), *slope.shape), curved
-        )
+        return value, *chain(self._function, state.point, slope, bend.reshape(len(slope), *slope.shape), curved)
 
     def row_terms(self, state: State, columns: Array, local: Array) -> tuple[Array, Array]:
         """The −2LL (fits, pairs) and its gradient (fits, P, pairs) of centred `columns` in the cells `local`."""
@@ -157,9 +151,7 @@ class Normal(KnownGroups):
         self.work = self.widest * (outputs**2 if observations.inputs.shape[1] else size**2) + outputs**2 // 3
 
     def _block(self, examples: Array) -> NormalBlock:
-        return NormalBlock(
-            self.structure.moments[self.observations.group[examples[0]]], self.observations, examples
-        )
+        return NormalBlock(self.structure.moments[self.observations.group[examples[0]]], self.observations, examples)
 
     @cached_property
     def _all_features(self) -> Array | None:
@@ -178,29 +170,18 @@ class Normal(KnownGroups):
         columns = self.observations.centred
         first, second, _ = triangle(len(columns))
         width, pairs = len(first), len(self.cell)
-        if (
-            cluster is not None
-            or weights.fits < 4
-            or self.cells * width > pairs / 2
-            or width > 3 * weights.fits
-        ):
+        if cluster is not None or weights.fits < 4 or self.cells * width > pairs / 2 or width > 3 * weights.fits:
             return super().meat(theta, weights, cluster)
         # The scores of a few made-up pairs, with independent cross-products, reveal the linear map.
         constant = self.observations.traits.shape[1]
-        steps = np.diag(
-            np.abs(columns[:, :: max(pairs // 500, 1)]).mean(axis=1) + 1e-3 * np.abs(columns).max(axis=1)
-        )
+        steps = np.diag(np.abs(columns[:, :: max(pairs // 500, 1)]).mean(axis=1) + 1e-3 * np.abs(columns).max(axis=1))
         probes = steps[:, first] + steps[:, second]
         probes[constant] = 1
         size = np.abs(cross_products(probes)).max(axis=0)
         unmix = np.linalg.inv(cross_products(probes) / size).T / size
         meat, square = np.zeros((weights.fits, len(theta), len(theta))), triangle(width)[2]
         for many in chunks(weights.fits, 20_000_000 // (self.cells * width**2)):
-            fourth = (
-                weights[many]
-                .squared()
-                .sums(lambda r: cross_products(self._features(r).T), self.cell, self.cells)
-            )
+            fourth = weights[many].squared().sums(lambda r: cross_products(self._features(r).T), self.cell, self.cells)
             fourth = np.ascontiguousarray(fourth.T)
             for block, cells in self.blocks:
                 assert isinstance(block, NormalBlock)
@@ -210,7 +191,5 @@ class Normal(KnownGroups):
                     scores = block.row_terms(block.state(theta[:, many][:, fits]), tiled, local)[1]
                     maps = (scores.reshape(-1, width) @ unmix).reshape(-1, len(theta), count, width)
                     filled = (maps.swapaxes(1, 2) @ fourth[fits, cells].take(square, axis=-1)).swapaxes(1, 2)
-                    meat[many][fits] += filled.reshape(scores.shape) @ maps.reshape(scores.shape).swapaxes(
-                        1, 2
-                    )
+                    meat[many][fits] += filled.reshape(scores.shape) @ maps.reshape(scores.shape).swapaxes(1, 2)
         return np.moveaxis(meat, 0, -1)

@@ -16,16 +16,12 @@ from .weights import Weights
 class OrdinalBlock:
     """Cells of one group. `theta` ends with five moments of the twins' known shifts, for each group."""
 
-    def __init__(
-        self, function: Function, observations: Observations, examples: Array, categories: int
-    ) -> None:
+    def __init__(self, function: Function, observations: Observations, examples: Array, categories: int) -> None:
         self._function, self._group = function, int(observations.group[examples[0]])
         numbers = np.arange(1, categories)[:, None]
         picks = [numbers == level + side for level in observations.traits[examples].T for side in (0, 1)]
         self._finite = np.array([pick.any(axis=0) for pick in picks])
-        self._inputs = np.vstack(
-            [observations.covariates[examples].T, observations.inputs[examples].T, *picks]
-        )
+        self._inputs = np.vstack([observations.covariates[examples].T, observations.inputs[examples].T, *picks])
 
     def limits(self, theta: Array) -> tuple[Array, Array]:
         """The point of the free parameters, and the function's outputs there."""
@@ -72,8 +68,8 @@ class Ordinal(KnownGroups):
         levels = np.where(observations.seen, observations.traits + 1, 0).astype(int)
         super().__init__(structure, observations, [levels, observations.covariates, observations.inputs])
         self.work = self.widest * 10
-        shifts = [] if observations.offset is None else observations.offset.T
-        self._features = cross_products(np.vstack([np.ones(len(levels)), *shifts]))
+        shifts = np.empty((0, len(levels))) if observations.offset is None else observations.offset.T
+        self._features = cross_products(np.vstack([np.ones(len(levels)), shifts]))
         self._members = np.eye(len(structure.table.kins))[observations.group[self._example]].T
 
     def _block(self, examples: Array) -> OrdinalBlock:

@@ -34,9 +34,7 @@ def null_directions(information: Array) -> Array:
 class Problem:
     """`scale` holds the pairs' sampling weights. Nothing is remembered from one solve to the next."""
 
-    def __init__(
-        self, structure: Structure, observations: Observations, scale: Array, kurtosis: float = 0.0
-    ) -> None:
+    def __init__(self, structure: Structure, observations: Observations, scale: Array, kurtosis: float = 0.0) -> None:
         self.structure, self.kurtosis, self.weights = structure, kurtosis, Weights.plain(scale)
         self.mixed = bool(kurtosis) or not observations.certain.all()
         self.rugged = self.mixed or structure.rugged
@@ -48,7 +46,8 @@ class Problem:
             raise ModelError(
                 f"The model is not identified: these data cannot tell apart or determine {names}. Fix or remove one of "
                 "them, or add relatives or traits that separate them."
-                + " (Twins alone cannot separate C from D.)" * ({"C", "D"} <= set(dict(structure.table.sources).values()))
+                + " (Twins alone cannot separate C from D.)"
+                * ({"C", "D"} <= set(dict(structure.table.sources).values()))
             )
         self.space = Space(structure.lower, structure.upper, information[..., 0])
 
@@ -79,13 +78,11 @@ class Problem:
                 if np.isfinite(value + information.sum()):
                     return theta, information / self.likelihood.mass(self.totals)
         raise ModelError(
-            "The model implies a covariance matrix that is not positive definite. Give every trait variance of its own, "
-            "through a unique source or a line like `y ~~ y`, and check the fixed values."
+            "The model implies a covariance matrix that is not positive definite. Give every trait variance of its "
+            "own, through a unique source or a line like `y ~~ y`, and check the fixed values."
         )
 
-    def solve(
-        self, totals: Array, start: Array, columns: Array | None = None, warm: bool = False
-    ) -> Solution:
+    def solve(self, totals: Array, start: Array, columns: Array | None = None, warm: bool = False) -> Solution:
         """Fit each column of `start` to its own column of `totals`, or to the one that `columns` gives."""
         competing = columns is not None and len(columns) > 1 and columns[0] == columns[1]
         columns = np.arange(start.shape[1]) if columns is None else columns
@@ -101,9 +98,7 @@ class Problem:
                 part *= per_unit[own[which]]
                 return self.likelihood.evaluate(theta, part, exact)
 
-            parts.append(
-                minimise(objective, start[:, piece], self.space, warm, columns[piece] if competing else None)
-            )
+            parts.append(minimise(objective, start[:, piece], self.space, warm, columns[piece] if competing else None))
         return Solution.joined(parts)
 
     def _from_each(self, totals: Array, columns: Array, starts: Array, warm: bool = False) -> Solution:
@@ -114,9 +109,7 @@ class Problem:
         first_best = (values <= values.min(axis=1, keepdims=True) + 1e-10).argmax(axis=1)
         return tried[np.arange(len(columns)) * count + first_best]
 
-    def search(
-        self, totals: Array, starts: Array, columns: Array | None = None, warm: bool = False
-    ) -> Solution:
+    def search(self, totals: Array, starts: Array, columns: Array | None = None, warm: bool = False) -> Solution:
         """The best fit to each column from the given starts (P, starts), and from others where all of those fail."""
         columns = np.arange(totals.shape[-1]) if columns is None else columns
         solution = self._from_each(totals, columns, starts, warm)
@@ -153,9 +146,7 @@ class Problem:
         """A point so close that nothing measurable differs, but off every bound and every exact zero."""
         size = self.starts.size[:, None]
         lower, upper = self.space.lower[:, None], self.space.upper[:, None]
-        paths = np.array(
-            [p.kind in ("loading", "root", "regression", "unit") for p in self.structure.table.parameters]
-        )
+        paths = np.array([p.kind in ("loading", "root", "regression", "unit") for p in self.structure.table.parameters])
         step = 3e-4 * size * (0.5 + (np.arange(len(size))[:, None] * 0.618034) % 1)
         inward = np.where(self.structure.squared[:, None] | ~paths[:, None], 3e-4, 1.0) * step
         theta = theta + np.where(theta < 0, -step, step) * (paths & ~self.structure.squared)[:, None]

@@ -47,12 +47,8 @@ class Program:
             if kind == "*":
                 self._steps.append((kind, np.array(targets), np.array(operands).T))
             else:
-                sums = [
-                    (row, column, value) for row, terms in enumerate(operands) for _, column, value in terms
-                ]
-                self._steps.append(
-                    (kind, np.array(targets), LinearMap(sums, (len(items), size), dense=False))
-                )
+                sums = [(row, column, value) for row, terms in enumerate(operands) for _, column, value in terms]
+                self._steps.append((kind, np.array(targets), LinearMap(sums, (len(items), size), dense=False)))
         # A call can be infinite (a correlation of no variance), and a dense product would spread that.
         finite = all(kind == "*" for kind, _, _ in self._steps)
         self._output = LinearMap(entries, (len(outputs), size), dense=finite)
@@ -95,9 +91,7 @@ class Function:
     Every method takes a `point`: the parameters and then the inputs along its first axis.
     """
 
-    def __init__(
-        self, outputs: Sequence[Poly], parameters: Sequence[str], inputs: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, outputs: Sequence[Poly], parameters: Sequence[str], inputs: Sequence[str] = ()) -> None:
         self.outputs = list(outputs)
         self.parameters = list(parameters)
         self._symbols = [*parameters, *inputs]

@@ -73,9 +73,7 @@ class Quantities(list[Quantity]):
     def values(self, point: Array) -> Array:
         """The values, with NaN for what is undefined, such as the correlation of a source with no variance."""
         values = self.function.value(point)
-        return np.where(
-            np.isfinite(values) & (np.abs(self._support.value(point)) > _NEGLIGIBLE), values, np.nan
-        )
+        return np.where(np.isfinite(values) & (np.abs(self._support.value(point)) > _NEGLIGIBLE), values, np.nan)
 
     def of_kind(self, *kinds: str) -> Array:
         return np.array([item.kind in kinds for item in self], dtype=bool)
@@ -104,9 +102,7 @@ def _nonnegative(structure: Structure) -> dict[str, tuple[bool, bool]]:
             names = row.value.symbols & floor.keys()
             if row.lhs == row.rhs:
                 positive &= not (row.value.linear and any(floor[name] < 0 for name in names))
-            elif {member[name] for name in table.reach[row.lhs]} == {
-                member[name] for name in table.reach[row.rhs]
-            }:
+            elif {member[name] for name in table.reach[row.lhs]} == {member[name] for name in table.reach[row.rhs]}:
                 definite &= not (row.value.linear and names)
             found[source] = (positive, definite)
     return {source: found[source] for source in "ADCTE" if source in found}
@@ -120,9 +116,7 @@ def _person(
     sources = dict(table.sources)
 
     def part(source: str, first: Variable, second: Variable) -> Poly:
-        return implied.covariance(
-            first.name, second.name, lambda name: source in ("P", sources.get(name, "E"))
-        )
+        return implied.covariance(first.name, second.name, lambda name: source in ("P", sources.get(name, "E")))
 
     shares = {}
     for variable in person:
@@ -131,29 +125,16 @@ def _person(
         least = {source: 0.0 if positive else -math.inf for source, (positive, _) in signs.items()}
         most = 1.0 if all(bound == 0 for bound in least.values()) else math.inf
         familial = [source for source in parts if source != "E"]
-        ceilings = dict.fromkeys(
-            familial if len(familial) > 1 and most == 1 else [], whole - parts.get("E", ZERO)
-        )
+        ceilings = dict.fromkeys(familial if len(familial) > 1 and most == 1 else [], whole - parts.get("E", ZERO))
         if not table.categories:
             for source, value in parts.items():
-                yield Quantity(
-                    source, "variance", value, trait, least=least[source], ceiling=ceilings.get(source)
-                )
+                yield Quantity(source, "variance", value, trait, least=least[source], ceiling=ceilings.get(source))
             yield Quantity("total", "variance", whole, trait, least=0.0)
         for source, value in parts.items():
             shares[source, trait] = value.folded(3) / whole if len(parts) > 1 else ONE
             ceiling = ceilings[source].folded(3) / whole if source in ceilings else None
             yield Quantity(
-                f"{source}_share",
-                "share",
-                shares[source, trait],
-                trait,
-                "",
-                "",
-                least[source],
-                most,
-                ONE,
-                ceiling,
+                f"{source}_share", "share", shares[source, trait], trait, "", "", least[source], most, ONE, ceiling
             )
         mean = structure.typical_mean(implied, variable.name)
         if not table.categories:
@@ -161,12 +142,7 @@ def _person(
         for number in range(1, table.categories):
             above = (mean - implied.threshold(variable.name, number)).apply("pnorm")
             yield Quantity(
-                f"prevalence{number if table.categories > 2 else ''}",
-                "prevalence",
-                above,
-                trait,
-                least=0,
-                most=1,
+                f"prevalence{number if table.categories > 2 else ''}", "prevalence", above, trait, least=0, most=1
             )
     for first, second in combinations(person, 2) if sources or not table.whole_pair else ():
         for source in [*signs, "P"]:
@@ -174,12 +150,9 @@ def _person(
                 value = part(source, first, second).folded(3) * spreads[0] ** -0.5 * spreads[1] ** -0.5
                 most = 1.0 if all(signs.get(source, [True])) else math.inf
                 support = (
-                    shares.get((source, first.trait), ONE) ** -1
-                    + shares.get((source, second.trait), ONE) ** -1
+                    shares.get((source, first.trait), ONE) ** -1 + shares.get((source, second.trait), ONE) ** -1
                 ) ** -1
-                yield Quantity(
-                    f"r{source}", "correlation", value, first.trait, second.trait, "", -most, most, support
-                )
+                yield Quantity(f"r{source}", "correlation", value, first.trait, second.trait, "", -most, most, support)
 
 
 def _check_unique(structure: Structure) -> None:
@@ -188,9 +161,7 @@ def _check_unique(structure: Structure) -> None:
     for first, second in combinations(structure.table.observed, 2):
         if first.member and second.member and first.member != second.member:
             for implied in structure.implied:
-                shared = implied.covariance(
-                    first.name, second.name, lambda name: sources.get(name, "E") == "E"
-                )
+                shared = implied.covariance(first.name, second.name, lambda name: sources.get(name, "E") == "E")
                 if (
                     shared
                     and first.name not in structure.table.reach[second.name]
@@ -227,9 +198,7 @@ def _who(structure: Structure, owners: list[tuple[int, int]]) -> str:
     kins = structure.table.kins
     everyone = {(g, variable.member) for g in range(len(kins)) for variable in structure.table.observed}
     for sex, word in (("F", "female"), ("M", "male")):
-        if set(owners) == {
-            (g, member) for g, member in everyone if kins[g].sexes[member - 1 : member] == sex
-        }:
+        if set(owners) == {(g, member) for g, member in everyone if kins[g].sexes[member - 1 : member] == sex}:
             return word
     members = {member for _, member in owners}
     if set(owners) == {(g, member) for g, member in everyone if member in members} and members != {0}:
@@ -260,15 +229,11 @@ def _labels(structure: Structure) -> Iterator[Quantity]:
     resolve = Substitution(labels)
     yield from (Quantity(name, "definition", resolve(value)) for name, value in table.definitions)
     if table.inputs:
-        yield from (
-            Quantity(p.name, "coefficient", symbol(p.name)) for p in table.parameters if p.kind != "step"
-        )
+        yield from (Quantity(p.name, "coefficient", symbol(p.name)) for p in table.parameters if p.kind != "step")
 
 
 @lru_cache(maxsize=64)
 def quantities(structure: Structure) -> Quantities:
     components = list(_components(structure))
     ceilings = dict.fromkeys(item.ceiling for item in components if item.ceiling)
-    return Quantities(
-        structure, [*components, *_labels(structure), *(Quantity("", "ceiling", c) for c in ceilings)]
-    )
+    return Quantities(structure, [*components, *_labels(structure), *(Quantity("", "ceiling", c) for c in ceilings)])

@@ -33,9 +33,7 @@ class GroupModel(semopy.Model):
         # The builder has set every factor's scale, so semopy need not look for a loading to fix.
         self.first_manifs: dict[str, None] = defaultdict(lambda: None)
         for factor, indicators in items.items():
-            self.effect_regression(
-                {indicator: {factor: modifier} for indicator, modifier in indicators.items()}
-            )
+            self.effect_regression({indicator: {factor: modifier} for indicator, modifier in indicators.items()})
 
 
 @dataclass(frozen=True)
@@ -54,9 +52,7 @@ def placement(text: SemopyText) -> Placement:
         value = text.labels[label] if parameter.active else constant(parameter.start)
         for location in parameter.locations if value else ():
             matrix = next(i for i, candidate in enumerate(model.matrices) if candidate is location.matrix)
-            row, column = (
-                original[names[i]] for names, i in zip(model.names[matrix], location.indices, strict=True)
-            )
+            row, column = (original[names[i]] for names, i in zip(model.names[matrix], location.indices, strict=True))
             if model.matrices_names[matrix] in ("beta", "lambda"):
                 placed.paths[row, column] = value
             else:

@@ -28,11 +28,7 @@ def reflections(monomials: Iterable[Monomial], names: Sequence[str], pinned: Col
     for monomial in monomials:
         parities.add(sum(bits[atom] for atom in set(monomial) if atom in bits and monomial.count(atom) % 2))
     rules = _reduced(sorted(parities))
-    free = (
-        bit + sum(low for low, rule in rules.items() if rule & bit)
-        for bit in bits.values()
-        if bit not in rules
-    )
+    free = (bit + sum(low for low, rule in rules.items() if rule & bit) for bit in bits.values() if bit not in rules)
     return [np.array([i for i in range(len(names)) if flip >> i & 1]) for flip in _reduced(free).values()]
 
 
@@ -46,9 +42,7 @@ def align(theta: Array, flips: Sequence[Array], size: Array, along: bool) -> Arr
         if along:
             part *= sign
             turned = (part[..., 1:] * part[..., :-1]).sum(axis=0) < -1e-7
-            steps = np.concatenate(
-                [np.ones_like(sign[..., :1]), np.where(turned, -1.0, 1.0).cumprod(axis=-1)], axis=-1
-            )
+            steps = np.concatenate([np.ones_like(sign[..., :1]), np.where(turned, -1.0, 1.0).cumprod(axis=-1)], axis=-1)
             sign *= steps * np.where((part[0] * steps).sum(axis=-1, keepdims=True) < 0, -1.0, 1.0)
         theta[flip] *= sign
     return theta

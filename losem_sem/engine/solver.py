@@ -7,6 +7,7 @@ the information at the starting values, so the units of the data do not matter.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,7 @@ TOLERANCE = 1e-9  # of the Newton decrement; the step that meets it is still tak
 _NEAR = 2e-2  # the decrement below which the exact Hessian takes over
 _FLAT = 1e-9  # curvature, in the metric, that counts as none
 _SADDLE = -1e-6  # curvature below which a stationary point is no minimum
+_PATIENCE = 12  # iterations before a start can be given up
 
 
 @dataclass(frozen=True)
@@ -71,18 +73,14 @@ class Solution:
 
     def improve(self, which: Array, other: "Solution") -> None:
         """Take over the fits of `other` that converged lower than the fits `which` of this batch."""
-        better = other.converged & (
-            ~self.converged[which] | (other.value < self.value[which] - 10 * TOLERANCE)
-        )
+        better = other.converged & (~self.converged[which] | (other.value < self.value[which] - 10 * TOLERANCE))
         places = which[better]
         self.theta[:, places] = other.theta[:, better]
         self.value[places] = other.value[better]
         self.converged[places] = True
 
 
-def _newton(
-    hessian: Array, gradient: Array, held: Array, damping: Array, space: Space
-) -> tuple[Array, Array]:
+def _newton(hessian: Array, gradient: Array, held: Array, damping: Array, space: Space) -> tuple[Array, Array]:
     """The step of the parameters that are not held, and which fits sit on a ridge or saddle."""
     metric = space.metric[:, :, None]
     system = hessian + damping * metric if damping.any() else hessian.copy()
@@ -100,11 +98,7 @@ def _newton(
         slopes = np.einsum("fpa,pf->fa", axes, whitener @ gradient[:, saddle])
         moves = -slopes / (np.abs(curvatures) + extra + _FLAT)
         # A path at zero has no gradient even where its variance should be positive, so leave by the curvature.
-        reach = (
-            np.sqrt(np.clip(-curvatures, 0, 1))
-            * (curvatures < _SADDLE)
-            / (2 + 2 * extra / np.abs(curvatures))
-        )
+        reach = np.sqrt(np.clip(-curvatures, 0, 1)) * (curvatures < _SADDLE) / (2 + 2 * extra / np.abs(curvatures))
         moves = np.where(np.abs(moves) < reach, np.copysign(reach, -slopes), moves)
         step[:, saddle] = whitener.T @ np.einsum("fpa,fa->pf", axes, moves)
         step *= ~held
@@ -112,16 +106,12 @@ def _newton(
     return step, saddle
 
 
-def _propose(
-    theta: Array, gradient: Array, hessian: Array, damping: Array, space: Space
-) -> tuple[Array, Array]:
+def _propose(theta: Array, gradient: Array, hessian: Array, damping: Array, space: Space) -> tuple[Array, Array]:
     """The next point: a Newton step, solved again for the others whenever a parameter meets a bound."""
     lower, upper = space.lower[:, None], space.upper[:, None]
     held = ((theta <= lower) & (gradient > 0)) | ((theta >= upper) & (gradient < 0))
     # Where a saddle lies on a bound, this pull picks the way out that stays inside.
-    gradient = gradient + 1e-14 / space.whitener.diagonal()[:, None] * (
-        1.0 * (theta >= upper) - (theta <= lower)
-    )
+    gradient = gradient + 1e-14 / space.whitener.diagonal()[:, None] * (1.0 * (theta >= upper) - (theta <= lower))
     step, saddle = _newton(hessian, gradient, held, damping, space)
     point = theta + step
     for _ in range(3):
@@ -138,6 +128,52 @@ def _propose(
     return space.clip(point), saddle
 
 
+class _State(NamedTuple):
+    """Where each fit stands, and whether its Hessian there is the exact one."""
+
+    theta: Array
+    value: Array
+    gradient: Array
+    hessian: Array
+    exact: Array
+
+
+class _Step(NamedTuple):
+    """Where each fit would go: how far (squared, in the metric), and what the quadratic model expects there."""
+
+    point: Array
+    length: Array
+    bend: Array
+    predicted: Array
+    decrement: Array
+
+
+def _step(now: _State, damping: Array, space: Space) -> tuple[_Step, Array]:
+    """The next step, and which fits it finishes."""
+    point, saddle = _propose(now.theta, now.gradient, now.hessian, damping, space)
+    move = point - now.theta
+    slope = np.einsum("pf,pf->f", now.gradient, move)
+    bend = np.einsum("pf,pf->f", move, np.einsum("pqf,qf->pf", now.hessian, move))
+    length, decrement = np.einsum("pf,pf->f", move, space.metric @ move), np.maximum(np.abs(slope), np.abs(bend))
+    # In a flat valley a long step gains little, but the estimates are still on their way.
+    small = decrement < np.where(length < 1e-5, TOLERANCE, TOLERANCE / 1000)
+    done = small & ~saddle & (damping < 1e-4) & (now.exact > 0) & np.isfinite(now.value)
+    return _Step(point, length, bend, slope + bend / 2, decrement), done
+
+
+def _judge(now: _State, trial: _State, step: _Step, damping: Array) -> tuple[_State, Array]:
+    """Keep the steps that went downhill, and damp those that did worse than expected."""
+    change, noise = trial.value - now.value, 1e-13 * (1 + np.abs(now.value))
+    accepted = (change <= noise) & np.isfinite(trial.value + trial.gradient.sum(axis=0))
+    good = accepted & (change <= step.predicted / 4 + noise)
+    eased = damping / 5 * (damping > 1e-8)
+    if good.all():
+        return trial, eased
+    raised = 3 * damping + np.maximum(np.abs(step.bend), step.decrement) / (step.length + 1e-300) / 2 + _FLAT
+    kept = _State(*(np.where(accepted, new, old) for new, old in zip(trial, now, strict=True)))
+    return kept, np.where(good, eased, np.where(accepted, raised / 2, raised))
+
+
 @np.errstate(all="ignore")
 def minimise(
     objective: Objective,
@@ -151,81 +187,29 @@ def minimise(
 
     Fits with the same number in `rivals` are starts of one problem, and one that lags far behind is given up.
     """
-    count = start.shape[1]
-    theta = space.clip(start)
-    solution = Solution.failed(*theta.shape)
-    which: Array = np.arange(count)
-    exact: Array = np.full(count, float(warm))
-    damping: Array = np.zeros(count)
-    value, gradient, hessian = objective(theta, which, exact)
+    solution, theta = Solution.failed(*start.shape), space.clip(start)
+    which: Array = np.arange(start.shape[1])
+    damping: Array = np.zeros(len(which))
+    exact = np.full(len(which), float(warm))
+    now = _State(theta, *objective(theta, which, exact), exact)
     best = np.full(0 if rivals is None else rivals.max() + 1, np.inf)
     for iteration in range(iterations):
-        point, saddle = _propose(theta, gradient, hessian, damping, space)
-        step = point - theta
-        slope = np.einsum("pf,pf->f", gradient, step)
-        bend = np.einsum("pf,pf->f", step, np.einsum("pqf,qf->pf", hessian, step))
-        decrement = np.maximum(np.abs(slope), np.abs(bend))
-        predicted = slope + bend / 2
-        small = decrement < TOLERANCE
-        done = small & ~saddle & (damping < 1e-4) & (exact > 0) & np.isfinite(value)
-        leaving = done | ~np.isfinite(value + decrement) | (damping > 1e12)
+        step, done = _step(now, damping, space)
+        leaving = done | ~np.isfinite(now.value + step.decrement) | (damping > 1e12)
         if rivals is not None:
-            np.minimum.at(best, rivals[which[done]], value[done])
-            leaving |= (
-                value - 3 * decrement
-                > best[rivals[which]] + 0.5 * 0.9**iteration + 1e-6 + (iteration < 12) * 1e9
-            )
+            np.minimum.at(best, rivals[which[done]], now.value[done])
+            lag = now.value - 3 * step.decrement - best[rivals[which]]
+            leaving |= (iteration >= _PATIENCE) & (lag > 0.5 * 0.9**iteration + 1e-6)
         if leaving.any():
-            solution.theta[:, which[done]] = point[:, done]
-            solution.value[which[done]] = (value + predicted)[done]
+            solution.theta[:, which[done]] = step.point[:, done]
+            solution.value[which[done]] = (now.value + step.predicted)[done]
             solution.converged[which[done]] = True
             if leaving.all():
                 break
             staying = np.flatnonzero(~leaving)
-            state = (
-                which,
-                theta,
-                value,
-                gradient,
-                hessian,
-                exact,
-                damping,
-                point,
-                step,
-                bend,
-                predicted,
-                decrement,
-            )
-            (
-                which,
-                theta,
-                value,
-                gradient,
-                hessian,
-                exact,
-                damping,
-                point,
-                step,
-                bend,
-                predicted,
-                decrement,
-            ) = (array.take(staying, axis=-1) for array in state)
-        wanted = (decrement < _NEAR).astype(float)
-        trial = objective(point, which, wanted)
-        change = trial[0] - value
-        noise = 1e-13 * (1 + np.abs(value))
-        accepted = (change <= noise) & np.isfinite(trial[0] + trial[1].sum(axis=0))
-        if accepted.all():
-            theta, (value, gradient, hessian), exact = point, trial, wanted
-        else:
-            old, new = (theta, value, gradient, hessian, exact), (point, *trial, wanted)
-            theta, value, gradient, hessian, exact = (
-                np.where(accepted, a, b) for a, b in zip(new, old, strict=True)
-            )
-        good = accepted & (change <= predicted / 4 + noise)
-        damping = np.where(good, damping / 5 * (damping > 1e-8), damping)
-        if not good.all():
-            length = np.einsum("pf,pf->f", step, space.metric @ step)
-            raised = 3 * damping + np.maximum(np.abs(bend), decrement) / (length + 1e-300) / 2 + _FLAT
-            damping = np.where(good, damping, np.where(accepted, raised / 2, raised))
+            now = _State(*(array.take(staying, axis=-1) for array in now))
+            step = _Step(*(array.take(staying, axis=-1) for array in step))
+            which, damping = which[staying], damping[staying]
+        exact = (step.decrement < _NEAR).astype(float)
+        now, damping = _judge(now, _State(step.point, *objective(step.point, which, exact), exact), step, damping)
     return solution

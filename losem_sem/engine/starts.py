@@ -23,9 +23,7 @@ def _spreads(table: PairTable, known: dict[str, float], parts: Counter[str]) -> 
         if row.op == "~~" and row.lhs == row.rhs:
             spreads.setdefault(row.lhs, value**0.5)
     paths = [(*row.ends, value) for row, value in fixed if row.op in ("=~", "~")]
-    while links := [
-        (to, origin, value) for to, origin, value in paths if (to in spreads) != (origin in spreads)
-    ]:
+    while links := [(to, origin, value) for to, origin, value in paths if (to in spreads) != (origin in spreads)]:
         for to, origin, value in links:
             if to in spreads:
                 spreads.setdefault(origin, spreads[to] / value / max(parts[to], 1) ** 0.5)
@@ -68,12 +66,9 @@ class Starts:
         by_trait: dict[str, list[float]] = {}
         for variable, variance in zip(table.observed, variances, strict=False):
             by_trait.setdefault(variable.trait, []).append(variance)
-        known = {
-            v.name: 1.0 if table.categories else max(by_trait[v.trait]) ** 0.5 or 1.0 for v in table.observed
-        }
+        known = {v.name: 1.0 if table.categories else max(by_trait[v.trait]) ** 0.5 or 1.0 for v in table.observed}
         known |= {
-            c.name: variance**0.5 or 1.0
-            for c, variance in zip(table.covariates, variances[count + 1 :], strict=True)
+            c.name: variance**0.5 or 1.0 for c, variance in zip(table.covariates, variances[count + 1 :], strict=True)
         }
         self._correlation = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()) + 1e-300)
         self._first: dict[str, str] = {}
@@ -84,9 +79,7 @@ class Starts:
                 if row.op == "=~":
                     self._first.setdefault(row.lhs, row.rhs)
         self._spread = _spreads(table, known, self._parts)
-        self._plain_size, self._likely = np.array(
-            [self._guess(parameter) for parameter in table.parameters]
-        ).T
+        self._plain_size, self._likely = np.array([self._guess(parameter) for parameter in table.parameters]).T
         self.size = self._plain_size ** (1 + structure.squared)
 
     def _guess(self, parameter: Parameter) -> tuple[float, float]:
@@ -106,9 +99,7 @@ class Starts:
         }.get(parameter.kind, (1.0, parameter.start or 0.0))
         if parameter.kind in ("threshold", "step"):
             levels = self._observations.traits[self._observations.seen]
-            below, before = (
-                ndtri((np.sum(levels < int(origin) - n) + 0.5) / (len(levels) + 1)) for n in (0, 1)
-            )
+            below, before = (ndtri((np.sum(levels < int(origin) - n) + 0.5) / (len(levels) + 1)) for n in (0, 1))
             likely = below if parameter.kind == "threshold" else max(below - before, 0.01)
         return size, 0.0 if parameter.order else likely
 
@@ -150,9 +141,7 @@ class Starts:
         inputs = np.append(self._observations.centres, np.zeros(len(self._table.inputs)))
         point = Function.point(np.nan_to_num(theta), inputs[:, None])[:, 0]
         wanted = -function.value(point) if shift is None else shift
-        design = np.nan_to_num(
-            function.jacobian(point)[:, movable] * self.size[movable, None] / spreads[:, None]
-        )
+        design = np.nan_to_num(function.jacobian(point)[:, movable] * self.size[movable, None] / spreads[:, None])
         moves = np.linalg.pinv(np.moveaxis(design, -1, 0)) @ (wanted / spreads).T[:, :, None]
         theta = theta.copy()
         theta[movable] += moves[..., 0].T * self.size[movable, None]

@@ -33,18 +33,13 @@ class Structure:
         self.inputs = [*self.centres, *table.inputs]
         pairs = list(combinations_with_replacement(self.observed, 2))
         self._covariances = [{pair: group.covariance(*pair) for pair in pairs} for group in self.implied]
-        self._means = [
-            [part for name in self.observed for part in self._mean(group, name)] for group in self.implied
-        ]
+        self._means = [[part for name in self.observed for part in self._mean(group, name)] for group in self.implied]
         thresholds = [row.value for row in table.rows if row.op == "|"]
         cells = [cell for group in self._covariances for cell in group.values()]
         terms = monomials([*cells, *thresholds, *(part for group in self._means for part in group)])
         odd = {atom for monomial in terms for atom in monomial if monomial.count(atom) % 2}
         self.squared = np.array(
-            [
-                p.kind in ("loading", "root") and p.name not in odd and p.upper >= -p.lower
-                for p in table.parameters
-            ]
+            [p.kind in ("loading", "root") and p.name not in odd and p.upper >= -p.lower for p in table.parameters]
         )
         self._in_squares = Substitution({}, np.array(self.names)[self.squared].tolist())
         lower, upper = np.array([(parameter.lower, parameter.upper) for parameter in table.parameters]).T
@@ -123,18 +118,14 @@ class Structure:
         """
         numbers = range(1, self.table.categories)
         covariates = [f"\1value {covariate.name}" for covariate in self.table.covariates]
-        picks = {
-            (name, side): [f"\1{side} {name} {n}" for n in numbers] for name in self.observed for side in "<>"
-        }
+        picks = {(name, side): [f"\1{side} {name} {n}" for n in numbers] for name in self.observed for side in "<>"}
         functions = []
         first, second = self.observed
         for group, cells in zip(self.implied, self._covariances, strict=True):
             outputs = []
             for (name, _), pick in picks.items():
                 slopes = zip(self.table.covariates, covariates, strict=True)
-                mean = group.mean(name) + total(
-                    group.mean(name, c.name) * symbol(value) for c, value in slopes
-                )
+                mean = group.mean(name) + total(group.mean(name, c.name) * symbol(value) for c, value in slopes)
                 outputs.append(total(group.threshold(name, n) * symbol(pick[n - 1]) for n in numbers) - mean)
             outputs.append(cells[first, second] * cells[first, first] ** -0.5 * cells[second, second] ** -0.5)
             inputs = [*covariates, *self.table.inputs, *(name for pick in picks.values() for name in pick)]
@@ -148,11 +139,7 @@ class Structure:
         terms = {monomial for cell in cells for monomial in cell.terms if monomial}
         if self.table.inputs or math.prod([len(cells), len(terms)]) > 4e6:
             return True
-        span = (
-            np.linalg.matrix_rank([[cell.terms.get(term, 0.0) for term in terms] for cell in cells])
-            if terms
-            else 0
-        )
+        span = np.linalg.matrix_rank([[cell.terms.get(term, 0.0) for term in terms] for cell in cells]) if terms else 0
         return bool(span > len(frozenset().union(*(cell.symbols for cell in cells))))
 
 

@@ -22,12 +22,8 @@ class Tracker:
     def __init__(self, problem: Problem, targets: Array, pooled: Solution | None) -> None:
         self._problem, self._count = problem, len(targets)
         most = max(_MEMORY // problem.totals.size, 1)
-        centre = (
-            problem.nudged(pooled.theta) if pooled is not None and pooled.converged[0] else problem.generic
-        )
-        self._stretches = [
-            (piece, _Stretch(problem, targets[piece], centre)) for piece in chunks(len(targets), most)
-        ]
+        centre = problem.nudged(pooled.theta) if pooled is not None and pooled.converged[0] else problem.generic
+        self._stretches = [(piece, _Stretch(problem, targets[piece], centre)) for piece in chunks(len(targets), most)]
         self.together = max(min(most, 8 * problem.batch) // len(targets), 1)
 
     def __call__(self, curves: Iterable[Weights]) -> Solution:
@@ -44,9 +40,7 @@ class _Stretch:
 
     def __init__(self, problem: Problem, targets: Array, centre: Array) -> None:
         self._problem, self._count, self._centre = problem, len(targets), centre
-        self._starts = (
-            np.hstack([centre, problem.starts(problem.effort // 2 + 1)]) if problem.rugged else centre
-        )
+        self._starts = np.hstack([centre, problem.starts(problem.effort // 2 + 1)]) if problem.rugged else centre
         wanted = 13 if problem.rugged or problem.likelihood.work > 1_000 else 49
         self._anchors = np.arange(len(targets))
         if len(targets) > 2 * wanted:
@@ -60,9 +54,7 @@ class _Stretch:
         columns = (np.arange(curves)[:, None] * count + self._anchors).ravel()
         solution = problem.search(totals, self._starts, columns)
         if len(self._anchors) < count:
-            known = np.where(
-                solution.converged, problem.aligned(solution, len(self._anchors)).theta, self._centre
-            )
+            known = np.where(solution.converged, problem.aligned(solution, len(self._anchors)).theta, self._centre)
             start = known.reshape(-1, len(self._anchors)) @ self._between
             solution = problem.solve(totals, start.reshape(len(known), -1), warm=True)
             if (failed := np.flatnonzero(~solution.converged)).size:

@@ -46,16 +46,12 @@ class Weights:
         """The weights when pair i has the moderator, and with it the sampling weight, of pair `order[i]`."""
         return Weights(self.node.take(order, axis=0), self.share.take(order, axis=0), self.table, self.scale[order])
 
-    def spread(
-        self, rows: Array | slice = slice(None), cell: Array | None = None, cells: int = 1
-    ) -> sparse.csc_array:
+    def spread(self, rows: Array | slice = slice(None), cell: Array | None = None, cells: int = 1) -> sparse.csc_array:
         """How much of each pair (a column) goes to each node of its cell (a row)."""
         node = self.node[rows] if cell is None else self.node[rows] + (cell[rows] * len(self.table))[:, None]
         values = self.share[rows] * self.scale[rows, None]
         starts = np.arange(0, node.size + 1, node.shape[1])
-        return sparse.csc_array(
-            (values.ravel(), node.ravel(), starts), shape=(cells * len(self.table), len(node))
-        )
+        return sparse.csc_array((values.ravel(), node.ravel(), starts), shape=(cells * len(self.table), len(node)))
 
     def dense(self, rows: Array | slice) -> Array:
         """The weights of some pairs: (pairs, fits)."""

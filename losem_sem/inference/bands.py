@@ -51,9 +51,7 @@ def band_widths(fits: Fits, wanted: Array, level: float, seed: int) -> Array:
     return widths
 
 
-def shape_tests(
-    fits: Fits, wanted: Array, centres: Array, seed: int
-) -> Iterator[tuple[int, int, float, float]]:
+def shape_tests(fits: Fits, wanted: Array, centres: Array, seed: int) -> Iterator[tuple[int, int, float, float]]:
     """For each quantity and degree (0 or 1): the mean squared standardised distance from such a line, and its p.
 
     `centres` are the weighted means of the moderator, at which smoothing leaves a straight line's values.

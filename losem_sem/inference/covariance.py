@@ -115,4 +115,6 @@ def covariance(
         # Residuals from a few clusters are too small, and from one or two say nothing.
         correction = np.where(clusters > 2.5, np.sqrt(clusters / (clusters - 1)), np.nan)
         usual, bread = usual * correction, bread * correction
-    return Covariance(sandwich(usual, meat), sandwich(bread, meat) + doubt, bread, beside, on_boundary, identified, blind, clusters)
+    return Covariance(
+        sandwich(usual, meat), sandwich(bread, meat) + doubt, bread, beside, on_boundary, identified, blind, clusters
+    )

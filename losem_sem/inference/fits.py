@@ -101,32 +101,29 @@ class Fits:
             with np.errstate(all="ignore"):
                 # A path at zero has no slope to go by, so its interval is the root of the interval of its square.
                 beside = np.abs(self.quantities.function.value(self.point(found.theta))[..., 0])
-                at_zero = self.quantities.of_kind("path", "coefficient")[:, None] & (
-                    np.abs(value) < beside / 2
-                )
-                spread = np.where(
-                    at_zero & found.on_boundary, np.minimum(spread, np.sqrt(beside * spread)), spread
-                )
+                at_zero = self.quantities.of_kind("path", "coefficient")[:, None] & (np.abs(value) < beside / 2)
+                spread = np.where(at_zero & found.on_boundary, np.minimum(spread, np.sqrt(beside * spread)), spread)
                 at_edge = np.abs(self.quantities.limits - value).min(axis=0) < spread / 100
-                se = np.where(np.isfinite(usual) & (usual > spread / 100) & ~(at_edge & (usual < spread / 10)), usual, spread)
+                se = np.where(
+                    np.isfinite(usual) & (usual > spread / 100) & ~(at_edge & (usual < spread / 10)), usual, spread
+                )
         if self.floor is not None:
             se, spread = np.where(se < 0.1 * self.floor, self.floor, se), np.maximum(spread, self.floor)
-        se = np.minimum(se, np.diff(self.quantities.limits, axis=0)[0] / 2
-        )  # nothing varies more than its range allows
+        se = np.minimum(se, np.diff(self.quantities.limits, axis=0)[0] / 2)  # nothing varies more than its range allows
         return Estimates(value, *(np.where(np.isnan(value), np.nan, errors) for errors in (se, spread)))
 
     def for_clusters(self, critical: Array | float) -> Array | float:
         """A normal critical value as Student's, on the effective number of clusters."""
-        return critical if self.cluster is None else stdtrit(np.clip(self.covariance.clusters - 1, 1, 1e9), ndtr(critical))
+        return (
+            critical if self.cluster is None else stdtrit(np.clip(self.covariance.clusters - 1, 1, 1e9), ndtr(critical))
+        )
 
     def intervals(self, critical: Array | float) -> tuple[Array, Array]:
         """Wald intervals within each quantity's range, on a scale on which it is nearly normal."""
         items, value, critical = self.quantities, self.estimates.value, self.for_clusters(critical)
         half = self.estimates.spread * critical
         least, most = items.limits
-        positive = np.array([item.kind == "variance" and item.name in ("E", "total") for item in items])[
-            :, None
-        ]
+        positive = np.array([item.kind == "variance" and item.name in ("E", "total") for item in items])[:, None]
         correlation = items.of_kind("correlation")[:, None] & (np.abs(value) < 0.95)
         prevalence = items.of_kind("prevalence")[:, None]
         bounds = []

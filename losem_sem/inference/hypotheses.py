@@ -31,9 +31,13 @@ def boundary_p(statistic: float, traits: int) -> float:
 def wald(values: Array, covariance: Array, clusters: float = math.inf) -> tuple[float, int, float]:
     """The statistic that these estimates are all zero, its df and its p. With clusters it is Hotelling's."""
     scale, df = np.sqrt(covariance.diagonal()), len(values)
-    if not (df and np.isfinite(values).all() and np.isfinite(covariance).all() and (scale > 0).all() and clusters > df + 3):
+    if not (
+        df and np.isfinite(values).all() and np.isfinite(covariance).all() and (scale > 0).all() and clusters > df + 3
+    ):
         return math.nan, 0, math.nan
-    statistic = float(values / scale @ np.linalg.pinv(covariance / np.outer(scale, scale), 1e-12, hermitian=True) @ (values / scale))
+    statistic = float(
+        values / scale @ np.linalg.pinv(covariance / np.outer(scale, scale), 1e-12, hermitian=True) @ (values / scale)
+    )
     if math.isinf(clusters):
         return statistic, df, chi2_p(statistic, df)
     return statistic, df, float(fdtrc(df, clusters - df, statistic * (clusters - df) / df / (clusters - 1)))
@@ -50,11 +54,7 @@ def test_row(hypothesis: str, df: int, ratio: float, by_wald: tuple[float, int, 
 
 
 def information_criteria(minus2ll: float, parameters: int, pairs: int) -> dict[str, float]:
-    return {
-        "minus2ll": minus2ll,
-        "aic": minus2ll + 2 * parameters,
-        "bic": minus2ll + parameters * math.log(pairs),
-    }
+    return {"minus2ll": minus2ll, "aic": minus2ll + 2 * parameters, "bic": minus2ll + parameters * math.log(pairs)}
 
 
 def fit_indices(

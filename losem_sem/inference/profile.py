@@ -88,10 +88,7 @@ def profile_intervals(fits: Fits, critical: float) -> Array:
     # If a trait's variance from a source may be zero, its correlations from that source may be anything.
     vanishing = {(item.name, item.trait) for item, low in zip(items, limits[0], strict=True) if low <= 0}
     loose = np.array(
-        [
-            any((item.name[1:], trait) in vanishing for trait in (item.trait, item.other_trait))
-            for item in items
-        ]
+        [any((item.name[1:], trait) in vanishing for trait in (item.trait, item.other_trait)) for item in items]
     )
     correlations = items.of_kind("correlation") & defined
     limits[:, correlations & loose] = items.limits[:, correlations & loose, 0]

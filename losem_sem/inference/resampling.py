@@ -35,12 +35,7 @@ class Resampler:
 
 
 def replicate(
-    refit: Callable[[int], Array],
-    what: str,
-    count: int,
-    shape: tuple[int, int],
-    together: int,
-    progress: bool,
+    refit: Callable[[int], Array], what: str, count: int, shape: tuple[int, int], together: int, progress: bool
 ) -> Array:
     """The values (quantities, replicates, columns) of `count` replicates, of which `refit(n)` makes the next n."""
     count = limits.whole(what, count, 1, limits.RESAMPLES)
@@ -62,9 +57,7 @@ def percentiles(values: Array, level: float) -> Array:
     ranked = np.sort(values, axis=0)
     count = np.isfinite(ranked).sum(axis=0)
     places = np.array([[0.5 - level / 2], [0.5 + level / 2]]) * np.maximum(count - 1, 0)
-    below, above = (
-        np.take_along_axis(ranked, rounded(places).astype(int), axis=0) for rounded in (np.floor, np.ceil)
-    )
+    below, above = (np.take_along_axis(ranked, rounded(places).astype(int), axis=0) for rounded in (np.floor, np.ceil))
     return below + (above - below) * (places % 1)
 
 
@@ -78,8 +71,6 @@ def variance_test(observed: Array, permuted: Array) -> tuple[float, float, int]:
         return np.nan, np.nan, 0
     statistic = float(observed[usable].var(ddof=1))
     reference = permuted[:, usable].var(axis=1, ddof=1)
-    flat = np.ptp(observed[usable]) <= 1e-7 * np.nanmax(
-        np.abs(permuted), initial=np.abs(observed[usable]).max()
-    )
+    flat = np.ptp(observed[usable]) <= 1e-7 * np.nanmax(np.abs(permuted), initial=np.abs(observed[usable]).max())
     as_large = len(reference) if flat else np.count_nonzero(~(reference < statistic * (1 - 1e-6)))
     return statistic, (1 + as_large) / (1 + len(reference)), int(np.isnan(reference).sum())

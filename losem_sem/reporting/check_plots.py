@@ -12,9 +12,7 @@ def twin_correlations(record: Record) -> Plot:
     figure, axes = grid(len(parts), 3)
     for own, (title, rows) in zip(axes, parts, strict=True):
         points(own, rows.assign(quantity=""), "group")
-        own.set(
-            title=title, ylabel="twin correlation", ylim=(min(np.nan_to_num(rows.lower.min()) - 0.03, 0), 1)
-        )
+        own.set(title=title, ylabel="twin correlation", ylim=(min(np.nan_to_num(rows.lower.min()) - 0.03, 0), 1))
     return figure
 
 
@@ -44,11 +42,7 @@ def power(record: Record) -> Plot:
     figure, axes = grid(len(parts), 3)
     for own, ((test, quantity), rows) in zip(axes, parts, strict=True):
         for number, (value, part) in enumerate(rows.sort_values(x).groupby(series, dropna=False)):
-            style = {
-                "color": PALETTE[number % 7],
-                "linestyle": DASHES[number % 7],
-                "marker": MARKERS[number % 7],
-            }
+            style = {"color": PALETTE[number % 7], "linestyle": DASHES[number % 7], "marker": MARKERS[number % 7]}
             own.errorbar(
                 part[x],
                 part.power,

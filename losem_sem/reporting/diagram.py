@@ -30,10 +30,18 @@ def _text(rows: pd.DataFrame, groups: int) -> str:
     return "\n".join(f"{'/'.join(names)} {text}" for text, names in by_text.items() if text)
 
 
-def _levels(roles: dict[str, str], effects: dict[str, list[str]], joined: set[str]) -> tuple[dict[str, int], dict[str, float]]:
+def _levels(
+    roles: dict[str, str], effects: dict[str, list[str]], joined: set[str]
+) -> tuple[dict[str, int], dict[str, float]]:
     """Each variable's row, and the place along it that suits it best, counted in traits."""
     observed = [name for name, role in roles.items() if role == "observed"]
-    chained = {end for name, tos in effects.items() for to in tos if roles[to] == roles[name] not in ("latent", *_SQUARE) for end in (name, to)}
+    chained = {
+        end
+        for name, tos in effects.items()
+        for to in tos
+        if roles[to] == roles[name] not in ("latent", *_SQUARE)
+        for end in (name, to)
+    }
     widths = {len(tos) for name, tos in effects.items() if roles[name] not in _SQUARE}
     has_specifics = max(widths, default=0) > 2 and not {1, 2, 3} <= widths
     level, x = dict.fromkeys(observed, 0), {name: float(place) for place, name in enumerate(observed)}
@@ -80,7 +88,11 @@ def _arrow(axes: Axes, nodes: list[Patch], ends: list[Array], colour: str, two_w
     outward = np.sign(stop[0] - start[0]) * (-1 if start[1] > 0 else 1)
     bend = 0.4 * outward if two_way and start[1] == stop[1] else 0.25 * (two_way or bent)
     style: dict[str, Any] = {"arrowstyle": "<|-|>" if two_way else "-|>", "connectionstyle": f"arc3,rad={bend}"}
-    axes.add_patch(FancyArrowPatch(tuple(start), tuple(stop), patchA=nodes[0], patchB=nodes[1], color=colour, lw=1, mutation_scale=10, **style))
+    axes.add_patch(
+        FancyArrowPatch(
+            tuple(start), tuple(stop), patchA=nodes[0], patchB=nodes[1], color=colour, lw=1, mutation_scale=10, **style
+        )
+    )
     control = (start + stop) / 2 + bend * np.array([stop[1] - start[1], start[0] - stop[0]])
     along = np.array([0.5, 0.4, 0.6, 0.32, 0.68, 0.24] if two_way else [0.42, 0.32, 0.52, 0.24, 0.62, 0.7])[:, None]
     return (1 - along) ** 2 * start + 2 * along * (1 - along) * control + along**2 * stop
@@ -111,7 +123,9 @@ def diagram(record: Record) -> Plot:
             continue
         passes = any(p[1] == y == places[to][1] and (p[0] - x) * (p[0] - places[to][0]) < 0 for p in places.values())
         bent = passes or (to, origin, False) in arrows
-        spots = _arrow(axes, [nodes[origin], nodes[to]], [places[origin], places[to]], PALETTE[look(roles[origin])], two_way, bent)
+        spots = _arrow(
+            axes, [nodes[origin], nodes[to]], [places[origin], places[to]], PALETTE[look(roles[origin])], two_way, bent
+        )
         room = np.abs((spots[:, None] - np.array(taken)) / [0.8, 0.32]).max(axis=-1).min(axis=-1)
         taken.append(spots[np.minimum(room, 1).argmax()])
         backing = {"fc": "white", "ec": "none", "pad": 0.6}

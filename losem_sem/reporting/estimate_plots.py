@@ -91,9 +91,7 @@ def components(record: Record, truth: pd.DataFrame | None = None) -> Plot:
         for kind, rows in kinds.items()
         for title, part in split(rows[rows.trait == trait], ["trait", "group"])
     ]
-    by_group = (
-        "group" in table and len({len(list(split(rows, ["trait", "group"]))) for rows in kinds.values()}) == 1
-    )
+    by_group = "group" in table and len({len(list(split(rows, ["trait", "group"]))) for rows in kinds.values()}) == 1
     if by_group:
         titles = [title for title, _, _ in panels]
         panels = sorted(panels, key=lambda panel: titles.index(panel[0]))
@@ -121,9 +119,7 @@ def _telling(table: pd.DataFrame) -> pd.DataFrame:
     table = table[
         ~((table.quantity == "total") & has_shares) & ~(table.quantity.str.endswith("_share") & has_variances)
     ]
-    return table[
-        table.groupby([key for key in _KEYS if key in table], dropna=False).estimate.transform("count") > 0
-    ]
+    return table[table.groupby([key for key in _KEYS if key in table], dropna=False).estimate.transform("count") > 0]
 
 
 def overlay(record: Record, curves: Mapping[str, pd.DataFrame], truth: pd.DataFrame | None = None) -> Plot:

@@ -21,26 +21,19 @@ def column_types(table: pd.DataFrame) -> dict[str, str]:
 
 def to_csv(table: pd.DataFrame) -> str:
     texts = [name for name, kind in column_types(table).items() if kind == "text"]
-    guarded = {
-        name: table[name].astype("string").str.replace(re.compile(_FORMULA), "'", regex=True)
-        for name in texts
-    }
+    guarded = {name: table[name].astype("string").str.replace(re.compile(_FORMULA), "'", regex=True) for name in texts}
     return table.assign(**guarded).to_csv(index=False, lineterminator="\n")
 
 
 def from_csv(path: Path, types: Mapping[str, str]) -> pd.DataFrame:
     dtypes = {name: str if kind == "text" else kind for name, kind in types.items()}
     table = pd.read_csv(path, dtype=dtypes, keep_default_na=False, na_values=[""])
-    return table.assign(
-        **{name: table[name].str.removeprefix("'") for name, kind in types.items() if kind == "text"}
-    )
+    return table.assign(**{name: table[name].str.removeprefix("'") for name, kind in types.items() if kind == "text"})
 
 
 def to_markdown(table: pd.DataFrame) -> str:
     def escaped(text: str) -> str:
-        return re.sub(
-            r"([\\`*\[\]|~$]|(?<!\w)_|_(?!\w))", r"\\\1", text.replace("&", "&amp;").replace("<", "&lt;")
-        )
+        return re.sub(r"([\\`*\[\]|~$]|(?<!\w)_|_(?!\w))", r"\\\1", text.replace("&", "&amp;").replace("<", "&lt;"))
 
     return readable(table).map(escaped).to_markdown(index=False, disable_numparse=True) + "\n"
 

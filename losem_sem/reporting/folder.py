@@ -62,13 +62,9 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     try:
         content = json.loads((folder / MANIFEST).read_text("utf-8"))
         if content["format"] > FORMAT:
-            raise DataError(
-                f"{folder} was saved in format {content['format']} by a later release. Upgrade losem-sem."
-            )
+            raise DataError(f"{folder} was saved in format {content['format']} by a later release. Upgrade losem-sem.")
     except (OSError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-        raise DataError(
-            f"{folder} has no readable {MANIFEST}. Name a folder that `save` or --out wrote."
-        ) from error
+        raise DataError(f"{folder} has no readable {MANIFEST}. Name a folder that `save` or --out wrote.") from error
     return content
 
 
@@ -77,13 +73,8 @@ def read(folder: str | os.PathLike[str]) -> dict[str, Any]:
     path = Path(folder).expanduser()
     content = read_manifest(path)
     try:
-        tables = {
-            name: from_csv(path / f"{Path(name).name}.csv", types)
-            for name, types in content["tables"].items()
-        }
-        statistics = {
-            key: math.nan if value is None else value for key, value in content["statistics"].items()
-        }
+        tables = {name: from_csv(path / f"{Path(name).name}.csv", types) for name, types in content["tables"].items()}
+        statistics = {key: math.nan if value is None else value for key, value in content["statistics"].items()}
         return {key: content[key] for key in ("analysis", "settings", "sample", "notes", "syntax")} | {
             "tables": tables,
             "statistics": statistics,
@@ -115,17 +106,15 @@ def write(folder: str | os.PathLike[str], files: Mapping[str, bytes], overwrite:
     present = set(os.listdir(path)) if path.exists() else set()
     if not overwrite and present & files.keys():
         raise SettingError(
-            f"{folder} already has {listing(sorted(present & files.keys()))}. Choose another folder, or give `overwrite=True`."
+            f"{folder} already has {listing(sorted(present & files.keys()))}. Choose another folder, or give "
+            "`overwrite=True`."
         )
     try:
         earlier = present & {*read_manifest(path).get("files", []), MANIFEST}
     except DataError:
         earlier = set()
     whole = (
-        not present - earlier
-        and path != Path.cwd()
-        and not os.path.ismount(path)
-        and os.access(path.parent, os.W_OK)
+        not present - earlier and path != Path.cwd() and not os.path.ismount(path) and os.access(path.parent, os.W_OK)
     ) or not path.exists()
     staging = (path.parent if whole else path) / f".writing-{secrets.token_hex(6)}"
     try:

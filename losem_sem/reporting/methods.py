@@ -7,14 +7,22 @@ from .. import __version__
 from .record import Record
 
 REFERENCES = {
-    "Briley et al., 2015": "Briley, D. A., Harden, K. P., Bates, T. C., & Tucker-Drob, E. M. (2015). Nonparametric estimates "
-    "of gene × environment interaction using local structural equation modeling. Behavior Genetics, 45, 581–596.",
-    "Benyamin et al., 2006": "Benyamin, B., Deary, I. J., & Visscher, P. M. (2006). Precision and bias of a normal finite "
-    "mixture distribution model to analyze twin data when zygosity is unknown. Behavior Genetics, 36, 935–946.",
-    "Purcell, 2002": "Purcell, S. (2002). Variance components models for gene–environment interaction in twin analysis. "
-    "Twin Research, 5, 554–571.",
-    "van der Sluis et al., 2012": "van der Sluis, S., Posthuma, D., & Dolan, C. V. (2012). A note on false positives and "
-    "power in G × E modelling of twin data. Behavior Genetics, 42, 170–186.",
+    "Briley et al., 2015": (
+        "Briley, D. A., Harden, K. P., Bates, T. C., & Tucker-Drob, E. M. (2015). Nonparametric estimates of gene × "
+        "environment interaction using local structural equation modeling. Behavior Genetics, 45."
+    ),
+    "Benyamin et al., 2006": (
+        "Benyamin, B., Deary, I. J., & Visscher, P. M. (2006). Precision and bias of a normal finite mixture "
+        "distribution model to analyze twin data when zygosity is unknown. Behavior Genetics, 36."
+    ),
+    "Purcell, 2002": (
+        "Purcell, S. (2002). Variance components models for gene–environment interaction in twin analysis. "
+        "Twin Research, 5, 554–571."
+    ),
+    "van der Sluis et al., 2012": (
+        "van der Sluis, S., Posthuma, D., & Dolan, C. V. (2012). A note on false positives and power in G × E "
+        "modelling of twin data. Behavior Genetics, 42, 170–186."
+    ),
 }
 _METHODS = {
     "published": "as published",
@@ -38,14 +46,15 @@ def _model(record: Record) -> Iterator[str]:
     if data.get("weights"):
         yield f"Pairs were weighted by {data['weights']}."
     if settings.get("mixture"):
-        prior = {"weinberg": "from Weinberg's rule"}.get(
-            str(data.get("p_mz")).casefold(), f"of {data.get('p_mz')}"
-        )
+        prior = {"weinberg": "from Weinberg's rule"}.get(str(data.get("p_mz")).casefold(), f"of {data.get('p_mz')}")
         prior = f", with a prior probability of being MZ {prior}" * ("p_mz" in data)
         wrong = f", allowing for a misclassification rate of {data.get('misclassification')}" * (
             "misclassification" in data
         )
-        yield f"Pairs of uncertain zygosity entered as a mixture of MZ and DZ pairs (Benyamin et al., 2006){prior}{wrong}."
+        yield (
+            "Pairs of uncertain zygosity entered as a mixture of MZ and DZ pairs (Benyamin et al., "
+            f"2006){prior}{wrong}."
+        )
     if settings.get("kurtosis"):
         yield f"Pair differences were a scale mixture of normals with an excess kurtosis of {settings['kurtosis']:.3g}."
 
@@ -56,9 +65,9 @@ def _moderation(record: Record) -> Iterator[str]:
     if record.analysis == "curve":
         chosen = ", chosen by five-fold cross-validation" * (settings["bandwidth"] == "cv")
         yield (
-            f"It was refitted at {record.statistics['targets']} values of {moderator} by local structural equation modelling "
-            f"(Briley et al., 2015), {_METHODS[settings['method']]}, using a {settings['kernel'].capitalize()} kernel of "
-            f"bandwidth {record.statistics['bandwidth']:.4g}{chosen}."
+            f"It was refitted at {record.statistics['targets']} values of {moderator} by local structural equation "
+            f"modelling (Briley et al., 2015), {_METHODS[settings['method']]}, using a "
+            f"{settings['kernel'].capitalize()} kernel of bandwidth {record.statistics['bandwidth']:.4g}{chosen}."
         )
     elif record.analysis == "parametric":
         form = (
@@ -71,7 +80,10 @@ def _moderation(record: Record) -> Iterator[str]:
             if settings["residualise"]
             else f"the mean had degree {settings['mean_degree']}"
         )
-        yield f"{form} of degree {settings['degree']} in {moderator} for {', '.join(settings['moderate'])} (Purcell, 2002); {mean}."
+        yield (
+            f"{form} of degree {settings['degree']} in {moderator} for {', '.join(settings['moderate'])} (Purcell, "
+            f"2002); {mean}."
+        )
         if settings["per_twin"]:
             yield "Both twins' values of the moderator entered each mean, by zygosity (van der Sluis et al., 2012)."
     else:
@@ -94,11 +106,17 @@ def _inference(record: Record) -> Iterator[str]:
             if redrawn
             else "permutations of the moderator within zygosity"
         )
-        yield f"Each curve's variance over the targets was tested against {test['permutations']:,} {how} (seed {test['seed']})."
+        yield (
+            f"Each curve's variance over the targets was tested against {test['permutations']:,} {how} (seed "
+            f"{test['seed']})."
+        )
     if "bands" in settings:
         yield "Simultaneous bands come from random multipliers on the pairs' influence values."
     if test := settings.get("bootstrap"):
-        yield f"The bootstrap drew {test['replicates']:,} samples of whole {'clusters' if cluster else 'pairs'} (seed {test['seed']})."
+        yield (
+            f"The bootstrap drew {test['replicates']:,} samples of whole {'clusters' if cluster else 'pairs'} (seed "
+            f"{test['seed']})."
+        )
     if degrees := settings.get("parametric"):
         yield f"Parametric models of degree {', '.join(map(str, degrees))} (Purcell, 2002) were fitted for comparison."
 
@@ -113,6 +131,4 @@ def methods(record: Record) -> tuple[str, list[str]]:
             *_inference(record),
         ]
     text = " ".join([*sentences, f"The software was losem-sem {__version__}, on semopy {version('semopy')}."])
-    return text, sorted(
-        (reference for citation, reference in REFERENCES.items() if citation in text), key=str.casefold
-    )
+    return text, sorted((reference for citation, reference in REFERENCES.items() if citation in text), key=str.casefold)

@@ -17,19 +17,13 @@ def split(table: pd.DataFrame, keys: list[str]) -> Iterator[tuple[str, pd.DataFr
     keys = [key for key in keys if key in table]
     for place, (values, part) in enumerate(table.groupby(keys, sort=False, dropna=False)):
         named = dict(zip(keys, values, strict=True))
-        traits = " and ".join(
-            str(named[key]) for key in ("trait", "other_trait") if isinstance(named.get(key), str)
-        )
-        group = (
-            f" ({named['group']})" if isinstance(named.get("group"), str) and named["group"] != "all" else ""
-        )
+        traits = " and ".join(str(named[key]) for key in ("trait", "other_trait") if isinstance(named.get(key), str))
+        group = f" ({named['group']})" if isinstance(named.get("group"), str) and named["group"] != "all" else ""
         if place < _MOST_PANELS:
             yield ": ".join(filter(None, [traits + group, str(named.get("quantity", ""))])), part
 
 
-def curve(
-    axes: Axes, table: pd.DataFrame, style: int, label: str | None, band: bool = True, **line: Any
-) -> None:
+def curve(axes: Axes, table: pd.DataFrame, style: int, label: str | None, band: bool = True, **line: Any) -> None:
     """One curve with its interval. Failed targets leave a gap, and sparse ones are drawn faintly."""
     table = table.sort_values("target")
     colour, x = PALETTE[style % 7], table.target.to_numpy()
@@ -76,10 +70,7 @@ def points(axes: Axes, table: pd.DataFrame, x: str, series: str = "quantity") ->
             axes.plot([], [], "o", color="0.35", markerfacecolor="white", label="few pairs")
     slanted = sum(len(str(name)) for name in places) > 36
     axes.set_xticks(
-        range(len(places)),
-        [str(name) for name in places],
-        rotation=35 * slanted,
-        ha="right" if slanted else "center",
+        range(len(places)), [str(name) for name in places], rotation=35 * slanted, ha="right" if slanted else "center"
     )
     axes.set_xlim(-0.6, len(places) - 0.4)
 
@@ -88,20 +79,11 @@ def distribution(axes: Axes, histogram: pd.DataFrame) -> None:
     """The moderator's distribution as a grey strip below everything else in the panel."""
     left, right = axes.get_xlim()
     low, high = axes.get_ylim()
-    ticks = [
-        tick for tick in axes.get_yticks() if low - 1e-9 * (high - low) <= tick <= high + 1e-9 * (high - low)
-    ]
+    ticks = [tick for tick in axes.get_yticks() if low - 1e-9 * (high - low) <= tick <= high + 1e-9 * (high - low)]
     heights = np.repeat(histogram["count"].to_numpy() / max(histogram["count"].max(), 1) * 0.1, 2)
     edges = histogram[["from", "to"]].to_numpy().ravel()
     axes.fill_between(
-        edges,
-        0,
-        heights,
-        color="0.82",
-        linewidth=0,
-        transform=axes.get_xaxis_transform(),
-        label="pairs",
-        zorder=0,
+        edges, 0, heights, color="0.82", linewidth=0, transform=axes.get_xaxis_transform(), label="pairs", zorder=0
     )
     axes.set_yticks(ticks)
     axes.set(xlim=(left, right), ylim=(low - 0.15 * (high - low), high))

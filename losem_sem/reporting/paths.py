@@ -29,14 +29,8 @@ def path_table(table: PairTable, estimates: Mapping[str, float] | Array | None =
         ):
             continue
         label = named.get(row.value, repr(row.value) if row.value.linear else "")
-        known = (
-            estimates[place] if isinstance(estimates, np.ndarray) else (estimates or {}).get(label, np.nan)
-        )
+        known = estimates[place] if isinstance(estimates, np.ndarray) else (estimates or {}).get(label, np.nan)
         names = [end.removesuffix("_T1") if alone else end for end in (origin, to)]
         estimate = np.nan if row.value.number is not None else float(known)
-        rows.append(
-            (table.kins[row.group].name, *names, roles[origin], roles[to], row.op == "~~", label, estimate)
-        )
-    return pd.DataFrame(
-        rows, columns=["group", "from", "to", "from_role", "to_role", "two_way", "label", "estimate"]
-    )
+        rows.append((table.kins[row.group].name, *names, roles[origin], roles[to], row.op == "~~", label, estimate))
+    return pd.DataFrame(rows, columns=["group", "from", "to", "from_role", "to_role", "two_way", "label", "estimate"])

@@ -13,9 +13,7 @@ from .style import Plot, styled
 
 
 def _by(table: pd.DataFrame, column: str, name: str) -> dict[str, pd.DataFrame]:
-    return {
-        name.format(value): part.drop(columns=column) for value, part in table.groupby(column, sort=False)
-    }
+    return {name.format(value): part.drop(columns=column) for value, part in table.groupby(column, sort=False)}
 
 
 def available(
@@ -63,15 +61,11 @@ def available(
         ("diagram", "paths", diagram),
     )
     return found | {
-        kind: partial(draw, record)
-        for kind, table, draw in others
-        if table in tables and record.analysis != "batch"
+        kind: partial(draw, record) for kind, table, draw in others if table in tables and record.analysis != "batch"
     }
 
 
-def draw(
-    record: Record, kind: str | None, against: Sequence[Record] = (), truth: pd.DataFrame | None = None
-) -> Plot:
+def draw(record: Record, kind: str | None, against: Sequence[Record] = (), truth: pd.DataFrame | None = None) -> Plot:
     plots = available(record, against, truth)
     if not plots:
         raise SettingError("This result has no plot of its own. Open one of its jobs with `load`.")

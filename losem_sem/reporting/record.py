@@ -61,12 +61,7 @@ class Record:
         syntax: str = "",
     ) -> None:
         self.analysis, self.settings, self._statistics = analysis, dict(settings), statistics
-        self.tables, self.sample, self.notes, self.syntax = (
-            Tables(tables),
-            dict(sample or {}),
-            list(notes),
-            syntax,
-        )
+        self.tables, self.sample, self.notes, self.syntax = (Tables(tables), dict(sample or {}), list(notes), syntax)
 
     @cached_property
     def statistics(self) -> dict[str, Any]:
@@ -76,10 +71,10 @@ class Record:
         if name in vars(self).get("tables", ()):
             return self.tables[name]
         if name in ("semopy_model", "diagram", "zygosity_probabilities", "bootstrap", "permutation_test", "bands"):
-            raise AttributeError(f"'{name}' needs a fit or curve with its data at hand, which this is not. Fit it again.")
-        raise AttributeError(
-            f"This result has no '{name}'. Its tables are: {', '.join(vars(self).get('tables', ()))}."
-        )
+            raise AttributeError(
+                f"'{name}' needs a fit or curve with its data at hand, which this is not. Fit it again."
+            )
+        raise AttributeError(f"This result has no '{name}'. Its tables are: {', '.join(vars(self).get('tables', ()))}.")
 
     @property
     def title(self) -> str:
@@ -87,11 +82,7 @@ class Record:
         what = ", ".join(settings.get("traits", [])) + (
             f" over {settings['moderator']}" if "moderator" in settings else ""
         )
-        model = (
-            f" ({settings['model']})"
-            if "model" in settings and self.analysis not in ("compare", "check")
-            else ""
-        )
+        model = f" ({settings['model']})" if "model" in settings and self.analysis not in ("compare", "check") else ""
         return _ANALYSES[self.analysis] + (f": {what}" if what else "") + model
 
     @property

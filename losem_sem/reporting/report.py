@@ -26,9 +26,7 @@ _CAPTIONS = {
 
 @cache
 def _template() -> Template:
-    return Environment(loader=PackageLoader("losem_sem", "reporting"), autoescape=True).get_template(
-        "report.html"
-    )
+    return Environment(loader=PackageLoader("losem_sem", "reporting"), autoescape=True).get_template("report.html")
 
 
 def _images(pictures: Mapping[str, bytes]) -> list[tuple[str, str]]:
@@ -48,9 +46,7 @@ def page(
             "title": part.title,
             "facts": list(facts(part)),
             "images": _images(own),
-            "tables": "\n\n".join(
-                f"{caption}\n{table.to_string(index=False)}" for caption, table in sections(part)
-            ),
+            "tables": "\n\n".join(f"{caption}\n{table.to_string(index=False)}" for caption, table in sections(part)),
             "methods": methods(part)[0],
             "syntax": part.syntax,
         }

@@ -67,9 +67,7 @@ class Result(Record):
             try:
                 Path(path).expanduser().write_bytes(picture)
             except OSError as error:
-                raise SettingError(
-                    f"{path} could not be written ({error.strerror}). Check its folder."
-                ) from error
+                raise SettingError(f"{path} could not be written ({error.strerror}). Check its folder.") from error
         return figure
 
     def to_latex(self, table: str = "components") -> str:
@@ -92,15 +90,11 @@ class Result(Record):
         for kind in kinds:
             figure = self.plot(kind)
             files |= {
-                f"{kind}.{suffix}": figure.render(suffix)
-                for suffix in ("png", *extras)
-                if suffix not in _EXPORTS
+                f"{kind}.{suffix}": figure.render(suffix) for suffix in ("png", *extras) if suffix not in _EXPORTS
             }
         files["report.html"] = self._report({kind: files[f"{kind}.png"] for kind in kinds})
         files[folders.MANIFEST] = folders.manifest(self, list(files))
-        return {
-            name: content.encode() if isinstance(content, str) else content for name, content in files.items()
-        }
+        return {name: content.encode() if isinstance(content, str) else content for name, content in files.items()}
 
     @checked
     def save(

@@ -9,15 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 PALETTE = ["#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333"]
-DASHES: list[Any] = [
-    "-",
-    (0, (5, 1.5)),
-    (0, (4, 1.2, 1, 1.2)),
-    (0, (1.2, 1.2)),
-    (0, (7, 2)),
-    (0, (2, 2)),
-    "-",
-]
+DASHES: list[Any] = ["-", (0, (5, 1.5)), (0, (4, 1.2, 1, 1.2)), (0, (1.2, 1.2)), (0, (7, 2)), (0, (2, 2)), "-"]
 MARKERS = "os^DvPX"
 _SOURCES = {"A": 0, "C": 1, "E": 2, "D": 3, "T": 4}
 _SETTINGS: Any = {
@@ -79,8 +71,5 @@ def legend(figure: Plot) -> None:
     if entries:
         fitting = int(figure.get_figwidth() / (0.65 + 0.065 * sum(map(len, entries)) / len(entries)))
         figure.legend(
-            entries.values(),
-            entries.keys(),
-            loc="outside lower center",
-            ncols=max(min(len(entries), fitting), 1),
+            entries.values(), entries.keys(), loc="outside lower center", ncols=max(min(len(entries), fitting), 1)
         )

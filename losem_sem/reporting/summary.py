@@ -71,9 +71,7 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     if "se" in table and "estimate" in table:
         table = table.assign(estimate=table.estimate.mask(table.estimate.abs() < 1e-6 * table.se, 0.0))
     silent = [
-        c
-        for c in table
-        if c == "defined" or table[c].isna().all() or (c == "status" and (table[c] == "ok").all())
+        c for c in table if c == "defined" or table[c].isna().all() or (c == "status" and (table[c] == "ok").all())
     ]
     return pd.DataFrame(
         {str(c): [number(value, str(c)) for value in table[c].tolist()] for c in table if c not in silent}
@@ -88,9 +86,7 @@ def _wide(table: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
         if column in table and (column in rows or table[column].nunique() > 1)
     ]
     errors = table.se if "se" in table else pd.Series(np.nan, table.index)
-    digits = np.nan_to_num(np.clip(1 - np.floor(np.log10(errors.where(errors > 0))), 0, 14), nan=3).astype(
-        int
-    )
+    digits = np.nan_to_num(np.clip(1 - np.floor(np.log10(errors.where(errors > 0))), 0, 14), nan=3).astype(int)
     marks = table.status if "status" in table else ["ok"] * len(table)
     cells = [
         ("–" if np.isnan(value) else f"{round(value, places) + 0.0:.{places}f}")
@@ -113,16 +109,12 @@ def _few_targets(table: pd.DataFrame) -> pd.DataFrame:
     if "target" not in table or table.target.dtype.kind != "f":
         return table
     targets = np.unique(table.target)
-    return table[
-        table.target.isin(targets[np.linspace(0, len(targets) - 1, _SHOWN_TARGETS).round().astype(int)])
-    ]
+    return table[table.target.isin(targets[np.linspace(0, len(targets) - 1, _SHOWN_TARGETS).round().astype(int)])]
 
 
 def _by_kind(table: pd.DataFrame, rows: list[str], caption: str) -> Iterator[tuple[str, pd.DataFrame]]:
     paired = table.other_trait.notna() if "other_trait" in table else False
-    kinds = np.select(
-        [table.trait.isna(), paired, table.quantity.str.contains("share|prevalence")], [3, 2, 1], 0
-    )
+    kinds = np.select([table.trait.isna(), paired, table.quantity.str.contains("share|prevalence")], [3, 2, 1], 0)
     for kind, name in enumerate(["Variances and mean", "Shares", "Correlations", "Definitions"]):
         if (kinds == kind).any():
             yield f"{name}{caption}", _wide(table[kinds == kind], rows)
@@ -138,9 +130,7 @@ def sections(record: Record) -> Iterator[tuple[str, pd.DataFrame]]:
         shown = tables["components"]
         yield from _by_kind(shown[shown.quantity.str.contains("share|^r")], ["model"], " (SE)")
     elif record.analysis in ("curve", "parametric", "categorical"):
-        yield from _by_kind(
-            _few_targets(record.plotted()), ["target"], f" by {record.settings['moderator']} (SE)"
-        )
+        yield from _by_kind(_few_targets(record.plotted()), ["target"], f" by {record.settings['moderator']} (SE)")
     for name, caption in _CAPTIONS.items():
         if name in tables and len(tables[name]):
             yield caption, readable(tables[name])
@@ -149,20 +139,11 @@ def sections(record: Record) -> Iterator[tuple[str, pd.DataFrame]]:
     if "bootstrap" in tables and record.analysis != "batch":
         shown = _few_targets(tables["bootstrap"])
         yield from (
-            _by_kind(shown, ["target"], " (bootstrap SE)")
-            if "target" in shown
-            else [("Bootstrap", readable(shown))]
+            _by_kind(shown, ["target"], " (bootstrap SE)") if "target" in shown else [("Bootstrap", readable(shown))]
         )
     if "sensitivity" in tables and record.analysis != "batch":
-        rows = [
-            column
-            for column in ("assumption", "kurtosis", "p_mz", "target")
-            if column in tables["sensitivity"]
-        ]
-        yield (
-            "Without zygosity, the estimates depend on these assumptions",
-            _wide(tables["sensitivity"], rows),
-        )
+        rows = [column for column in ("assumption", "kurtosis", "p_mz", "target") if column in tables["sensitivity"]]
+        yield ("Without zygosity, the estimates depend on these assumptions", _wide(tables["sensitivity"], rows))
 
 
 def facts(record: Record) -> Iterator[str]:
@@ -171,7 +152,9 @@ def facts(record: Record) -> Iterator[str]:
     if sample:
         groups = ", ".join(f"{count:,} {name}" for name, count in sample["groups"].items())
         lone = f"; {sample['lone_twins']:,} with one twin only" * bool(sample["lone_twins"])
-        yield f"Read {sample['read']:,} pairs from {sample['source']}; analysed {sample['analysed']:,} ({groups}{lone})."
+        yield (
+            f"Read {sample['read']:,} pairs from {sample['source']}; analysed {sample['analysed']:,} ({groups}{lone})."
+        )
         yield from (f"Dropped {count:,}: {reason}." for reason, count in sample["dropped"].items())
     if record.analysis == "curve":
         yield f"Method {settings['method']}, {settings['kernel']} kernel."
@@ -179,15 +162,20 @@ def facts(record: Record) -> Iterator[str]:
     if shown:
         yield (
             ", ".join(
-                f"{_STATISTICS.get(key, key.replace('_', ' '))} {number(value, key)}"
-                for key, value in shown.items()
+                f"{_STATISTICS.get(key, key.replace('_', ' '))} {number(value, key)}" for key, value in shown.items()
             )
             + "."
         )
     if "intervals" in settings:
-        yield f"Intervals: {settings['level'] * 100:g}%, {'profile likelihood' if settings['intervals'] == 'profile' else 'Wald'}."
+        yield (
+            f"Intervals: {settings['level'] * 100:g}%, "
+            f"{'profile likelihood' if settings['intervals'] == 'profile' else 'Wald'}."
+        )
     if settings.get("categories") and "moderator" in settings:
-        yield "Only shares are reported: a liability has no units, so its total variance cannot be compared across the moderator."
+        yield (
+            "Only shares are reported: a liability has no units, so its total variance cannot be compared across the "
+            "moderator."
+        )
     yield from record.notes
     if "components" in record.tables and record.analysis != "batch":
         table = record.tables["components"]

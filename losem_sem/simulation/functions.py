@@ -26,9 +26,7 @@ def evaluate(what: str, truth: Truth, moderator: str, values: Array, effect: flo
         for token in reader.names:
             if token.text not in (moderator, "effect"):
                 raise token.error(f"The formula for {what} can use only '{moderator}' and 'effect'.")
-        result = Program([formula], [moderator, "effect"])(np.vstack([values, np.full(len(values), effect)]))[
-            0
-        ]
+        result = Program([formula], [moderator, "effect"])(np.vstack([values, np.full(len(values), effect)]))[0]
     elif callable(truth):
         wanted = (
             []
@@ -44,9 +42,7 @@ def evaluate(what: str, truth: Truth, moderator: str, values: Array, effect: flo
         result = limits.number(what, truth, -1e100, 1e100)
     result = np.broadcast_to(np.asarray(result, dtype=float), values.shape)
     if not np.isfinite(result).all():
-        raise SettingError(
-            f"{what} is not a finite number at {moderator} = {values[~np.isfinite(result)][0]:.3g}."
-        )
+        raise SettingError(f"{what} is not a finite number at {moderator} = {values[~np.isfinite(result)][0]:.3g}.")
     return result
 
 

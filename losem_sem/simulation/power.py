@@ -54,9 +54,7 @@ def _p_values(
             for column in ("quantity", "trait", "other_trait", "group")
             if column in table and (column == "quantity" or table[column].nunique() > 1)
         ]
-        return dict(
-            zip(table[columns].fillna("").agg(" ".join, axis=1).str.strip(), table.p_value, strict=True)
-        )
+        return dict(zip(table[columns].fillna("").agg(" ".join, axis=1).str.strip(), table.p_value, strict=True))
     if test == "parametric":
         table = parametric(model, data, moderator, targets=None, target_count=2).tests
         table = table[table.hypothesis.str.startswith("no moderation")]
@@ -78,9 +76,7 @@ def _replicates(
         twins = simulate(model, **design, seed=seed)
         for test in tests:
             try:
-                p_values = _p_values(
-                    model, twins.data, test, design.get("moderator", "m"), permutations, seed, options
-                )
+                p_values = _p_values(model, twins.data, test, design.get("moderator", "m"), permutations, seed, options)
             except (DataError, ModelError) as error:
                 found.append((test, f"\0{error}", np.nan))
             else:
@@ -127,24 +123,14 @@ def power(
             raise SettingError(f"The model has no source {name[-1]} to drop.")
     alpha, seed = limits.number("alpha", alpha, 1e-9, 0.5), limits.whole("seed", seed, 0, limits.SEED)
     replicates = limits.whole("replicates", replicates, 1, limits.RESAMPLES)
-    if (
-        "permutation" in tests
-        and 1 / (1 + limits.whole("permutations", permutations, 1, limits.RESAMPLES)) > alpha
-    ):
-        raise SettingError(
-            f"With {permutations} permutations p cannot reach {alpha:g}. Use at least {int(1 / alpha)}."
-        )
+    if "permutation" in tests and 1 / (1 + limits.whole("permutations", permutations, 1, limits.RESAMPLES)) > alpha:
+        raise SettingError(f"With {permutations} permutations p cannot reach {alpha:g}. Use at least {int(1 / alpha)}.")
     sizes = [limits.whole("pairs", size, 10, limits.SIMULATED_PAIRS) for size in listed(pairs)]
     cells = list(
-        dict.fromkeys(
-            product(sizes, (limits.number("An effect", size, -1e9, 1e9) for size in listed(effects)))
-        )
+        dict.fromkeys(product(sizes, (limits.number("An effect", size, -1e9, 1e9) for size in listed(effects))))
     )
     limits.whole(
-        "The number of sample sizes times effects times replicates",
-        len(cells) * replicates,
-        1,
-        10 * limits.RESAMPLES,
+        "The number of sample sizes times effects times replicates", len(cells) * replicates, 1, 10 * limits.RESAMPLES
     )
     simulate(model, parameters, 10, **design)  # so that a bad design stops here, not in a worker
     plan = [(cell, piece) for cell in cells for piece in chunks(replicates, 10)]
@@ -192,9 +178,8 @@ def power(
         "design": {k: "a function" if callable(v) else v for k, v in design.items()},
     }
     settings["methods"] = [
-        f"Power was estimated from {replicates:,} simulated samples for each sample size and effect size (seed {seed}), at "
-        f"a level of {alpha:g}. The true values were {', '.join(f'{label} = {truth}' for label, truth in truths.items())}."
+        f"Power was estimated from {replicates:,} simulated samples for each sample size and effect size (seed "
+        f"{seed}), at a level of {alpha:g}. The true values were "
+        f"{', '.join(f'{label} = {truth}' for label, truth in truths.items())}."
     ]
-    return Result(
-        "power", settings, {"replicates": replicates, "alpha": alpha}, {"power": table}, syntax=model.syntax
-    )
+    return Result("power", settings, {"replicates": replicates, "alpha": alpha}, {"power": table}, syntax=model.syntax)

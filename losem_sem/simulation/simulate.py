@@ -49,21 +49,15 @@ class Simulation:
         return f"<Simulation: {len(self.frame):,} pairs with {listing(self.frame.columns)}>"
 
 
-def _points(
-    structure: Structure, parameters: Mapping[str, Truth], name: str, values: Array, effect: float
-) -> Array:
+def _points(structure: Structure, parameters: Mapping[str, Truth], name: str, values: Array, effect: float) -> Array:
     """The structure's point at each value of the moderator. A source with one parameter can be given as a variance."""
     table = structure.table
-    single = {
-        source: names[0] for source, names in by_source(table).items() if len(names) == 1 and table.sources
-    }
+    single = {source: names[0] for source, names in by_source(table).items() if len(names) == 1 and table.sources}
     kinds = {parameter.name: parameter.kind for parameter in table.parameters}
     point = np.zeros((len(structure.names) + len(structure.inputs), len(values)))
     for label, truth in parameters.items():
         if label not in kinds and label not in single:
-            raise SettingError(
-                f"The model has no free parameter '{label}'. {suggestion(label, [*kinds, *single])}"
-            )
+            raise SettingError(f"The model has no free parameter '{label}'. {suggestion(label, [*kinds, *single])}")
         own = label if label in kinds else single[label]
         place, value = structure.names.index(own), evaluate(label, truth, name, values, effect)
         as_variance = label not in kinds and kinds[own] == "loading"
@@ -73,9 +67,7 @@ def _points(
             )
         point[place] = value ** ((1 + structure.squared[place]) / (1 + as_variance))
     given = {single.get(label, label) for label in parameters} | set(parameters)
-    if unset := [
-        label for label, kind in kinds.items() if kind not in ("mean", "slope") and label not in given
-    ]:
+    if unset := [label for label, kind in kinds.items() if kind not in ("mean", "slope") and label not in given]:
         raise SettingError(f"Give a true value for {listing(unset, 20)}.")
     return point
 
@@ -91,9 +83,7 @@ def _groups(
         )
     is_mz = np.array([meaning.kind == "MZ" for meaning in meanings])
     sizes = np.array([2.0 if meaning.sexes == "OS" else 1.0 for meaning in meanings])
-    shares = (
-        np.where(is_mz, mz_share / max(sizes @ is_mz, 1), (1 - mz_share) / max(sizes @ ~is_mz, 1)) * sizes
-    )
+    shares = np.where(is_mz, mz_share / max(sizes @ is_mz, 1), (1 - mz_share) / max(sizes @ ~is_mz, 1)) * sizes
     return random.permutation(
         np.searchsorted(np.cumsum(shares / shares.sum()), (np.arange(pairs) + 0.5) / pairs)
     ), meanings
@@ -125,9 +115,7 @@ def _add_kurtosis(
     """The two transformations of Benyamin et al. (2006), in place."""
     place = {(variable.trait, variable.member): i for i, variable in enumerate(structure.table.observed)}
     if k := cornish_fisher(of_traits):
-        deviations *= (1 + k * (deviations**2 / np.einsum("nvv->nv", covariance) - 3)) / np.sqrt(
-            1 + 6 * k * k
-        )
+        deviations *= (1 + k * (deviations**2 / np.einsum("nvv->nv", covariance) - 3)) / np.sqrt(1 + 6 * k * k)
     for trait in structure.table.traits if (k := cornish_fisher(of_differences)) else ():
         if (trait, 2) in place:
             i, j = place[trait, 1], place[trait, 2]
@@ -202,9 +190,7 @@ def simulate(
     pairs = limits.whole("pairs", pairs, 2, 2 * limits.SIMULATED_PAIRS // len(names))
     mz_share, missing = limits.number("mz_share", mz_share, 0, 1), limits.number("missing", missing, 0, 0.99)
     if moderator in (*names, *table.traits, "zygosity", "effect"):
-        raise SettingError(
-            f"The moderator cannot be called '{moderator}'. Give it another name with `moderator=`."
-        )
+        raise SettingError(f"The moderator cannot be called '{moderator}'. Give it another name with `moderator=`.")
     if not isinstance(distribution, str):
         values = random.choice(np.asarray(distribution, dtype=float), pairs)
     elif choose("distribution", distribution, ["normal", "uniform"]) == "normal":
@@ -227,9 +213,7 @@ def simulate(
         return long_table(identities(items, shown), at, {"estimate": found[shown]})
 
     group, meanings = _groups(structure, pairs, mz_share, random)
-    covariates = {
-        c.name: values if c.name == moderator else random.standard_normal(pairs) for c in table.covariates
-    }
+    covariates = {c.name: values if c.name == moderator else random.standard_normal(pairs) for c in table.covariates}
     design, traits = np.array(list(covariates.values())).reshape(-1, pairs).T, np.empty((pairs, len(names)))
     for rows in chunks(pairs, 2_000_000 // len(names) ** 2):
         point = _points(structure, parameters, moderator, values[rows], effect)

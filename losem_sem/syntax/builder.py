@@ -45,9 +45,7 @@ def double(twin: OneTwin, layout: Layout, equations: list[Equation]) -> PairTabl
     for group, kin in enumerate(layout.kins):
         for member in members:
             own = _for_sex(twin.by_sex, kin.sexes[member - 1 : member])
-            rows += [
-                Row(group, name(r.lhs, member), r.op, name(r.rhs, member), own(r.value)) for r in twin.rows
-            ]
+            rows += [Row(group, name(r.lhs, member), r.op, name(r.rhs, member), own(r.value)) for r in twin.rows]
         rows += _cross_rows(twin, group, kin)
     mentioned = {label for equation in equations if equation.op != ":=" for label in equation.value.symbols}
     blocks, roots = definite_blocks(twin, mentioned | set(twin.by_sex)) if layout.definite else ({}, [])
@@ -61,7 +59,9 @@ def double(twin: OneTwin, layout: Layout, equations: list[Equation]) -> PairTabl
         for parameter in twin.parameters.values()
         for suffix in (_SEXES.values() if parameter.name in twin.by_sex else [""])
     ]
-    for source in dict.fromkeys(twin.sources[factor] for factor in twin.opposite_sex if any(kin.sexes == "FM" for kin in layout.kins)):
+    for source in dict.fromkeys(
+        twin.sources[factor] for factor in twin.opposite_sex if any(kin.sexes == "FM" for kin in layout.kins)
+    ):
         parameters.append(Parameter(f"r{source}_opposite_sex", "unit", ("", ""), 0.0, 1.0, 0.8))
     fixed = {label: value for label, value in twin.labels.items() if label not in twin.parameters}
     table = PairTable(
@@ -93,9 +93,7 @@ def sexed_equations(equations: list[Equation], by_sex: list[str]) -> list[Equati
     for equation in equations:
         if equation.value.symbols & sexed:
             copies += [
-                replace(
-                    equation, name=equation.name + suffix, value=_for_sex(sorted(sexed), sex)(equation.value)
-                )
+                replace(equation, name=equation.name + suffix, value=_for_sex(sorted(sexed), sex)(equation.value))
                 for sex, suffix in _SEXES.items()
             ]
         else:

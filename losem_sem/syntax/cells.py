@@ -61,9 +61,7 @@ class Cells(dict[tuple[str, ...], Cell]):
             cells[key] = Cell(term.lhs, term.op, term.rhs, term.at, **given)
         return cells
 
-    def add(
-        self, lhs: str, op: str, rhs: str = "", value: float | None = None, label: str | None = None
-    ) -> Cell:
+    def add(self, lhs: str, op: str, rhs: str = "", value: float | None = None, label: str | None = None) -> Cell:
         """The cell, which is made with this default value if the syntax has not written it."""
         return self.setdefault(cell_key(lhs, op, rhs), Cell(lhs, op, rhs, value=value, label=label))
 
@@ -120,9 +118,7 @@ class Roles:
                     raise token.error(f"'{token.text}' is named as two sources. Keep one.")
         for token in script.variables:
             if token.text not in modelled | predictors:
-                raise token.error(
-                    f"'{token.text}' is in no line of the model. {suggestion(token.text, modelled)}"
-                )
+                raise token.error(f"'{token.text}' is in no line of the model. {suggestion(token.text, modelled)}")
         observed = [name for name in names if name in modelled and name not in latent]
         if not observed:
             raise ModelError("The syntax has no observed trait. Start from `losem models ace`.")
@@ -142,9 +138,7 @@ def declare(
     groups: Mapping[str, Cells], script: Script, covariates: Collection[str], variance_floor: float
 ) -> tuple[list[Row], dict[str, Parameter], dict[str, Poly]]:
     """The rows, free parameters and labels of finished cells. A label that is fixed once is fixed everywhere."""
-    everywhere = [
-        (g, name, cell) for g, (name, cells) in enumerate(groups.items()) for cell in cells.values()
-    ]
+    everywhere = [(g, name, cell) for g, (name, cells) in enumerate(groups.items()) for cell in cells.values()]
     mentioned = {cell.label for _, _, cell in everywhere}
     labels: dict[str, Poly] = {}
     for g, name, cell in everywhere:
@@ -152,11 +146,7 @@ def declare(
             cell.label = cell.spelling
         if cell.label is None and not cell.fixed:
             cell.label = cell.spelling + (f" ({name})" if len(groups) > 1 else "")
-        if (
-            cell.fixed
-            and cell.label
-            and labels.setdefault(cell.label, constant(cell.value)) != constant(cell.value)
-        ):
+        if cell.fixed and cell.label and labels.setdefault(cell.label, constant(cell.value)) != constant(cell.value):
             raise cell.error(f"The label '{cell.label}' is fixed at two different values.")
     parameters: dict[str, Parameter] = {}
     rows = []
@@ -167,25 +157,17 @@ def declare(
             kind = _kind(cell, covariates)
             floor = variance_floor if kind == "variance" else -math.inf
             known = parameters.get(value.name, Parameter(value.name, kind, rows[-1].ends, lower=floor))
-            given = {
-                key: getattr(cell, key)
-                for key in ("start", "lower", "upper")
-                if getattr(cell, key) is not None
-            }
+            given = {key: getattr(cell, key) for key in ("start", "lower", "upper") if getattr(cell, key) is not None}
             parameters[value.name] = replace(known, **given)
     for command in script.commands:
         if command.name in ("start", "bound"):
             given = dict(
-                zip(
-                    ["start"] if command.name == "start" else ["lower", "upper"], command.numbers, strict=True
-                )
+                zip(["start"] if command.name == "start" else ["lower", "upper"], command.numbers, strict=True)
             )
             for token in free_labels(command.operands, parameters):
                 parameters[token.text] = replace(parameters[token.text], **given)
     if len(parameters) > limits.PARAMETERS:
-        raise ModelError(
-            f"The model has {len(parameters):,} free parameters; the limit is {limits.PARAMETERS}."
-        )
+        raise ModelError(f"The model has {len(parameters):,} free parameters; the limit is {limits.PARAMETERS}.")
     return rows, parameters, labels
 
 

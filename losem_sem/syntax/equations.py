@@ -18,17 +18,11 @@ def apply_equations(table: PairTable, equations: list[Equation]) -> PairTable:
     for equation in equations:
         if equation.op == ":=":
             if equation.name in labels or equation.name in written:
-                raise equation.at.error(
-                    f"'{equation.name}' is already a label or a definition. Choose another name."
-                )
+                raise equation.at.error(f"'{equation.name}' is already a label or a definition. Choose another name.")
             written[equation.name] = equation
     for equation in equations:
         for token in equation.mentions:
-            if (
-                token.text in equation.value.symbols
-                and token.text not in labels
-                and token.text not in written
-            ):
+            if token.text in equation.value.symbols and token.text not in labels and token.text not in written:
                 raise token.error(
                     f"No parameter has the label '{token.text}'. {suggestion(token.text, [*labels, *written])}"
                 )
@@ -44,9 +38,7 @@ def apply_equations(table: PairTable, equations: list[Equation]) -> PairTable:
             table = _equate(table, value, equation) if equation.op == "==" else _bound(table, value, equation)
     for parameter in table.parameters:
         if not parameter.lower < parameter.upper:
-            raise ModelError(
-                f"The bounds of '{parameter.name}' leave it no room. Widen them, or fix its value."
-            )
+            raise ModelError(f"The bounds of '{parameter.name}' leave it no room. Widen them, or fix its value.")
         if parameter.start is not None and not math.isfinite(parameter.start):
             raise ModelError(f"The starting value of '{parameter.name}' is not finite. Give a number.")
     if not table.parameters:
@@ -77,8 +69,7 @@ def _equate(table: PairTable, value: Poly, equation: Equation) -> PairTable:
             raise equation.at.error("This constraint contradicts the fixed values or an earlier constraint.")
         return table
     solved = min(
-        reversed(involved),
-        key=lambda p: (math.isfinite(p.lower) or math.isfinite(p.upper), p.kind == "variance"),
+        reversed(involved), key=lambda p: (math.isfinite(p.lower) or math.isfinite(p.upper), p.kind == "variance")
     )
     rest = symbol(solved.name) - value / value.terms[(solved.name,)]
     table = table.replacing({solved.name: rest})
@@ -94,9 +85,7 @@ def _bound(table: PairTable, value: Poly, equation: Equation) -> PairTable:
     offset = value.terms.get((), 0.0)
     floors = {parameter.name: parameter.lower for parameter in table.parameters}
     if all(factor > 0 for monomial, factor in value.terms.items() if monomial):
-        lowest = offset + sum(
-            factor * floors[monomial[0]] for monomial, factor in value.terms.items() if monomial
-        )
+        lowest = offset + sum(factor * floors[monomial[0]] for monomial, factor in value.terms.items() if monomial)
         if lowest >= 0:
             return table
     if not value.symbols:

@@ -41,9 +41,7 @@ class Reader:
 
     def finish(self) -> None:
         if self.peek().kind != "end":
-            raise self.peek().error(
-                f"Did not expect '{self.peek().text}' here. Is an operator or a new line missing?"
-            )
+            raise self.peek().error(f"Did not expect '{self.peek().text}' here. Is an operator or a new line missing?")
 
     def expression(self) -> Poly:
         terms = [self._product()]
@@ -84,9 +82,7 @@ class Reader:
             return symbol(token.text)
         if token.kind == "name":
             if token.text not in (known := ("sqrt", "abs", *FUNCTIONS)):
-                raise token.error(
-                    f"'{token.text}' is not a supported function. Use one of: {', '.join(known)}."
-                )
+                raise token.error(f"'{token.text}' is not a supported function. Use one of: {', '.join(known)}.")
             self.take()
         elif not token.is_sign("("):
             raise token.error("Expected a number, a name or '(' here.")
@@ -100,11 +96,7 @@ class Reader:
 def checked(value: Poly, at: Token) -> Poly:
     """`value`, if it is finite and simple enough to differentiate."""
     if not all(map(math.isfinite, value.terms.values())):
-        raise at.error(
-            "This does not come to a finite number. Look for a division by zero or a negative root."
-        )
+        raise at.error("This does not come to a finite number. Look for a division by zero or a negative root.")
     if value.depth > limits.NESTING // 2:
-        raise at.error(
-            f"Functions are nested more than {limits.NESTING // 2} deep here. Simplify the expression."
-        )
+        raise at.error(f"Functions are nested more than {limits.NESTING // 2} deep here. Simplify the expression.")
     return value

@@ -22,7 +22,8 @@ def with_thresholds(table: PairTable) -> PairTable:
     if sources and len({parameter.name.removesuffix("_f").removesuffix("_m") for parameter in unique}) != 1:
         raise ModelError(
             "An ordinal trait needs exactly one free parameter for E, which sets the scale of its liability; "
-            f"this model has {listing(parameter.name for parameter in unique) or 'none'}. Start from `losem models ace`."
+            f"this model has {listing(parameter.name for parameter in unique) or 'none'}. Start from `losem models "
+            "ace`."
         )
     observed = {variable.name for variable in table.observed}
     means = {row.value.name: row for row in table.rows if row.op == "~1" and row.lhs in observed}
@@ -50,9 +51,7 @@ def with_thresholds(table: PairTable) -> PairTable:
         for number, value in enumerate(thresholds[row.value.name], start=1)
     ]
     powers = {
-        p.name: 0.5 if p.kind == "loading" else 1.0
-        for p in table.parameters
-        if p.kind in ("loading", "variance")
+        p.name: 0.5 if p.kind == "loading" else 1.0 for p in table.parameters if p.kind in ("loading", "variance")
     }
     scaled = {
         name: (name, row.group, min(table.reach[row.lhs]), powers[name])
@@ -61,6 +60,4 @@ def with_thresholds(table: PairTable) -> PairTable:
         if row.op != "~~" or row.lhs == row.rhs
     }
     table = replace(table, rows=table.rows + tuple(rows), labels=tuple(labels), scaled=tuple(scaled.values()))
-    return table.replacing(
-        {str(mean): ZERO for mean in means} | {parameter.name: ONE for parameter in unique}, new
-    )
+    return table.replacing({str(mean): ZERO for mean in means} | {parameter.name: ONE for parameter in unique}, new)

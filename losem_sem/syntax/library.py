@@ -20,13 +20,8 @@ _FILES = files("losem_sem.model_files")
 
 def models() -> dict[str, str]:
     """The name of each library model, and what it is for."""
-    found = sorted(
-        (path for path in _FILES.iterdir() if path.name.endswith(".txt")), key=lambda path: path.name
-    )
-    return {
-        path.name.removesuffix(".txt"): path.read_text("utf-8").partition("\n")[0].strip("# ")
-        for path in found
-    }
+    found = sorted((path for path in _FILES.iterdir() if path.name.endswith(".txt")), key=lambda path: path.name)
+    return {path.name.removesuffix(".txt"): path.read_text("utf-8").partition("\n")[0].strip("# ") for path in found}
 
 
 def model_file(name: str) -> str:
@@ -133,9 +128,7 @@ def _renamed(syntax: str, traits: Sequence[str], covariates: Sequence[str]) -> s
     if all(name[:1] == "y" and name[1:].isdigit() for name in own):
         own = sorted(own, key=lambda name: int(name[1:]))
     if len(own) != len(traits):
-        raise ModelError(
-            f"This model has {len(own)} trait(s), {', '.join(own)}, but {len(traits)} were named."
-        )
+        raise ModelError(f"This model has {len(own)} trait(s), {', '.join(own)}, but {len(traits)} were named.")
     new = dict(zip(own, traits, strict=True))
     for factor in roles.latent:
         name = factor
@@ -181,39 +174,37 @@ def model(
     >>> model("cholesky", "ht", "wt", sources="AE").traits
     ['ht', 'wt']
     """
-    traits = tuple(
-        trait for item in named for trait in ([item] if isinstance(item, str) else map(str, item))
-    )
+    traits = tuple(trait for item in named for trait in ([item] if isinstance(item, str) else map(str, item)))
     if (
         len(set(traits)) < len(traits)
         or len(traits) > limits.TRAITS
         or not all(map(str.isprintable, traits))
         or "" in traits
     ):
-        raise ModelError(
-            f"Name each trait once, by its column name, and at most the limit of {limits.TRAITS}."
-        )
+        raise ModelError(f"Name each trait once, by its column name, and at most the limit of {limits.TRAITS}.")
     key = name.lower().replace("-", "_") if isinstance(name, str) else ""
     if key.isidentifier() and (_FILES / f"{key}.txt").is_file():
         if not traits:
             raise ModelError(f"Name the trait too, as in model('{key}', 'bmi') or --trait bmi.")
         if options.get("groups"):
-            raise ModelError(f"`groups` belongs to a whole pair's script, and '{key}' is written for one twin. Leave it out.")
+            raise ModelError(
+                f"`groups` belongs to a whole pair's script, and '{key}' is written for one twin. Leave it out."
+            )
         syntax = _library_syntax(key, len(traits), sources, factors)
         siblings = 1 if key == "siblings" and siblings is None else siblings
         options.setdefault("name", key)
     elif isinstance(name, str) and name.isidentifier() and not os.path.isfile(name):
         raise ModelError(f"The library has no model '{name}'. {suggestion(name, models())}")
     elif sources is not None or factors != 1:
-        raise ModelError(
-            "`sources` and `factors` belong to library models. Edit your own model's syntax instead."
-        )
+        raise ModelError("`sources` and `factors` belong to library models. Edit your own model's syntax instead.")
     else:
         syntax = read_syntax(name)
-        options.setdefault(
-            "name", os.path.splitext(os.path.basename(name))[0] if os.path.isfile(name) else "custom"
+        options.setdefault("name", os.path.splitext(os.path.basename(name))[0] if os.path.isfile(name) else "custom")
+        own = (
+            TwinModel(syntax, groups=options["groups"]).traits
+            if options.get("groups")
+            else Roles.of(parse(syntax)).observed
         )
-        own = TwinModel(syntax, groups=options["groups"]).traits if options.get("groups") else Roles.of(parse(syntax)).observed
         if options.get("groups") and traits and set(traits) != set(own):
             raise ModelError(f"A whole pair's script names its own traits ({', '.join(own)}). Edit it to fit others.")
         traits = () if set(traits) == set(own) else traits
@@ -227,9 +218,7 @@ def model(
 def _library_syntax(key: str, count: int, sources: str | None, factors: int) -> str:
     if key in _UNIVARIATE and sources is not None and sources.lower() != key:
         raise ModelError(f"The {key} model has its own sources. Use the model '{sources.lower()}' instead.")
-    letters = choose(
-        "sources", key if key in _UNIVARIATE else sources or "ACE", [name.upper() for name in _UNIVARIATE]
-    )
+    letters = choose("sources", key if key in _UNIVARIATE else sources or "ACE", [name.upper() for name in _UNIVARIATE])
     if key in (*_UNIVARIATE, "siblings", "relatives"):
         return model_file(letters.lower()) if count == 1 else _generated("cholesky", count, letters, 1)
     if key == "ace_direct" and count == 1 and letters == "ACE":

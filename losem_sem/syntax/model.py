@@ -57,18 +57,14 @@ def _read(syntax: str) -> tuple[Script, Roles]:
 
 
 @lru_cache(maxsize=64)
-def _table(
-    syntax: str, groups: tuple[str, ...], added: tuple[str, ...], sem: bool, layout: Layout
-) -> PairTable:
+def _table(syntax: str, groups: tuple[str, ...], added: tuple[str, ...], sem: bool, layout: Layout) -> PairTable:
     script, roles = _read(syntax)
     equations = script.equations
     if groups:
         return apply_equations(whole_pair.build(script, roles, groups, added, layout, sem), equations)
     twin = one_twin.build(script, roles, added, layout)
     table = double(twin, layout, equations)
-    table = (
-        saturate(table) if twin.saturated else apply_equations(table, sexed_equations(equations, twin.by_sex))
-    )
+    table = saturate(table) if twin.saturated else apply_equations(table, sexed_equations(equations, twin.by_sex))
     return with_thresholds(table) if layout.categories else table
 
 
@@ -114,20 +110,11 @@ class TwinModel:
         name: str | None = None,
     ) -> None:
         self.syntax = read_syntax(syntax)
-        self.name = name or (
-            "custom" if isinstance(syntax, str) and not os.path.isfile(syntax) else Path(syntax).stem
-        )
-        self.groups = [
-            list(g) if isinstance(g, list | tuple) else [g] for g in ([] if groups is None else groups)
-        ]
+        self.name = name or ("custom" if isinstance(syntax, str) and not os.path.isfile(syntax) else Path(syntax).stem)
+        self.groups = [list(g) if isinstance(g, list | tuple) else [g] for g in ([] if groups is None else groups)]
         self.group_names = tuple("+".join(map(str, group)) for group in self.groups)
-        if (
-             len(set(self.group_names)) != len(self.groups)
-            or len(self.groups) > limits.CATEGORIES
-        ):
-            raise ModelError(
-                f"`groups` is a list of up to {limits.CATEGORIES} different groups, such as ['MZ', 'DZ']."
-            )
+        if len(set(self.group_names)) != len(self.groups) or len(self.groups) > limits.CATEGORIES:
+            raise ModelError(f"`groups` is a list of up to {limits.CATEGORIES} different groups, such as ['MZ', 'DZ'].")
         self.defaults = choose("defaults", defaults, ["sem", "lavaan"])
         self.added = names(covariates)
         self.kurtosis = kurtosis if kurtosis == "estimate" else limits.number("kurtosis", kurtosis, 0, 10)
@@ -137,16 +124,16 @@ class TwinModel:
         self.covariates = list(dict.fromkeys([*roles.covariates, *self.added]))
         for covariate in self.added:
             if covariate in roles.observed + roles.latent:
-                raise ModelError(
-                    f"'{covariate}' is a trait or factor of the model, so it cannot be a covariate too."
-                )
+                raise ModelError(f"'{covariate}' is a trait or factor of the model, so it cannot be a covariate too.")
         if len(self.covariates) > limits.COVARIATE_COLUMNS:
             raise ModelError(
                 f"The model has {len(self.covariates)} covariates; the limit is {limits.COVARIATE_COLUMNS}."
             )
         spellings = Counter(map(folded, roles.observed))
         if twice := [name for name in roles.observed if spellings[folded(name)] > 1]:
-            raise ModelError(f"{' and '.join(twice[:2])} differ only in case, so they would read one column. Use one spelling.")
+            raise ModelError(
+                f"{' and '.join(twice[:2])} differ only in case, so they would read one column. Use one spelling."
+            )
         self.traits = self.table().traits
         if len(self.table().observed) > limits.TRAITS * 3:
             raise ModelError(
@@ -189,7 +176,5 @@ class TwinModel:
 def group_number(table: PairTable, group: object) -> int:
     known = [kin.name.casefold() for kin in table.kins]
     if str(group).casefold() not in known:
-        raise ModelError(
-            f"The model has no group '{group}'. {suggestion(group, [kin.name for kin in table.kins])}"
-        )
+        raise ModelError(f"The model has no group '{group}'. {suggestion(group, [kin.name for kin in table.kins])}")
     return known.index(str(group).casefold())

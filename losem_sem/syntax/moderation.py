@@ -24,7 +24,9 @@ def by_source(table: PairTable) -> dict[str, list[str]]:
     for parameter in table.parameters:
         if parameter.kind not in ("mean", "slope", "threshold", "step") and parameter.ends[1]:
             other = "loadings" if parameter.kind in ("loading", "regression") else "E"
-            found.setdefault(sources.get(parameter.ends[1], other) if sources else parameter.name, []).append(parameter.name)
+            found.setdefault(sources.get(parameter.ends[1], other) if sources else parameter.name, []).append(
+                parameter.name
+            )
     return found
 
 
@@ -33,9 +35,7 @@ def chosen_parameters(table: PairTable, moderate: Sequence[str] | None) -> dict[
     sources = by_source(table)
     if moderate is None:
         return sources
-    options = {
-        p.name: [p.name] for p in table.parameters if p.kind not in ("mean", "threshold", "step")
-    } | sources
+    options = {p.name: [p.name] for p in table.parameters if p.kind not in ("mean", "threshold", "step")} | sources
     for name in moderate:
         if name not in options:
             raise SettingError(
@@ -80,7 +80,8 @@ def moderated(
     moderator: str,
     degree: int,
     mean_degree: int,
-    exponential: bool, apart: Sequence[float] | None,
+    exponential: bool,
+    apart: Sequence[float] | None,
 ) -> PairTable:
     """The table with these parameters moderated.
 
@@ -89,9 +90,7 @@ def moderated(
     per_twin = apart is not None
     member = {variable.name: variable.member for variable in table.observed}
     if per_twin and set(member.values()) != {1, 2}:
-        raise ModelError(
-            "A moderator that differs between twins needs a model of two twins. Give `pair_mean=True`."
-        )
+        raise ModelError("A moderator that differs between twins needs a model of two twins. Give `pair_mean=True`.")
     values, new = {}, []
     for parameter in table.parameters:
         if parameter.name in names and degree:
@@ -109,14 +108,12 @@ def moderated(
                 owners = {member[name] for end in ends for name in table.reach[end]}
                 if len(owners) > 1:
                     raise ModelError(
-                        f"`{row.lhs} {row.op} {row.rhs}` belongs to both twins, whose moderators differ. Write the model "
-                        "with paths (as ace or cholesky do), or give `pair_mean=True`."
+                        f"`{row.lhs} {row.op} {row.rhs}` belongs to both twins, whose moderators differ. Write the "
+                        "model with paths (as ace or cholesky do), or give `pair_mean=True`."
                     )
                 rows[place] = replace(row, value=second(row.value)) if owners == {2} else row
     rows, means = _moderated_means(table, rows, moderator, mean_degree, apart)
-    return replace(
-        table, rows=tuple(rows), parameters=(*table.parameters, *means), inputs=_MODERATORS[: 1 + per_twin]
-    )
+    return replace(table, rows=tuple(rows), parameters=(*table.parameters, *means), inputs=_MODERATORS[: 1 + per_twin])
 
 
 def _moderated_means(
@@ -149,9 +146,7 @@ def _moderated_means(
                     terms.append((f"{name} minus {zygosities[0]}", 0, own))
             value = row.value
             for label, order, whose in terms:
-                parameter = means.setdefault(
-                    label, Parameter(label, "mean", (variable.name, ""), order=order)
-                )
+                parameter = means.setdefault(label, Parameter(label, "mean", (variable.name, ""), order=order))
                 value = value + _term(parameter, _MODERATORS[whose])
             intercepts[group, variable.name] = replace(row, value=value)
     return [row for row in rows if row.op != "~1"] + list(intercepts.values()), list(means.values())

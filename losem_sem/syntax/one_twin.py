@@ -47,9 +47,7 @@ def _defaults(cells: Cells, roles: Roles) -> None:
         else:
             has_unique = any(roles.sources.get(cause) == "E" for cause in causes.get(name, ()))
             cells.add(name, "~~", name, value=0.0 if has_unique else None)
-    known_size = {
-        cell.lhs for cell in cells.having("~~") if cell.lhs == cell.rhs and cell.fixed and cell.value
-    }
+    known_size = {cell.lhs for cell in cells.having("~~") if cell.lhs == cell.rhs and cell.fixed and cell.value}
     scaled = known_size | {cell.key[1] for cell in paths if cell.fixed and cell.key[2] in known_size}
     scaled |= {cell.key[2] for cell in paths if cell.fixed}
     for name, (first, *_) in cells.loadings().items():
@@ -58,18 +56,14 @@ def _defaults(cells: Cells, roles: Roles) -> None:
     for cell in cells.having("~~"):
         first_source, second_source = (roles.sources.get(name, "E") for name in (cell.lhs, cell.rhs))
         if first_source != second_source and not (cell.fixed and cell.value == 0):
-            raise cell.error(
-                "Different sources cannot covary in one-twin syntax. Write the whole pair, with groups."
-            )
+            raise cell.error("Different sources cannot covary in one-twin syntax. Write the whole pair, with groups.")
 
 
 def _members(script: Script) -> int:
     for command in script.commands:
         if command.name == "siblings":
             if command.numbers[0] not in range(limits.SIBLINGS + 1):
-                raise command.at.error(
-                    f"`siblings:` takes a whole number from 0 to the limit of {limits.SIBLINGS}."
-                )
+                raise command.at.error(f"`siblings:` takes a whole number from 0 to the limit of {limits.SIBLINGS}.")
             if script.operands("by_sex") or script.operands("opposite_sex"):
                 raise command.at.error("Siblings cannot join a sex-limitation model. Use sex as a covariate.")
             return 2 + int(command.numbers[0])
@@ -81,13 +75,9 @@ def build(script: Script, roles: Roles, added: Sequence[str], layout: Layout) ->
     cells = Cells.written(script, 0, 1)
     saturated = bool(script.operands("saturated"))
     if saturated and (
-        roles.latent
-        or script.equations
-        or any(c.op != "~" or c.rhs in roles.observed for c in cells.values())
+        roles.latent or script.equations or any(c.op != "~" or c.rhs in roles.observed for c in cells.values())
     ):
-        raise script.operands("saturated")[0].error(
-            "A saturated model takes only regressions on covariates beside it."
-        )
+        raise script.operands("saturated")[0].error("A saturated model takes only regressions on covariates beside it.")
     if not saturated and not roles.sources:
         raise ModelError(
             "The syntax names no source. For one twin, add lines such as `additive: A` and `unique: E`. "

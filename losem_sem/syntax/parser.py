@@ -92,10 +92,7 @@ def parse(source: str) -> Script:
         else:
             script.equations.append(_equation(reader, relation))
         reader.finish()
-    if (
-        len({token.text for token in script.variables}) > limits.VARIABLES
-        or len(script.equations) > limits.PARAMETERS
-    ):
+    if len({token.text for token in script.variables}) > limits.VARIABLES or len(script.equations) > limits.PARAMETERS:
         raise ModelError(
             f"The syntax is past the limit of {limits.VARIABLES} variables or {limits.PARAMETERS} definitions."
         )
@@ -171,9 +168,7 @@ def _relation(reader: Reader, script: Script) -> None:
         modifiers, at = _modified(reader)
         intercept = at.kind == "number"
         if intercept and (op.text != "~" or float(at.text) not in (0, 1)):
-            raise at.error(
-                "Expected a variable here. A number needs `*name` after it; only `y ~ 1` stands alone."
-            )
+            raise at.error("Expected a variable here. A number needs `*name` after it; only `y ~ 1` stands alone.")
         if intercept and float(at.text) == 0:
             modifiers.append(("value", (0.0,)))
         if not intercept:
@@ -199,9 +194,7 @@ def _merged(old: tuple[Item, ...], new: tuple[Item, ...], at: Token) -> tuple[It
     """A modifier that a repeated term gives again. The repeats must not contradict each other."""
     size = max(len(old), len(new))
     old, new = (items * size if len(items) == 1 else items for items in (old, new))
-    if len(old) != len(new) or any(
-        None not in (a, b) and repr(a) != repr(b) for a, b in zip(old, new, strict=True)
-    ):
+    if len(old) != len(new) or any(None not in (a, b) and repr(a) != repr(b) for a, b in zip(old, new, strict=True)):
         raise at.error("This parameter is given twice, in different ways. Keep one value and one label.")
     return tuple(b if a is None else a for a, b in zip(old, new, strict=True))
 
@@ -209,9 +202,7 @@ def _merged(old: tuple[Item, ...], new: tuple[Item, ...], at: Token) -> tuple[It
 def _modified(reader: Reader) -> tuple[list[tuple[str, tuple[Item, ...]]], Token]:
     """The modifiers of one term, and its variable (or the 1 of an intercept)."""
     modifiers: list[tuple[str, tuple[Item, ...]]] = []
-    while not (
-        reader.peek().kind in ("name", "number") and not reader.peek(1).is_sign("*", "(", "?", "/", "^")
-    ):
+    while not (reader.peek().kind in ("name", "number") and not reader.peek(1).is_sign("*", "(", "?", "/", "^")):
         at = reader.peek()
         if at.kind == "end" or at.is_sign("+"):
             raise at.error("Expected a variable here.")
@@ -224,9 +215,7 @@ def _modified(reader: Reader) -> tuple[list[tuple[str, tuple[Item, ...]]], Token
             reader.expect(")")
             kind = "label" if at.text == "equal" else at.text
             if any(isinstance(item, str) != (kind == "label") and item is not FREE for item in items):
-                raise at.error(
-                    f"{at.text}() takes {'a label' if kind == 'label' else 'a number'} for each group."
-                )
+                raise at.error(f"{at.text}() takes {'a label' if kind == 'label' else 'a number'} for each group.")
             modifiers.append((kind, tuple(None if item is FREE else item for item in items)))
         else:
             items = _vector(reader, bound=False)
@@ -242,9 +231,7 @@ def _modified(reader: Reader) -> tuple[list[tuple[str, tuple[Item, ...]]], Token
             reader.expect("*")
     given = {type(item) for kind, items in modifiers if kind in ("value", "label") for item in items}
     if len(modifiers) > 2 and sum(kind == "label" for kind, _ in modifiers) > 1 and {float, str} <= given:
-        raise reader.peek().error(
-            "A number times a label is not a modifier. Use a new label and `new == 0.5*old`."
-        )
+        raise reader.peek().error("A number times a label is not a modifier. Use a new label and `new == 0.5*old`.")
     return modifiers, reader.take()
 
 

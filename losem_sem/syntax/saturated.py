@@ -28,11 +28,7 @@ def saturate(table: PairTable, equal: frozenset[str] = frozenset()) -> PairTable
         def label(what: str, variable: Variable, kin: Kin = kin) -> str:
             who = variable.trait if f"twin {what}s" in equal else variable.name
             sex = kin.sexes[variable.member - 1 : variable.member]
-            where = (
-                sex
-                if f"group {what}s" in equal
-                else kin.name + sex * (who == variable.trait and kin.sexes == "FM")
-            )
+            where = sex if f"group {what}s" in equal else kin.name + sex * (who == variable.trait and kin.sexes == "FM")
             return f"{what} {who} ({where})" if where else f"{what} {who}"
 
         for variable in table.observed:
@@ -42,9 +38,7 @@ def saturate(table: PairTable, equal: frozenset[str] = frozenset()) -> PairTable
             else:
                 free(group, variable.name, "~~", variable.name, "variance", label("variance", variable))
             for covariate in table.covariates:
-                own = (
-                    covariate.member in (0, variable.member) and variable.name in table.reach[covariate.name]
-                )
+                own = covariate.member in (0, variable.member) and variable.name in table.reach[covariate.name]
                 if table.whole_pair:
                     free(
                         group,
@@ -63,9 +57,7 @@ def saturate(table: PairTable, equal: frozenset[str] = frozenset()) -> PairTable
             free(group, first.name, "~~", second.name, "covariance", name)
             if first.trait == second.trait and (first.member, second.member) == (1, 2):
                 spread = (
-                    ONE
-                    if table.categories
-                    else symbol(label("variance", first)) * symbol(label("variance", second))
+                    ONE if table.categories else symbol(label("variance", first)) * symbol(label("variance", second))
                 )
                 definitions[f"r{kin.name} {first.trait}"] = symbol(name) * spread**-0.5
     return replace(

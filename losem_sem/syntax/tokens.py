@@ -86,9 +86,7 @@ def is_command(line: list[Token]) -> bool:
 def statements(source: str) -> list[list[Token]]:
     """The tokens of each statement. A line that ends in an operator, or has no relation, joins its neighbour."""
     if len(source) > limits.SYNTAX_CHARACTERS:
-        raise ModelError(
-            f"The syntax has {len(source):,} characters; the limit is {limits.SYNTAX_CHARACTERS:,}."
-        )
+        raise ModelError(f"The syntax has {len(source):,} characters; the limit is {limits.SYNTAX_CHARACTERS:,}.")
     lines: list[list[Token]] = [[]]
     for token in _tokens(source):
         if token.kind != "end":

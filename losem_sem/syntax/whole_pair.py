@@ -37,9 +37,7 @@ def _sem_defaults(cells: Cells, roles: Roles) -> None:
     outcomes = {cell.lhs for cell in cells.having("~")}
     predictors = {cell.rhs for cell in cells.having("~")}
     exogenous = [name for name in roles.latent if name not in outcomes and name not in times_indicator]
-    final = [
-        name for name in roles.latent + roles.observed if name in outcomes - predictors - set(times_indicator)
-    ]
+    final = [name for name in roles.latent + roles.observed if name in outcomes - predictors - set(times_indicator)]
     for first_name, second_name in [*combinations(exogenous, 2), *combinations(final, 2)]:
         cells.add(first_name, "~~", second_name)
     for name in roles.observed:
@@ -68,9 +66,7 @@ def build(
             _sem_defaults(cells, roles)
         cells.spread_levels(roles.covariates, layout)
         if len(cells) * len(groups) > limits.CELLS:
-            raise ModelError(
-                f"With lavaan's defaults the groups are past the limit of {limits.CELLS:,} cells."
-            )
+            raise ModelError(f"With lavaan's defaults the groups are past the limit of {limits.CELLS:,} cells.")
         for name in added:
             for level in layout.covariate(name).levels:
                 for variable in observed:
@@ -105,5 +101,9 @@ def _check_order(table: PairTable) -> None:
             stated = f"`{first} ~~ {second}` is {values['MZ']:g} for MZ and {values['DZ']:g} for DZ pairs"
             if values["MZ"] < values["DZ"]:
                 raise ModelError(f"{stated}. List `groups` in the order of the script's c(...).")
-            if first in sources and (sources[first] in "AD") != (values["MZ"] > values["DZ"]) and table.reach[first] != table.reach[second]:
+            if (
+                first in sources
+                and (sources[first] in "AD") != (values["MZ"] > values["DZ"])
+                and table.reach[first] != table.reach[second]
+            ):
                 raise ModelError(f"{stated}, which does not suit its source line. Check additive: and shared:.")
