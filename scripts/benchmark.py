@@ -3,8 +3,8 @@
     python scripts/benchmark.py --rscript PATH [--all | --only TEXT]
 
 The peers refit from warm starts and without a Hessian. Each case takes the fastest of OpenMx on raw data (with
-one or two threads) and lavaan, and for complete data of OpenMx on weighted moments too. Their time for a curve or
-a bootstrap is scaled from as many refits as fit in three seconds; the first case runs all 401.
+two threads for large jobs) and lavaan, and for complete data of OpenMx on weighted moments too. Their time for a curve or
+a bootstrap is scaled from as many refits as fit in two seconds; the first case runs all 401.
 """
 
 import argparse
@@ -13,22 +13,26 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from benchmark_cases import EVERY_ANALYSIS, HEADLINE, TARGETS, VARIED, frame_of, ours
 
-import losem_sem as ls
+from losem_sem.analyses.moderator import Moderator
 
 ROOT = Path(__file__).resolve().parent.parent
-TASKS = {"reading": "read", "parametric": "fit", "permutation": "curve", "batch": "curve", "report": None}
+TASKS = {"reading": "read", "parametric": "fit"}
+FULL_CURVE = HEADLINE[0]
 
 
 def fastest(work):
     """The best time of a few runs in this process, and the result."""
     times = []
-    while len(times) < 2 - (sum(times) > 20) or (sum(times) < 2 and len(times) < 20):
+    while len(times) < 2 - (sum(times) > 20) or (sum(times) < 1 and len(times) < 20):
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
@@ -41,29 +45,39 @@ def command_time(line):
     return time.perf_counter() - start
 
 
-def peer_times(case, file, frame, options):
+@cache
+def peer_times(case, seed, rscript, limit):
     """The name, seconds and answer of each peer that finished within the time limit."""
-    task = TASKS.get(case.analysis, case.analysis.split()[-1])
-    if task is None:
-        return
-    complete = not frame.isna().to_numpy().any()
-    job = {"file": str(file), "task": task, "kind": case.kind, "traits": case.names, "complete": bool(complete)}
-    job |= {"cut": float(frame.m.median()), "replicates": case.repeats, "budget": 1000 if case == HEADLINE[0] else 3}
+    frame, found = frame_of(case, seed), []
+    task, complete = case.analysis.split()[-1], not frame.isna().to_numpy().any()
+    job = {"task": TASKS.get(task, task), "kind": case.kind, "traits": case.names, "complete": complete}
+    job |= {"cut": float(frame.m.median()), "replicates": case.repeats, "budget": 1000 if case == FULL_CURVE else 2}
     if task == "curve":
-        curve = ls.losem(ls.model("e", *case.names, ordinal=False), ls.TwinData(file), "m", target_count=TARGETS)
-        job |= {"targets": np.unique(curve.components.target).tolist(), "bandwidth": curve.statistics["bandwidth"]}
-    peers = [("R", 1)] if task == "read" else [("OpenMx", 1), ("OpenMx", 2)]
+        moderator = Moderator("m", frame.m[frame.filter(like="_T").notna().any(axis=1)].to_numpy())
+        job |= {"targets": moderator.grid(TARGETS).tolist(), "bandwidth": moderator.paper_bandwidth}
+    peers = [("R" if task == "reading" else "OpenMx", 2 if case.pairs * case.traits**2 >= 40_000 else 1)]
     if case.kind == "normal" and task in ("fit", "curve", "categorical", "bootstrap"):
-        peers += [("lavaan", 1)] + [("OpenMx on moments", 1)] * bool(complete)
-    for peer, threads in peers:
-        (path := file.with_suffix(".json")).write_text(json.dumps(job | {"peer": peer, "threads": threads}))
-        try:
-            command = [options.rscript, "scripts/peers/timed.R", path]
-            found = json.loads(subprocess.check_output(command, cwd=ROOT, timeout=options.limit))
-        except subprocess.TimeoutExpired:
-            continue
-        curves = {"permutation": case.repeats + 1, "batch": 5}.get(case.analysis, 1)
-        yield peer, found["seconds"] * curves, found
+        peers += [("lavaan", 1)] + [("OpenMx on moments", 1)] * complete
+    with tempfile.TemporaryDirectory() as name:
+        frame.to_csv(file := Path(name) / "twins.csv", index=False)
+        for peer, threads in peers:
+            (path := file.with_suffix(".json")).write_text(
+                json.dumps(job | {"file": str(file), "peer": peer, "threads": threads})
+            )
+            with suppress(subprocess.TimeoutExpired):
+                answer = subprocess.check_output([rscript, "scripts/peers/timed.R", path], cwd=ROOT, timeout=limit)
+                found.append(json.loads(answer) | {"peer": peer})
+    return found
+
+
+def peers_of(case, options):
+    """The peers' results, and how many of their jobs the case amounts to. They have no other kind of curve."""
+    if not options.rscript or case.analysis == "report":
+        return [], 0
+    jobs = {"permutation": case.repeats + 1, "batch": 5}.get(case.analysis, 1)
+    if case.kind == "normal" and (jobs > 1 or "curve" in case.analysis):
+        case = replace(case, analysis="published curve", repeats=0)
+    return peer_times(case, options.seed, options.rscript, options.limit), jobs
 
 
 def measure(case, options):
@@ -74,13 +88,13 @@ def measure(case, options):
         seconds, result = fastest(work)
         row = dict(zip(("analysis", "data"), str(case).split(" | "), strict=True)) | {"Python s": seconds}
         row["command s"] = command_time(line) if line and options.commands else np.nan
-        peers = list(peer_times(case, file, frame, options)) if options.rscript else []
+    peers, jobs = peers_of(case, options)
     if not peers:
-        return row | {"peer": f"none in {options.limit} s" * bool(options.rscript and case.analysis != "report")}
-    peer, peer_seconds, _ = min(peers, key=lambda found: found[1])
-    row |= {"peer": peer, "peer s": peer_seconds, "ratio": peer_seconds / seconds}
+        return row | {"peer": f"none in {options.limit} s" * bool(jobs)}
+    best = min(peers, key=lambda found: found["seconds"])
+    row |= {"peer": best["peer"], "peer s": best["seconds"] * jobs, "ratio": best["seconds"] * jobs / seconds}
     if answer is not None:
-        found, values = peers[0][2], np.asarray(answer(result))
+        found, values = peers[0], np.asarray(answer(result))
         values = values[np.array(found["at"], dtype=int)] if found["at"] else values
         # A −2LL may be lower than the peer's; a share or a limit must be the same.
         gaps = values - found["values"]
@@ -96,7 +110,7 @@ def main():
     parser.add_argument("--all", action="store_true", help="every analysis and size, not just the headline cases")
     parser.add_argument("--only", help="the cases whose description contains this")
     parser.add_argument("--no-commands", dest="commands", action="store_false", help="skip the command line")
-    parser.add_argument("--limit", type=int, default=75, help="seconds allowed to each peer for each case")
+    parser.add_argument("--limit", type=int, default=60, help="seconds allowed to each peer for each case")
     parser.add_argument("--seed", type=int, default=1, help="of the simulated data")
     options = parser.parse_args()
     cases = HEADLINE + (EVERY_ANALYSIS + VARIED) * bool(options.all or options.only)

@@ -66,7 +66,7 @@ VARIED = [
         for name in ("profile", "parametric", "mixture fit", "ordinal curve")
     ),
     *(Case("permutation", pairs, repeats=repeats) for pairs, repeats in ((300, 999), (40_000, 999), (1_000_000, 19))),
-    *(Case(name, 1_000_000, missing=0, whole=True) for name in ("fit", "published curve", "parametric")),
+    *(Case(name, 1_000_000, missing=0, whole=True) for name in ("fit", "published curve")),
     *(
         Case(name, traits=traits, missing=missing)
         for traits in (2, 6)

@@ -137,8 +137,12 @@ class Problem:
         return other
 
     def aligned(self, solution: Solution, curve: int = 0) -> Solution:
-        """The solution with its arbitrary signs settled, along curves of this many targets if there are any."""
-        theta = solution.theta.reshape(len(solution.theta), -1, curve or 1)
+        """The solution with vanished paths at zero and signs settled, along any curves of this many targets."""
+        paths = (
+            np.array([p.kind in ("loading", "root") for p in self.structure.table.parameters]) & ~self.structure.squared
+        )
+        rounding = paths[:, None] & (np.abs(solution.theta) < 1e-7 * self.starts.size[:, None])
+        theta = self.space.clip(np.where(rounding, 0.0, solution.theta)).reshape(len(paths), -1, curve or 1)
         theta = align(theta, self.structure.flips, self.starts.size, along=bool(curve))
         return Solution(theta.reshape(solution.theta.shape), solution.value, solution.converged)
 

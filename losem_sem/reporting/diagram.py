@@ -27,7 +27,7 @@ def _text(rows: pd.DataFrame, groups: int) -> str:
     by_text: dict[str, list[str]] = {}
     for group, text in zip(rows.group, texts, strict=True):
         by_text.setdefault(text, []).append(group)
-    return "\n".join(f"{'/'.join(names)} {text}" for text, names in by_text.items() if text)
+    return "\n".join(f"{'/'.join(dict.fromkeys(names))} {text}" for text, names in by_text.items() if text)
 
 
 def _levels(
@@ -112,9 +112,9 @@ def diagram(record: Record) -> Plot:
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
     nodes = {name: _node(axes, name, roles[name], place) for name, place in places.items()}
-    taken = list(places.values())
+    taken, groups = list(places.values()), max(map(len, arrows.values()))
     for (origin, to, two_way), rows in arrows.items():
-        text, (x, y) = _text(rows, table.group.nunique()), places[origin]
+        text, (x, y) = _text(rows, groups), places[origin]
         if origin == to:
             above = y > 0
             if text not in ("", "1"):

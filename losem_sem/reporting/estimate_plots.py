@@ -34,7 +34,7 @@ def _matching(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     return table.merge(rows[keys].drop_duplicates(), on=keys)
 
 
-def _panel(record: Record, axes: Axes, rows: pd.DataFrame, truth: pd.DataFrame | None) -> None:
+def _panel(record: Record, axes: Axes, rows: pd.DataFrame, truth: pd.DataFrame | None, bands: bool = True) -> None:
     if "target" not in rows or rows.target.dtype.kind != "f":
         points(axes, rows, next(column for column in ("target", "model", "where") if column in rows))
         return
@@ -42,7 +42,7 @@ def _panel(record: Record, axes: Axes, rows: pd.DataFrame, truth: pd.DataFrame |
     for number, (name, part) in enumerate(rows.groupby("quantity", sort=False)):
         style = number if several and str(name).startswith("prevalence") else look(str(name))
         curve(axes, part, style, str(name).removesuffix("_share") if several or style < 6 else None)
-        if "bands" in record.tables and len(band := _matching(record.tables["bands"], part)):
+        if bands and "bands" in record.tables and len(band := _matching(record.tables["bands"], part)):
             for edge in ("lower", "upper"):
                 curve(
                     axes,
@@ -162,7 +162,8 @@ def beside(record: Record, curves: Mapping[str, pd.DataFrame], truth: pd.DataFra
     figure, axes = grid(len(rows) * len(curves), len(curves), sharey="row", sharex=True)
     cells = [(row, name, table) for row in rows for name, table in curves.items()]
     for own, ((title, kind, part), name, table) in zip(axes, cells, strict=True):
-        _panel(record, own, _matching(table, part), truth)
+        _panel(record, own, _matching(table, part), truth, bands=name == record.label)
+        own.tick_params(labelbottom=True)
         own.set(title=f"{title}: {name}", ylabel=kind, xlabel=record.settings["moderator"])
     legend(figure)
     return figure

@@ -32,5 +32,8 @@ def path_table(table: PairTable, estimates: Mapping[str, float] | Array | None =
         known = estimates[place] if isinstance(estimates, np.ndarray) else (estimates or {}).get(label, np.nan)
         names = [end.removesuffix("_T1") if alone else end for end in (origin, to)]
         estimate = np.nan if row.value.number is not None else float(known)
-        rows.append((table.kins[row.group].name, *names, roles[origin], roles[to], row.op == "~~", label, estimate))
+        # What belongs to one person goes by their sex, where the groups have one.
+        kin, owners = table.kins[row.group], {member[name] for name in table.reach[to] | table.reach[origin]}
+        who = kin.sexes[min(owners) - 1] if kin.sexes and len(owners) == 1 else kin.name
+        rows.append((who, *names, roles[origin], roles[to], row.op == "~~", label, estimate))
     return pd.DataFrame(rows, columns=["group", "from", "to", "from_role", "to_role", "two_way", "label", "estimate"])

@@ -131,9 +131,12 @@ def sections(record: Record) -> Iterator[tuple[str, pd.DataFrame]]:
         yield from _by_kind(shown[shown.quantity.str.contains("share|^r")], ["model"], " (SE)")
     elif record.analysis in ("curve", "parametric", "categorical"):
         yield from _by_kind(_few_targets(record.plotted()), ["target"], f" by {record.settings['moderator']} (SE)")
+    elif record.analysis == "batch" and "components" in tables:
+        shown = tables["components"].query("analysis == 'fit' and quantity.str.endswith('share')")
+        yield from _by_kind(shown, ["model"], " of the fits (SE)") if len(shown) else ()
     for name, caption in _CAPTIONS.items():
         if name in tables and len(tables[name]):
-            yield caption, readable(tables[name])
+            yield caption, readable(tables[name].drop(columns=["job"] * (name != "jobs"), errors="ignore"))
     if "contrasts" in tables:
         yield from _by_kind(tables["contrasts"], ["contrast", "from", "to"], ": contrasts (SE)")
     if "bootstrap" in tables and record.analysis != "batch":

@@ -16,7 +16,7 @@ data$p <- 0.5
 # The best of a few runs, the first of which also warms R up.
 fastest <- function(work) {
   times <- clock(result <- work())
-  while (sum(times) < 3 && length(times) < 4) times <- c(times, clock(result <- work()))
+  while (sum(times) < 2 && length(times) < 4) times <- c(times, clock(result <- work()))
   list(seconds = min(times), result = result)
 }
 
@@ -91,12 +91,12 @@ if (job$task == "profile") {
 weights <- if (job$task == "curve") function(i) exp(-((data$m - job$targets[i]) / job$bandwidth)^2 / 2) else function(i) tabulate(sample(nrow(data), replace = TRUE), nrow(data))
 count <- if (job$task == "curve") length(job$targets) else job$replicates
 order <- if (job$task == "curve" && job$budget < 100) c(ceiling(count / 2):count) else 1:count
-data$weight <- weights(order[1])
+data$weight <- weights(order[2])
 fit <- fitter(data, NULL, FALSE)
 times <- shares <- c()
 for (i in order) {
   times <- c(times, clock({ data$weight <- weights(i); fit <- fitter(data, fit, FALSE) }))
   shares <- c(shares, first_share(fit))
-  if (sum(times) > job$budget && length(times) > 1) break
+  if (sum(times) > job$budget) break
 }
-answer(mean(times[-1]) * count, if (job$task == "curve") shares, order[seq_along(times)] - 1)
+answer(mean(if (length(times) > 2) times[-1] else times) * count, if (job$task == "curve") shares, order[seq_along(times)] - 1)
