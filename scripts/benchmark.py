@@ -2,9 +2,9 @@
 
     python scripts/benchmark.py --rscript PATH [--all | --only TEXT]
 
-The peers refit from warm starts and without a Hessian. Each case takes the fastest of OpenMx on raw data (with
-two threads for large jobs) and lavaan, and for complete data of OpenMx on weighted moments too. Their time for a curve or
-a bootstrap is scaled from as many refits as fit in two seconds; the first case runs all 401.
+The peers refit from warm starts and without a Hessian. Each case takes the fastest of OpenMx on raw data (with two
+threads for large jobs) and lavaan, and for complete data of OpenMx on weighted moments too. Their time for a curve
+or a bootstrap is scaled from as many refits as fit in two seconds; the first case runs all 401.
 """
 
 import argparse

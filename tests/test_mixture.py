@@ -25,8 +25,8 @@ def test_same_sex_australians(sexed):
     assert ls.fit(BMI, ls.TwinData(sexed, p_mz=0.62, opposite_sex=True)).sample["groups"]["DZ"] == 903
 
 
-def test_certain_probabilities_give_the_known_fit(australian, frame):
-    data = ls.TwinData(frame.assign(p=1.0 * frame.zygosity.str.startswith("MZ")), p_mz="p")
+def test_certain_probabilities_give_the_known_fit(australian, frame, sexed):
+    data = ls.TwinData(sexed.assign(p=1.0 * frame.zygosity.str.startswith("MZ")), p_mz="p")
     assert ls.fit(BMI, data).components.equals(ls.fit(BMI, australian).components)
 
 

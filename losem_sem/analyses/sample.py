@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .. import limits
 from ..arrays import Array, distinct_rows
-from ..data.design import covariate_columns
 from ..data.twin_data import TwinData
 from ..engine.likelihood import Observations
 from ..engine.problem import Problem
@@ -20,6 +17,7 @@ from ..errors import DataError, ModelError
 from ..names import folded
 from ..syntax.model import TwinModel
 from ..syntax.table import Covariate, Layout, PairTable
+from .covariates import covariate_centres, covariate_matrix, pooled_means, read_covariates, refuse_own_values
 from .groups import assign, check_present
 from .kurtosis import known_kurtosis
 from .traits import read_traits
@@ -107,32 +105,6 @@ class Sample:
         }
 
 
-def _covariates(model: TwinModel, data: TwinData, used: Array) -> dict[str, dict[str | None, Array]]:
-    members = max(variable.member for variable in model.table().observed)
-    found = {}
-    for name in model.covariates:
-        if folded(name) in map(folded, model.traits):
-            raise ModelError(f"'{name}' is a trait, so it cannot be a covariate too.")
-        columns = (
-            [data.single(name)] if model.groups and name not in model.added else data.variable(name)[: max(members, 2)]
-        )
-        found[name] = covariate_columns(data, name, columns, used)
-    if sum(map(len, found.values())) > limits.COVARIATE_COLUMNS:
-        raise DataError(
-            f"With their categories the covariates are past the limit of {limits.COVARIATE_COLUMNS} columns."
-        )
-    return found
-
-
-def _covariate_matrix(table: PairTable, covariates: dict[str, dict[str | None, Array]], pairs: int) -> Array:
-    matrix = np.full((pairs, len(table.covariates)), np.nan)
-    for place, variable in enumerate(table.covariates):
-        values = covariates[variable.trait][variable.level]
-        if variable.member <= values.shape[1]:
-            matrix[:, place] = values[:, max(variable.member - 1, 0)]
-    return matrix
-
-
 def _woman_first(values: Array, members: list[int], swapped: Array | None) -> Array:
     if swapped is None or 2 not in members:
         return values
@@ -142,22 +114,8 @@ def _woman_first(values: Array, members: list[int], swapped: Array | None) -> Ar
     return np.where(swapped[:, None], values[:, order], values)
 
 
-def _centres(values: Array, names: list[str]) -> Array:
-    """Each column's mean, pooled over the columns of the same name, so that it does not matter who is twin 1."""
-    seen = ~np.isnan(values)
-    same = np.equal.outer(names, names) if names else np.zeros((0, 0))
-    return same @ np.where(seen, values, 0).sum(axis=0) / np.maximum(same @ seen.sum(axis=0), 1)
-
-
-def _refuse_own_values(predictors: list[tuple[str, Array]], traits: Array) -> None:
-    for (name, column), trait in product(predictors, traits.T):
-        if all(np.array_equal(column[rows], trait[rows], equal_nan=True) for rows in (slice(50), slice(None))):
-            raise DataError(f"'{name}' holds a twin's value of a trait, so it cannot be a covariate or moderator too.")
-
-
 def draw(model: TwinModel, data: TwinData, moderator_name: str = "", read: Callable[[], Array] | None = None) -> Sample:
     """The sample of a model. `read` gives the moderator (pairs, 1 or 2), with NaN where it is missing."""
-
     if moderator_name and folded(moderator_name) in map(folded, model.traits):
         raise DataError(f"'{moderator_name}' is a trait of the model, so it cannot be the moderator too.")
     moderator = np.empty((len(data), 0)) if read is None else read()
@@ -184,21 +142,21 @@ def draw(model: TwinModel, data: TwinData, moderator_name: str = "", read: Calla
         drop(cluster < 0, "no cluster")
     traits, categories = read_traits(model, data, kept)
     drop(np.all(np.isnan(traits), axis=1), "no trait value")
-    covariates = _covariates(model, data, kept)
+    covariates = read_covariates(model, data, kept)
     present = check_present(model, groups, kept, data)
     shapes = tuple((name, Covariate(next(iter(c.values())).shape[1] > 1, tuple(c))) for name, c in covariates.items())
     kins = tuple(kin for kin, has in zip(groups.kins, present, strict=True) if has)
     table = model.table(Layout(kins, shapes, len(categories)))
     seen_kurtosis = known_kurtosis(data, table, traits) if model.kurtosis or (data.p_mz % 1 > 0).any() else None
     traits = _woman_first(traits, [variable.member for variable in table.observed], groups.swapped)
-    matrix = _covariate_matrix(table, covariates, len(data))
+    matrix = covariate_matrix(table, covariates, len(data))
     matrix = _woman_first(matrix, [variable.member for variable in table.covariates], groups.swapped)
     moderator = _woman_first(moderator, [1, 2][: moderator.shape[1]], groups.swapped)
     predictors = [
         *zip((c.trait for c in table.covariates), matrix.T, strict=True),
         *((moderator_name, m) for m in moderator.T),
     ]
-    _refuse_own_values(predictors, traits)
+    refuse_own_values(predictors, traits)
     before = np.count_nonzero(~np.isnan(traits[kept]))
     for covariate, column in zip(table.covariates, matrix.T, strict=True):
         affected = [variable.name in table.reach[covariate.name] for variable in table.observed]
@@ -209,18 +167,13 @@ def draw(model: TwinModel, data: TwinData, moderator_name: str = "", read: Calla
     check_present(model, groups, kept, data)
     rows = np.flatnonzero(kept)
     traits, matrix = traits[rows], matrix[rows]
-    columns = [f"{covariate.trait}[{covariate.level}]" for covariate in table.covariates]
-    for covariate, name in zip(table.covariates, columns, strict=True):
-        values = matrix[:, np.equal(columns, name)]
-        if np.nanmin(values) == np.nanmax(values):
-            raise DataError(f"The covariate '{covariate.trait}' is constant in the pairs analysed. Leave it out.")
-    centres = _centres(matrix, columns)
+    centres = covariate_centres(table, matrix)
     observations = Observations(
         traits=traits,
         covariates=np.where(np.isnan(matrix), centres, matrix),
         chances=groups.chances[rows][:, present],
         inputs=np.empty((len(rows), 0)),
-        centres=np.concatenate([_centres(traits, [variable.trait for variable in table.observed]), centres]),
+        centres=np.concatenate([pooled_means(traits, [variable.trait for variable in table.observed]), centres]),
     )
     if cluster is not None:
         cluster = np.unique(cluster[rows], return_inverse=True)[1]

@@ -152,7 +152,7 @@ class TwinData:
                 f"{int(impossible.sum()):,} MZ pairs are of opposite sex. Correct their sex or their zygosity."
             )
         self.p_mz = mz_chances(self.kind, prior, opposite, misclassification)
-        all_unknown = p_mz is not None and (opposite | (self.kind == UNKNOWN)).all()
+        all_unknown = p_mz is not None and (opposite | ((self.kind == UNKNOWN) & (self.p_mz % 1 != 0))).all()
         self.set_aside = opposite & (all_unknown if self._opposite_sex is None else not self._opposite_sex)
 
     def __len__(self) -> int:

@@ -1,0 +1,63 @@
+"""A model's covariates as columns of the sample."""
+
+from itertools import product
+
+import numpy as np
+
+from .. import limits
+from ..arrays import Array
+from ..data.design import covariate_columns
+from ..data.twin_data import TwinData
+from ..errors import DataError, ModelError
+from ..names import folded
+from ..syntax.model import TwinModel
+from ..syntax.table import PairTable
+
+
+def read_covariates(model: TwinModel, data: TwinData, used: Array) -> dict[str, dict[str | None, Array]]:
+    members = max(variable.member for variable in model.table().observed)
+    found = {}
+    for name in model.covariates:
+        if folded(name) in map(folded, model.traits):
+            raise ModelError(f"'{name}' is a trait, so it cannot be a covariate too.")
+        columns = (
+            [data.single(name)] if model.groups and name not in model.added else data.variable(name)[: max(members, 2)]
+        )
+        found[name] = covariate_columns(data, name, columns, used)
+    if sum(map(len, found.values())) > limits.COVARIATE_COLUMNS:
+        raise DataError(
+            f"With their categories the covariates are past the limit of {limits.COVARIATE_COLUMNS} columns."
+        )
+    return found
+
+
+def covariate_matrix(table: PairTable, covariates: dict[str, dict[str | None, Array]], pairs: int) -> Array:
+    matrix = np.full((pairs, len(table.covariates)), np.nan)
+    for place, variable in enumerate(table.covariates):
+        values = covariates[variable.trait][variable.level]
+        if variable.member <= values.shape[1]:
+            matrix[:, place] = values[:, max(variable.member - 1, 0)]
+    return matrix
+
+
+def refuse_own_values(predictors: list[tuple[str, Array]], traits: Array) -> None:
+    for (name, column), trait in product(predictors, traits.T):
+        if all(np.array_equal(column[rows], trait[rows], equal_nan=True) for rows in (slice(50), slice(None))):
+            raise DataError(f"'{name}' holds a twin's value of a trait, so it cannot be a covariate or moderator too.")
+
+
+def pooled_means(values: Array, names: list[str]) -> Array:
+    """Each column's mean, pooled over the columns of the same name, so that it does not matter who is twin 1."""
+    seen = ~np.isnan(values)
+    same = np.equal.outer(names, names) if names else np.zeros((0, 0))
+    return same @ np.where(seen, values, 0).sum(axis=0) / np.maximum(same @ seen.sum(axis=0), 1)
+
+
+def covariate_centres(table: PairTable, matrix: Array) -> Array:
+    """The mean of each column of the analysed pairs' covariates, none of which may be constant."""
+    columns = [f"{covariate.trait}[{covariate.level}]" for covariate in table.covariates]
+    for covariate, name in zip(table.covariates, columns, strict=True):
+        values = matrix[:, np.equal(columns, name)]
+        if np.nanmin(values) == np.nanmax(values):
+            raise DataError(f"The covariate '{covariate.trait}' is constant in the pairs analysed. Leave it out.")
+    return pooled_means(matrix, columns)
