@@ -59,7 +59,7 @@ def replicates(setting, count, seed):
         for number in range(count)
     ]
     mixture = Problem(known.structure, each[0], np.ones(setting.pairs), setting.told)
-    starts = mixture.starts(mixture.effort)
+    starts = mixture.starts(1)  # a failed fit is tried again from others
     fits.append(np.hstack([(own := mixture.on(pairs)).search(own.totals, starts).theta for pairs in each]))
     variances = np.array(fits)[:, [known.structure.names.index(path) for path in "ace"]].swapaxes(1, 2)
     return variances / variances.sum(axis=2, keepdims=True)
