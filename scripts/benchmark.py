@@ -2,9 +2,9 @@
 
     python scripts/benchmark.py --rscript PATH [--all | --only TEXT]
 
-The peers refit from warm starts and without a Hessian. Each case takes the fastest of OpenMx on raw data (with two
-threads for large jobs) and lavaan, and for complete data of OpenMx on weighted moments too. Their time for a curve
-or a bootstrap is scaled from as many refits as fit in two seconds; the first case runs all 401.
+The peers refit from warm starts and without a Hessian. Each case takes the fastest of OpenMx on raw data and lavaan,
+and for complete data of OpenMx on weighted moments too. Their time for a curve or a bootstrap is scaled from as
+many refits as fit in two seconds; the first case runs all 401.
 """
 
 import argparse
@@ -46,7 +46,7 @@ def command_time(line):
 
 
 @cache
-def peer_times(case, seed, rscript, limit):
+def peer_times(case, seed, rscript, limit, threads):
     """The name, seconds and answer of each peer that finished within the time limit."""
     frame, found = frame_of(case, seed), []
     task, complete = case.analysis.split()[-1], not frame.isna().to_numpy().any()
@@ -55,14 +55,14 @@ def peer_times(case, seed, rscript, limit):
     if task == "curve":
         moderator = Moderator("m", frame.m[frame.filter(like="_T").notna().any(axis=1)].to_numpy())
         job |= {"targets": moderator.grid(TARGETS).tolist(), "bandwidth": moderator.paper_bandwidth}
-    peers = [("R" if task == "reading" else "OpenMx", 2 if case.pairs * case.traits**2 >= 40_000 else 1)]
+    peers = [("R" if task == "reading" else "OpenMx", threads)]
     if case.kind == "normal" and task in ("fit", "curve", "categorical", "bootstrap"):
         peers += [("lavaan", 1)] + [("OpenMx on moments", 1)] * complete
     with tempfile.TemporaryDirectory() as name:
         frame.to_csv(file := Path(name) / "twins.csv", index=False)
-        for peer, threads in peers:
+        for peer, own in peers:
             (path := file.with_suffix(".json")).write_text(
-                json.dumps(job | {"file": str(file), "peer": peer, "threads": threads})
+                json.dumps(job | {"file": str(file), "peer": peer, "threads": own})
             )
             with suppress(subprocess.TimeoutExpired):
                 answer = subprocess.check_output([rscript, "scripts/peers/timed.R", path], cwd=ROOT, timeout=limit)
@@ -77,7 +77,7 @@ def peers_of(case, options):
     jobs = {"permutation": case.repeats + 1, "batch": 5}.get(case.analysis, 1)
     if case.kind == "normal" and (jobs > 1 or "curve" in case.analysis):
         case = replace(case, analysis="published curve", repeats=0)
-    return peer_times(case, options.seed, options.rscript, options.limit), jobs
+    return peer_times(case, options.seed, options.rscript, options.limit, options.threads), jobs
 
 
 def measure(case, options):
@@ -111,6 +111,7 @@ def main():
     parser.add_argument("--only", help="the cases whose description contains this")
     parser.add_argument("--no-commands", dest="commands", action="store_false", help="skip the command line")
     parser.add_argument("--limit", type=int, default=60, help="seconds allowed to each peer for each case")
+    parser.add_argument("--threads", type=int, default=1, help="for OpenMx on raw data; losem-sem always uses one")
     parser.add_argument("--seed", type=int, default=1, help="of the simulated data")
     options = parser.parse_args()
     cases = HEADLINE + (EVERY_ANALYSIS + VARIED) * bool(options.all or options.only)

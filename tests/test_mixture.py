@@ -86,8 +86,8 @@ def test_table_5_and_its_correction():
         data = ls.simulate(
             ACE, {"A": 0.22, "C": 0.3, "E": 0.48}, 2000, difference_kurtosis=0.48, hide_zygosity=True, seed=seed
         ).data
-        normal.append(ls.fit(ACE, data).components.estimate[4:7])
-        told.append(pick(ls.fit(ls.model("ace", "y", kurtosis=0.48), data), "A_share"))
+        normal.append(ls.fit(ACE, data, intervals="wald").components.estimate[4:7])
+        told.append(pick(ls.fit(ls.model("ace", "y", kurtosis=0.48), data, intervals="wald"), "A_share"))
     assert np.mean(normal, axis=0) == approx([0.58, 0.01, 0.41], abs=0.03)
     assert abs(np.mean(told) - 0.22) < 0.12
 

@@ -88,6 +88,10 @@ def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
         generic = np.repeat(problem.generic, weak.sum(), axis=1)
         information = likelihood.evaluate(generic, totals[..., weak], 0.0, curved=False)[2]
         identified[weak] = ~(null_directions(information) > 1e-6).any(axis=0)
+    # If a factor's first path nearly vanishes and the others do not, they can turn freely: only `lifted` is stable.
+    for flip in problem.structure.flips:
+        sizes = np.abs(theta[flip]) / problem.starts.size[flip, None]
+        usual = np.where((sizes[0] < 0.01) & (sizes.max(axis=0) > 0.1) & paths[flip[0]], lifted, usual)
     bread, beside = np.where(on_boundary & ~blind, lifted, usual), np.where(on_boundary, nudged, theta)
     return usual, bread, doubt, beside, on_boundary, identified, blind
 
