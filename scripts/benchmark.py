@@ -65,7 +65,9 @@ def peer_times(case, seed, rscript, limit, threads):
                 json.dumps(job | {"file": str(file), "peer": peer, "threads": own})
             )
             with suppress(subprocess.TimeoutExpired):
-                answer = subprocess.check_output([rscript, "scripts/peers/timed.R", path], cwd=ROOT, timeout=limit)
+                answer = subprocess.check_output(
+                    [rscript, "scripts/peers/timed.R", path], cwd=ROOT, timeout=limit + job["budget"]
+                )
                 found.append(json.loads(answer) | {"peer": peer})
     return found
 

@@ -155,8 +155,8 @@ def _step(now: _State, damping: Array, space: Space) -> tuple[_Step, Array]:
     slope = np.einsum("pf,pf->f", now.gradient, move)
     bend = np.einsum("pf,pf->f", move, np.einsum("pqf,qf->pf", now.hessian, move))
     length, decrement = np.einsum("pf,pf->f", move, space.metric @ move), np.maximum(np.abs(slope), np.abs(bend))
-    # In a flat valley a long step gains little, but the estimates are still on their way.
-    small = decrement < np.where(length < 1e-5, TOLERANCE, TOLERANCE / 1000)
+    # In a flat valley a long or a damped step gains little, but the estimates are still on their way.
+    small = decrement < np.where((length < 1e-5) & (damping * length <= decrement / 100), TOLERANCE, TOLERANCE / 1000)
     done = small & ~saddle & (damping < 1e-4) & (now.exact > 0) & np.isfinite(now.value)
     return _Step(point, length, bend, slope + bend / 2, decrement), done
 

@@ -81,6 +81,15 @@ def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
     paths = [p.kind in ("loading", "root") and not p.order for p in parameters] & ~problem.structure.squared
     on_boundary |= np.any(np.abs(theta[paths]) < 0.02 * problem.starts.size[paths, None], axis=0)
     on_boundary |= any(p.kind == "unit" and not p.order and np.isinf(p.lower) for p in parameters)
+    # Where a factor's first path nearly vanishes and the others do not, these can turn almost freely. Only the
+    # lifted covariance is stable there, and only with that path a little further from zero.
+    turning = np.zeros(len(blind), dtype=bool)
+    for flip in problem.structure.flips if not problem.structure.table.inputs else ():
+        least = 0.03 * np.abs(theta[flip] / problem.starts.size[flip, None]).max(axis=0) * problem.starts.size[flip[0]]
+        short = (np.abs(theta[flip[0]]) < least) & (least > np.abs(nudged[flip[0]]))
+        nudged[flip[0], short] = np.copysign(least, nudged[flip[0]])[short]
+        turning |= short
+    on_boundary |= turning
     if not on_boundary.any():
         return usual, usual, doubt, theta, on_boundary, identified, blind
     lifted, weak = _inverted(likelihood.evaluate(nudged, totals, float(not likelihood.expected), curved=False)[2])
@@ -88,10 +97,7 @@ def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
         generic = np.repeat(problem.generic, weak.sum(), axis=1)
         information = likelihood.evaluate(generic, totals[..., weak], 0.0, curved=False)[2]
         identified[weak] = ~(null_directions(information) > 1e-6).any(axis=0)
-    # If a factor's first path nearly vanishes and the others do not, they can turn freely: only `lifted` is stable.
-    for flip in problem.structure.flips:
-        sizes = np.abs(theta[flip]) / problem.starts.size[flip, None]
-        usual = np.where((sizes[0] < 0.01) & (sizes.max(axis=0) > 0.1) & paths[flip[0]], lifted, usual)
+    usual = np.where(turning, np.nan, usual)
     bread, beside = np.where(on_boundary & ~blind, lifted, usual), np.where(on_boundary, nudged, theta)
     return usual, bread, doubt, beside, on_boundary, identified, blind
 
