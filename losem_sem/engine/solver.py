@@ -22,7 +22,7 @@ TOLERANCE = 1e-9  # of the Newton decrement; the step that meets it is still tak
 _NEAR = 2e-2  # the decrement below which the exact Hessian takes over
 _FLAT = 1e-9  # curvature, in the metric, that counts as none
 _SADDLE = -1e-6  # curvature below which a stationary point is no minimum
-_PATIENCE = 12  # iterations before a start can be given up
+_PATIENCE = 12  # iterations before a start can be given up, or a flat valley left unfinished
 
 
 @dataclass(frozen=True)
@@ -148,15 +148,15 @@ class _Step(NamedTuple):
     decrement: Array
 
 
-def _step(now: _State, damping: Array, space: Space) -> tuple[_Step, Array]:
+def _step(now: _State, damping: Array, space: Space, hurried: bool) -> tuple[_Step, Array]:
     """The next step, and which fits it finishes."""
     point, saddle = _propose(now.theta, now.gradient, now.hessian, damping, space)
     move = point - now.theta
     slope = np.einsum("pf,pf->f", now.gradient, move)
     bend = np.einsum("pf,pf->f", move, np.einsum("pqf,qf->pf", now.hessian, move))
     length, decrement = np.einsum("pf,pf->f", move, space.metric @ move), np.maximum(np.abs(slope), np.abs(bend))
-    # In a flat valley a long or a damped step gains little, but the estimates are still on their way.
-    small = decrement < np.where((length < 1e-5) & (damping * length <= decrement / 100), TOLERANCE, TOLERANCE / 1000)
+    # In a flat valley a long step gains little, but the estimates are still on their way. They get some time.
+    small = decrement < np.where((length < 1e-5) | hurried, TOLERANCE, TOLERANCE / 1000)
     done = small & ~saddle & (damping < 1e-4) & (now.exact > 0) & np.isfinite(now.value)
     return _Step(point, length, bend, slope + bend / 2, decrement), done
 
@@ -194,7 +194,7 @@ def minimise(
     now = _State(theta, *objective(theta, which, exact), exact)
     best = np.full(0 if rivals is None else rivals.max() + 1, np.inf)
     for iteration in range(iterations):
-        step, done = _step(now, damping, space)
+        step, done = _step(now, damping, space, hurried=iteration >= _PATIENCE)
         leaving = done | ~np.isfinite(now.value + step.decrement) | (damping > 1e12)
         if rivals is not None:
             np.minimum.at(best, rivals[which[done]], now.value[done])

@@ -17,6 +17,7 @@ from ..engine.weights import Weights
 from ..syntax.moderation import by_source
 
 _MANY_CLUSTERS = 5_000
+_TURNING = 0.005  # of a path's natural size
 
 
 @dataclass(frozen=True)
@@ -85,9 +86,9 @@ def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
     # lifted covariance is stable there, and only with that path a little further from zero.
     turning = np.zeros(len(blind), dtype=bool)
     for flip in problem.structure.flips if not problem.structure.table.inputs else ():
-        least = 0.03 * np.abs(theta[flip] / problem.starts.size[flip, None]).max(axis=0) * problem.starts.size[flip[0]]
-        short = (np.abs(theta[flip[0]]) < least) & (least > np.abs(nudged[flip[0]]))
-        nudged[flip[0], short] = np.copysign(least, nudged[flip[0]])[short]
+        sizes = np.abs(theta[flip] / problem.starts.size[flip, None])
+        short = (sizes[0] < _TURNING) & (sizes.max(axis=0) > 0.1)
+        nudged[flip[0], short] = _TURNING * problem.starts.size[flip[0]]
         turning |= short
     on_boundary |= turning
     if not on_boundary.any():
