@@ -4,7 +4,7 @@
 
 The peers refit from warm starts and without a Hessian. Each case takes the fastest of OpenMx on raw data and lavaan,
 and for complete data of OpenMx on weighted moments too. Their time for a curve or a bootstrap is scaled from as
-many refits as fit in two seconds; the first case runs all 401.
+many refits as fit in two seconds; for the first case OpenMx runs all 401.
 """
 
 import argparse
@@ -51,7 +51,7 @@ def peer_times(case, seed, rscript, limit, threads):
     frame, found = frame_of(case, seed), []
     task, complete = case.analysis.split()[-1], not frame.isna().to_numpy().any()
     job = {"task": TASKS.get(task, task), "kind": case.kind, "traits": case.names, "complete": complete}
-    job |= {"cut": float(frame.m.median()), "replicates": case.repeats, "budget": 1000 if case == FULL_CURVE else 2}
+    job |= {"cut": float(frame.m.median()), "replicates": case.repeats}
     if task == "curve":
         moderator = Moderator("m", frame.m[frame.filter(like="_T").notna().any(axis=1)].to_numpy())
         job |= {"targets": moderator.grid(TARGETS).tolist(), "bandwidth": moderator.paper_bandwidth}
@@ -61,9 +61,8 @@ def peer_times(case, seed, rscript, limit, threads):
     with tempfile.TemporaryDirectory() as name:
         frame.to_csv(file := Path(name) / "twins.csv", index=False)
         for peer, own in peers:
-            (path := file.with_suffix(".json")).write_text(
-                json.dumps(job | {"file": str(file), "peer": peer, "threads": own})
-            )
+            job |= {"peer": peer, "threads": own, "budget": 1000 if (case, peer) == (FULL_CURVE, "OpenMx") else 2}
+            (path := file.with_suffix(".json")).write_text(json.dumps(job | {"file": str(file)}))
             with suppress(subprocess.TimeoutExpired):
                 answer = subprocess.check_output(
                     [rscript, "scripts/peers/timed.R", path], cwd=ROOT, timeout=limit + job["budget"]

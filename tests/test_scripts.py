@@ -35,5 +35,13 @@ def test_hard_cases_converge():
     assert "| all " in script("robustness", "--cases", "96", "--workers", "1")
 
 
+def test_far_pair_does_not_trap_the_parametric_search(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    import robustness
+
+    # OpenMx's value, from `robustness.py --first 10149 --cases 1 --rscript PATH`.
+    assert robustness.fitted(10149)["minus2ll"] == pytest.approx(1711.066416, abs=0.01)
+
+
 def test_benchmark_runs_without_the_peers():
     assert "| categorical " in script("benchmark", "--only", "categorical", "--no-commands")

@@ -14,6 +14,7 @@ from .sample import Sample
 
 _BINS = 18
 _EXTREMES = 3  # values at each end that keep a bin of their own, because they have the most leverage
+_LEVERAGE = 0.1  # a pair with this share of the moderator's variance can hold up optima of its own
 _CHEAP = 1_000  # cells
 
 
@@ -71,6 +72,8 @@ class Search:
 
     def best(self, starts: Array) -> Solution:
         solution, exact = self._from(starts), self.exact
+        if np.square(inputs := exact.observations.inputs).max() > _LEVERAGE * len(inputs):
+            solution.improve(np.zeros(1, dtype=int), self._from(exact.starts(4 * starts.shape[1])))
         if not solution.converged[0] or self.pinched(solution):
             # Each gap between two pairs is then a valley of its own, so try unique paths that cross zero too.
             daring = exact.starts(8 * starts.shape[1], daring=True)
