@@ -88,7 +88,7 @@ if (job$task == "profile") {
 }
 
 # Curves and the bootstrap: refits with warm starts and no Hessian, for as long as the budget allows, scaled to all.
-weights <- if (job$task == "curve") function(i) exp(-((data$m - job$targets[i]) / job$bandwidth)^2 / 2) else function(i) tabulate(sample(nrow(data), replace = TRUE), nrow(data))
+weights <- if (job$task == "curve") function(i) exp(-((data$m - job$targets[i]) / job$bandwidth)^2 / 2) else function(i) as.numeric(tabulate(sample(nrow(data), replace = TRUE), nrow(data)))
 count <- if (job$task == "curve") length(job$targets) else job$replicates
 order <- if (job$task == "curve" && job$budget < 100) c(ceiling(count / 2):count) else 1:count
 data$weight <- weights(order[2])
