@@ -137,3 +137,15 @@ def test_twins_who_never_differ():
     frame = cut(twins(1, pairs=200), "y", [0.5])
     result = ls.fit(ACE, ls.TwinData(frame.assign(y2=frame.y2.where(frame.zygosity == "DZ", frame.y1))))
     assert pick(result, "E_share") < 1e-6
+
+
+def test_bands_and_flat_test_of_e_hold_where_cases_are_rare():
+    model, covered, rejected = ls.model("ace", "y"), 0, 0
+    for seed in range(30):
+        design = {"main_effect": 0.6, "mz_share": 1 / 3, "thresholds": 1.2, "seed": seed}
+        twins = ls.simulate(model, {"A": 0.4, "C": 0.4, "E": 0.2}, 2000, **design)
+        curve = ls.losem(model, twins.data, "m", target_count=9)
+        band = curve.bands().query("quantity == 'E_share'")
+        covered += not ((band.lower > 0.2) | (band.upper < 0.2)).any()
+        rejected += curve.shape_tests().query("quantity == 'E_share'").p_value.iloc[0] <= 0.05
+    assert covered >= 26 and rejected <= 4  # nominal rates break each limit 2% of the time

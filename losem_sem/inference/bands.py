@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Array, chunks
 from .fits import Fits
+from .liability_scale import steadied
 
 _DRAWS = 4_999
 
@@ -58,8 +59,11 @@ def shape_tests(fits: Fits, wanted: Array, centres: Array, seed: int) -> Iterato
     """
     for number, usable, se, errors in error_curves(fits, wanted, seed):
         place = (centres[usable] - centres[usable].mean()) / (centres[usable].std() or 1)
-        curves = np.vstack([fits.estimates.value[number, usable] / se, errors])
         for degree in range(min(2, len(usable) - 1)):
-            basis = np.linalg.qr(np.vander(place, degree + 1) / se[:, None])[0]
+            value, slope = fits.estimates.value[number, usable], np.ones(1)
+            if (side := fits.unique_side[number]) and not degree:  # a flat curve is flat on any scale
+                value, slope = steadied(value if side > 0 else 1 - value)
+            curves = np.vstack([value / (se * slope), errors])
+            basis = np.linalg.qr(np.vander(place, degree + 1) / (se * slope)[:, None])[0]
             distances = ((curves - curves @ basis @ basis.T) ** 2).mean(axis=1)
             yield number, degree, float(distances[0]), float(np.mean(distances >= distances[0]))

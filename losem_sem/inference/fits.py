@@ -14,6 +14,7 @@ from ..engine.quantities import Quantities, quantities
 from ..engine.solver import Solution
 from ..engine.weights import Weights
 from .covariance import Covariance, covariance
+from .liability_scale import moved
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,15 @@ class Fits:
         names = {p.name for p in self.problem.structure.table.parameters if p.kind in ("mean", "threshold")}
         return np.array([item.kind == "mean" or bool(item.value.symbols & names) for item in self.quantities])
 
+    @cached_property
+    def unique_side(self) -> Array:
+        """For an ordinal trait, 1 where a quantity is E's share of the liability and -1 where it is the rest."""
+        ordinal = any(p.kind == "threshold" for p in self.problem.structure.table.parameters)
+        sides = {"E": 1, "E_share": 1, "familial_share": -1}
+        return np.array(
+            [ordinal * (item.kind in ("variance", "share")) * sides.get(item.name, 0) for item in self.quantities]
+        )
+
     @np.errstate(all="ignore")
     def gradients(self, theta: Array) -> Array:
         """The gradients of the quantities, times any widening: (quantities, P, columns)."""
@@ -135,6 +145,8 @@ class Fits:
                 if prevalence.any():
                     slope = np.exp(-(ndtri(value) ** 2) / 2) / np.sqrt(2 * np.pi)
                     bound = np.where(prevalence, ndtr(ndtri(value) + step / slope), bound)
+                if (side := self.unique_side[:, None]).any():
+                    bound = np.select([side > 0, side < 0], [moved(value, step), 1 - moved(1 - value, -step)], bound)
                 bounds.append(np.clip(bound, np.fmin(least, value), np.fmax(most, value)))
         # With the bound lifted, A could rise by making C negative. It cannot, so A stays below A + C.
         reach = np.take(value, items.ceilings, axis=0) + (self.estimates.spread[items.ceilings] * critical)
