@@ -81,11 +81,8 @@ class Fits:
     @cached_property
     def unique_side(self) -> Array:
         """For an ordinal trait, 1 where a quantity is E's share of the liability and -1 where it is the rest."""
-        ordinal = any(p.kind == "threshold" for p in self.problem.structure.table.parameters)
-        sides = {"E": 1, "E_share": 1, "familial_share": -1}
-        return np.array(
-            [ordinal * (item.kind in ("variance", "share")) * sides.get(item.name, 0) for item in self.quantities]
-        )
+        sides = {"E_share": 1, "familial_share": -1} if self.problem.structure.table.categories else {}
+        return self.quantities.of_kind("share") * np.array([sides.get(item.name, 0) for item in self.quantities])
 
     @np.errstate(all="ignore")
     def gradients(self, theta: Array) -> Array:
