@@ -61,8 +61,8 @@ def shape_tests(fits: Fits, wanted: Array, centres: Array, seed: int) -> Iterato
         place = (centres[usable] - centres[usable].mean()) / (centres[usable].std() or 1)
         for degree in range(min(2, len(usable) - 1)):
             value, slope = fits.estimates.value[number, usable], np.ones(1)
-            if (side := fits.unique_side[number]) and not degree:  # a flat curve is flat on any scale
-                value, slope = steadied(value if side > 0 else 1 - value)
+            if fits.unique_liability[number] and not degree:  # a flat curve is flat on any scale
+                value, slope = steadied(value)
             curves = np.vstack([value / (se * slope), errors])
             basis = np.linalg.qr(np.vander(place, degree + 1) / (se * slope)[:, None])[0]
             distances = ((curves - curves @ basis @ basis.T) ** 2).mean(axis=1)

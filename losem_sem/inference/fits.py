@@ -79,10 +79,10 @@ class Fits:
         return np.array([item.kind == "mean" or bool(item.value.symbols & names) for item in self.quantities])
 
     @cached_property
-    def unique_side(self) -> Array:
-        """For an ordinal trait, 1 where a quantity is E's share of the liability and -1 where it is the rest."""
-        sides = {"E_share": 1, "familial_share": -1} if self.problem.structure.table.categories else {}
-        return self.quantities.of_kind("share") * np.array([sides.get(item.name, 0) for item in self.quantities])
+    def unique_liability(self) -> Array:
+        """Which quantities are E's share of an ordinal trait's liability."""
+        named = np.array([item.kind == "share" and item.name == "E_share" for item in self.quantities])
+        return named & bool(self.problem.structure.table.categories)
 
     @np.errstate(all="ignore")
     def gradients(self, theta: Array) -> Array:
@@ -142,8 +142,8 @@ class Fits:
                 if prevalence.any():
                     slope = np.exp(-(ndtri(value) ** 2) / 2) / np.sqrt(2 * np.pi)
                     bound = np.where(prevalence, ndtr(ndtri(value) + step / slope), bound)
-                if (side := self.unique_side[:, None]).any():
-                    bound = np.select([side > 0, side < 0], [moved(value, step), 1 - moved(1 - value, -step)], bound)
+                if self.unique_liability.any():
+                    bound = np.where(self.unique_liability[:, None], moved(value, step), bound)
                 bounds.append(np.clip(bound, np.fmin(least, value), np.fmax(most, value)))
         # With the bound lifted, A could rise by making C negative. It cannot, so A stays below A + C.
         reach = np.take(value, items.ceilings, axis=0) + (self.estimates.spread[items.ceilings] * critical)
