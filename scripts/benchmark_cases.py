@@ -133,9 +133,9 @@ def ours(case, file, folder):
     return {
         "fit": (lambda: ls.fit(model, data, intervals="wald"), share, f"fit {common} --intervals wald"),
         "profile": (
-            lambda: ls.fit(model, data, intervals="profile"),
+            lambda: ls.fit(model, data, intervals="profile", standard_errors="normal"),
             lambda fit: np.concatenate([share(fit, "E_share", end) for end in ("lower", "upper")]),
-            f"fit {common} --intervals profile",
+            f"fit {common} --intervals profile --standard-errors normal",
         ),
         "compare": (
             lambda: ls.compare(data, *case.names, intervals="wald"),
@@ -153,14 +153,14 @@ def ours(case, file, folder):
             f"fit {common} --intervals wald --bootstrap {case.repeats}",
         ),
         "parametric": (
-            lambda: ls.parametric(model, data, "m"),
+            lambda: ls.parametric(model, data, "m", mean_degree=1),
             lambda line: [line.minus2ll],
-            f"parametric {common} --moderator m",
+            f"parametric {common} --moderator m --mean-degree 1",
         ),
         "categorical": (
-            lambda: ls.categorical(model, data, "m", [cut]),
+            lambda: ls.categorical(model, data, "m", [cut], mean_degree=0),
             share,
-            f"categorical {common} --moderator m --cuts {cut}",
+            f"categorical {common} --moderator m --cuts {cut} --mean-degree 0",
         ),
         "reading": (lambda: ls.TwinData(file), None, None),
         "report": (

@@ -9,12 +9,16 @@ from losem_sem.workers import run_jobs
 
 
 class Run:
-    def __init__(self, description, folder):
+    def __init__(self, description, folder, **own):
+        """`own` are further options, with their defaults."""
         parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
         parser.add_argument("--quick", action="store_true", help="a few replicates, to see that it runs")
         parser.add_argument("--out", default=folder, help=f"the folder for figures and results.md (default: {folder})")
         parser.add_argument("--workers", type=int, default=2)
-        options = parser.parse_args()
+        for name, default in own.items():
+            several = {"nargs": "+", "type": type(default[0])} if isinstance(default, list) else {"type": type(default)}
+            parser.add_argument(f"--{name}", default=default, help=f"default: {default}", **several)
+        options = self.options = parser.parse_args()
         self.quick, self.out, self._workers = (
             options.quick,
             Path(options.out),

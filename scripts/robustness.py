@@ -56,7 +56,11 @@ def fitted(seed):
     if kind == "curve":
         status = ls.losem(model, data, "m", target_count=11).components.query("quantity == 'E'").status
         return {"kind": kind, "fits": len(status), "failed": int((~status.isin(["ok", "sparse"])).sum())}
-    result = ls.parametric(model, data, "m") if kind == "parametric" else ls.fit(model, data, intervals="wald")
+    result = (
+        ls.parametric(model, data, "m", mean_degree=1)
+        if kind == "parametric"
+        else ls.fit(model, data, intervals="wald")
+    )
     minus2ll = result.minus2ll - 2 * np.log(scale) * frame[columns].count().sum()
     return {"kind": kind, "fits": 1, "failed": int(result.components.estimate.isna().all()), "minus2ll": minus2ll}
 

@@ -82,10 +82,10 @@ def test_mistake(message):
 
 
 def test_pair_mean_takes_the_mean():
-    expected = curve(changed(m=FRAME.m + 0.125), targets=[0]).components.estimate
-    assert curve(PER_TWIN, targets=[0], pair_mean=True).components.estimate.to_numpy() == pytest.approx(
-        expected.to_numpy()
-    )
+    expected = curve(changed(m=FRAME.m + 0.125), targets=[0], method="published").components.estimate
+    assert curve(
+        PER_TWIN, targets=[0], method="published", pair_mean=True
+    ).components.estimate.to_numpy() == pytest.approx(expected.to_numpy())
 
 
 @pytest.mark.parametrize(

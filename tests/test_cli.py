@@ -5,9 +5,11 @@ import sys
 
 import pandas as pd
 import pytest
-from helpers import BMI, REFERENCE, ROOT, run
+from helpers import REFERENCE, ROOT, run
 
 import losem_sem as ls
+
+BMI = ls.model("ace", "bmi")
 
 SCRIPT = REFERENCE / "lavaan" / "direct_variances.txt"
 CASES = {

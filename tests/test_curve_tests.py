@@ -51,7 +51,7 @@ def test_a_permutation_is_the_same_curve_on_a_shuffled_moderator(settings):
 
 
 def test_seed_decides_the_p_values(australian):
-    curve = ls.losem(ls.model("cholesky", "ht", "wt"), australian, "age", target_count=5)
+    curve = ls.losem(ls.model("cholesky", "ht", "wt", sex_means=False), australian, "age", target_count=5)
     first, again, other = (curve.permutation_test(30, seed) for seed in (1, 1, 2))
     assert first.equals(again) and not first.equals(other)
     assert {"rA", "rE", "A_share"} <= set(first.quantity)

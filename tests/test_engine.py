@@ -1,5 +1,7 @@
 """The numerical core against finite differences, SciPy and direct sums."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import ACE, cut, twins
@@ -28,9 +30,11 @@ def problem_of(case):
     options = {"ordinal": "ordinal" in case, "kurtosis": 1.0 * ("kurtosis" in case)}
     sample = draw(ls.model("ace", *traits, covariates="x", **options), data)
     m = frame.m.to_numpy()[sample.rows, None]
+    observations = replace(sample.observations, offset=m * [0.3, 0.2] if "ordinal" in case else None)
     if "parametric" in case:
-        return sample.problem(moderated(sample.table, ["a", "c"], "m", 1, 1, "exponential" in case, None), inputs=m)
-    return sample.problem(offset=m * [0.3, 0.2] if "ordinal" in case else None)
+        table = moderated(sample.table, ["a", "c"], "m", 1, 1, "exponential" in case, None)
+        return sample.problem(table, replace(observations, inputs=m))
+    return sample.problem(observations=observations)
 
 
 CASES = [

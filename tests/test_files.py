@@ -108,7 +108,9 @@ def test_a_last_digit_may_be_a_wave(table, same):
         same(table.assign(bmi3=table.bmi1))
     same(table.assign(bmi3=table.bmi1), suffixes=[1, 2])
     waves = ls.TwinData(table.rename(columns={"bmi1": "bmi_w1_T1", "bmi2": "bmi_w1_T2"}))
-    assert ls.fit(ls.model("ace", "bmi_w1"), waves).minus2ll == approx(ls.fit(BMI, ls.TwinData(table)).minus2ll)
+    assert ls.fit(ls.model("ace", "bmi_w1", sex_means=False), waves).minus2ll == approx(
+        ls.fit(BMI, ls.TwinData(table)).minus2ll
+    )
 
 
 def test_row_per_person(table, same):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import PEERS, REFERENCE, pick
+from helpers import PEERS, REFERENCE, ROBUST, pick
 from pytest import approx
 
 import losem_sem as ls
@@ -28,12 +28,14 @@ def test_script_agrees_with_lavaan(name, request):
     assert ours.se.to_numpy() == approx(peer.se.to_numpy(), rel=0.01)
     assert normal.parameters.set_index("label").se[peer.index].to_numpy() == approx(peer.normal.to_numpy(), rel=0.01)
     statistics, fit = robust.statistics, expected["fit"]
+    indices = ("cfi", "tli", "rmsea")
     assert statistics["minus2ll"] == approx(-2 * fit["logl"], abs=0.01)
     assert statistics["df"] == fit["df"]
-    assert [statistics["chi2"], statistics["aic"]] == approx([fit["chisq"], fit["aic"]], abs=0.01)
-    assert [statistics[key] for key in ("cfi", "tli", "rmsea")] == approx(
-        [fit[key] for key in ("cfi", "tli", "rmsea")], abs=1e-4
-    )
+    assert [statistics["chi2_normal"], statistics["aic"]] == approx([fit["chisq"], fit["aic"]], abs=0.01)
+    assert [statistics[f"{key}_normal"] for key in indices] == approx([fit[key] for key in indices], abs=1e-4)
+    scaled = ROBUST["lavaan"][name]
+    assert [statistics[key] for key in indices] == approx([scaled[f"{key}.robust"] for key in indices], abs=1e-4)
+    assert statistics["chi2_mlr"] == approx(scaled["chisq.scaled"], abs=0.01)
 
 
 def test_pasted_script_runs_through_losem(families):

@@ -24,7 +24,7 @@ def by_target(case):
 
 @pytest.mark.parametrize("name", ["ace", "ade", "ae", "ce", "ace_direct"])
 def test_univariate_fits(name, australian):
-    result, expected = ls.fit(ls.model(name, "bmi"), australian), OPENMX[f"{name}_bmi"]
+    result, expected = ls.fit(ls.model(name, "bmi", sex_means=False), australian), OPENMX[f"{name}_bmi"]
     if name == "ade":
         expected = expected | {"D": expected["C"], "C": 0}
     agrees(result, expected, sources="ACDE" if name == "ade" else "ACE")
@@ -43,7 +43,7 @@ def test_classic_mx_result(csv):
 def test_curves(name, australian):
     case = OPENMX[f"curve_{name}_bmi"]
     expected = by_target(case)
-    curve = ls.losem(ls.model(name, "bmi"), australian, "age", expected["target"], method="published")
+    curve = ls.losem(ls.model(name, "bmi", sex_means=False), australian, "age", expected["target"], method="published")
     agrees(curve, expected)
     assert pick(curve, "mean") == approx(expected["mean"], abs=1e-4)
     assert curve.statistics["bandwidth"] == approx(case["bandwidth"])
@@ -54,7 +54,7 @@ def test_curves(name, australian):
 
 @pytest.mark.parametrize("name", ["cholesky", "correlated_factors"])
 def test_height_in_metres_beside_weight(name, australian, frame):
-    model, expected, units = ls.model(name, "ht", "wt"), OPENMX["cholesky_ht_wt"], np.array([1e4, 1])
+    model, expected, units = ls.model(name, "ht", "wt", sex_means=False), OPENMX["cholesky_ht_wt"], np.array([1e4, 1])
     result = ls.fit(model, australian)
     agrees(result, expected, units)
     jacobian = 2 * np.log(100) * frame[["ht1", "ht2"]].count().sum()
@@ -70,7 +70,7 @@ def test_height_in_metres_beside_weight(name, australian, frame):
 
 def test_profile_interval_of_heritability(australian):
     def limits(name):
-        result = ls.fit(ls.model(name, "ht"), australian)
+        result = ls.fit(ls.model(name, "ht", sex_means=False), australian, standard_errors="normal")
         return np.concatenate([pick(result, "A_share", column) for column in ("lower", "estimate", "upper")])
 
     # With paths, OpenMx's search for the lower limit never leaves c = 0, and so finds the AE model's limit.
@@ -81,7 +81,7 @@ def test_profile_interval_of_heritability(australian):
 
 
 def test_profile_intervals_of_two_traits(families):
-    result = ls.fit(ls.model("cholesky", "y1", "y2"), families)
+    result = ls.fit(ls.model("cholesky", "y1", "y2"), families, standard_errors="normal")
     assert result.settings["intervals"] == "profile"
     for quantity, expected in PEERS["profile"].items():
         found = [pick(result, quantity, column)[-(quantity == "E")] for column in ("lower", "estimate", "upper")]
@@ -125,7 +125,7 @@ def test_worked_files_are_the_library_models(name, families):
 
 
 def test_dominance_in_two_traits(in_cm):
-    result = ls.fit(ls.model("cholesky", "ht", "bmi", sources="ADE"), in_cm)
+    result = ls.fit(ls.model("cholesky", "ht", "bmi", sources="ADE", sex_means=False), in_cm)
     assert result.minus2ll == approx(PEERS["cholesky_ade"]["minus2ll"], abs=0.01)
     agrees(result, PEERS["cholesky_ade"], sources="AE", within=1e-3)
 
@@ -141,7 +141,7 @@ def test_sampling_weights():
     result = ls.fit(ls.model("ace", "y1"), data)
     agrees(result, PEERS["weighted"])
     assert result.statistics["minus2ll"] == approx(PEERS["weighted"]["minus2ll"], abs=0.01)
-    assert "aic" not in result.statistics and result.settings["intervals"] == "wald"
+    assert not {"aic", "p_value_normal"} & result.statistics.keys()
 
 
 @pytest.mark.parametrize(
@@ -171,14 +171,14 @@ def test_opposite_sex_pairs_in_any_order(frame):
 
 
 def test_comparison_table(australian):
-    result = ls.compare(australian, "bmi")
+    result = ls.compare(australian, "bmi", sex_means=False)
     models, tests = result.models.set_index("model"), result.tests.set_index(["model", "against"])
     for name in ("ACE", "ADE", "AE", "CE"):
         assert models.minus2ll[name] == approx(OPENMX[f"{name.lower()}_bmi"]["minus2ll"], abs=0.01)
     assert models.aic["AE"] == approx(OPENMX["ae_bmi"]["minus2ll"] + 6, abs=0.01)
     assert models.bic["AE"] == approx(OPENMX["ae_bmi"]["minus2ll"] + 3 * np.log(3793), abs=0.01)
     assert tests.p_value["AE", "ACE"] == 1
-    assert tests.p_value["AE", "ADE"] == approx(0.000717 / 2, rel=0.01)  # half the tail of χ² = 11.443 on 1 df
+    assert tests.p_value_normal["AE", "ADE"] == approx(0.000717 / 2, rel=0.01)  # half the tail of χ² = 11.443 on 1 df
 
 
 def test_check_gives_twin_correlations_and_assumptions(frame):

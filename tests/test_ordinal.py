@@ -9,7 +9,7 @@ from scipy import stats
 
 import losem_sem as ls
 
-THREE = ls.model("ace", "bmi", ordinal=True)
+THREE = ls.model("ace", "bmi", ordinal=True, sex_means=False)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,7 @@ def test_covariates_parametric_and_nested_models_agree_with_openmx(families):
     assert ls.compare(data(5.8), "y1").models.set_index("model").minus2ll["AE"] == approx(
         PEERS["ordinal_ae"]["minus2ll"], abs=0.05
     )
-    assert ls.parametric(ls.model("ace", "y1"), data(5.2), "ses").minus2ll == approx(
+    assert ls.parametric(ls.model("ace", "y1"), data(5.2), "ses", mean_degree=1).minus2ll == approx(
         PEERS["ordinal_parametric"]["minus2ll"], abs=0.05
     )
 
@@ -109,8 +109,12 @@ def test_ordinal_is_the_default_for_two_values_and_ordered_categories(frame, gra
     with pytest.raises(ls.DataError, match="lowest to highest"):
         ls.fit(BMI, ls.TwinData(texts))
     ordered = texts.astype(dict.fromkeys(["bmi1", "bmi2"], pd.CategoricalDtype(words, ordered=True)))
-    in_syntax = ls.TwinModel(BMI.syntax + "\nordinal: bmi")
-    for model, data in ((BMI, ordered), (ls.model("ace", "bmi", ordinal=words), texts), (in_syntax, graded.frame)):
+    in_syntax = ls.TwinModel(BMI.syntax + "\nordinal: bmi", sex_means=False)
+    for model, data in (
+        (BMI, ordered),
+        (ls.model("ace", "bmi", ordinal=words, sex_means=False), texts),
+        (in_syntax, graded.frame),
+    ):
         assert ls.fit(model, ls.TwinData(data)).minus2ll == approx(ORDINAL["ace"]["minus2ll"], abs=0.05)
 
 

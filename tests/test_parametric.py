@@ -10,7 +10,7 @@ import losem_sem as ls
 
 def test_purcell(australian):
     case = OPENMX["purcell_bmi"]
-    line = ls.parametric(BMI, australian, "age", targets=[row["target"] for row in case["targets"]])
+    line = ls.parametric(BMI, australian, "age", mean_degree=1, targets=[row["target"] for row in case["targets"]])
     assert line.statistics["minus2ll"] == approx(case["minus2ll"], abs=0.01)
     for quantity in ("A", "C", "E", "mean"):
         assert pick(line, quantity) == approx([row[quantity] for row in case["targets"]], abs=1e-4)
@@ -18,15 +18,15 @@ def test_purcell(australian):
 
 
 def test_quadratic(australian):
-    found = ls.parametric(BMI, australian, "age", degree=2).statistics
+    found = ls.parametric(BMI, australian, "age", degree=2, mean_degree=2).statistics
     assert (found["minus2ll"], found["parameters"]) == approx(tuple(PEERS["quadratic"].values()), abs=0.01)
 
 
 def test_bivariate(families):
-    line = ls.parametric(ls.model("cholesky", "y1", "y2"), families, "ses")
+    line = ls.parametric(ls.model("cholesky", "y1", "y2"), families, "ses", mean_degree=1)
     assert line.statistics["minus2ll"] == approx(PEERS["bivariate_parametric"]["minus2ll"], abs=0.01)
     target = line.statistics["moderator_mean"] + line.statistics["moderator_sd"]
-    at_one_sd = ls.parametric(ls.model("cholesky", "y1", "y2"), families, "ses", targets=target)
+    at_one_sd = ls.parametric(ls.model("cholesky", "y1", "y2"), families, "ses", targets=target, mean_degree=1)
     assert pick(at_one_sd, "A") == approx(PEERS["bivariate_parametric"]["A_at_one_sd"], rel=1e-3)
 
 
@@ -34,7 +34,7 @@ def test_bivariate(families):
     ("case", "moderator", "options"), [("exponential", "ses", {"form": "exponential"}), ("extended_means", "x", {})]
 )
 def test_other_forms(case, moderator, options, families):
-    found = ls.parametric(ls.model("ace", "y1"), families, moderator, **options).statistics
+    found = ls.parametric(ls.model("ace", "y1"), families, moderator, mean_degree=1, **options).statistics
     assert (found["minus2ll"], found["parameters"]) == approx(tuple(PEERS[case].values()), abs=0.01)
 
 
@@ -44,18 +44,17 @@ def test_likelihood_ratio_is_the_difference_of_two_fits():
         ls.parametric(ACE, data, "m", moderate=chosen, standard_errors="normal") for chosen in (None, ["A", "c"])
     )
     test = full.tests.set_index("hypothesis").loc["no moderation of E"]
-    assert test.chi2 == approx(fewer.minus2ll - full.minus2ll, abs=1e-3)
-    assert test.wald == approx(test.chi2, rel=0.15)
+    assert test.chi2_normal == approx(fewer.minus2ll - full.minus2ll, abs=1e-3)
     assert np.ptp(pick(fewer, "E")) == 0
 
 
-def test_residualising_absorbs_a_bent_mean():
+def test_bent_mean_passes_for_c_only_in_the_textbook_model():
     frame = twins(1, pairs=20_000)
     data = ls.TwinData(frame.assign(y1=frame.y1 + np.cos(2 * frame.m), y2=frame.y2 + np.cos(2 * frame.m)))
-    plain, residual = (ls.parametric(ACE, data, "m", targets=[0], residualise=flag) for flag in (False, True))
-    assert pick(plain, "C") > 0.7 and pick(residual, "C") == approx(0.4, abs=0.04)
-    assert pick(residual, "mean") == approx(1, abs=0.17)  # the smoother takes 14% off the top of this cosine
-    assert pick(ls.parametric(ACE, data, "m", targets=[0], mean_degree=8), "C") == approx(0.4, abs=0.04)
+    assert pick(ls.parametric(ACE, data, "m", targets=[0], mean_degree=1), "C") > 0.7
+    for options in ({}, {"residualise": True}, {"mean_degree": 8}):
+        line = ls.parametric(ACE, data, "m", targets=[0], **options)
+        assert [*pick(line, "C"), *pick(line, "mean")] == approx([0.4, 1], abs=0.04)
 
 
 def test_categorical(australian):
@@ -68,13 +67,15 @@ def test_categorical(australian):
     free = sum(row["minus2ll"] for row in expected.values())
     assert result.statistics["minus2ll"] == approx(free, abs=0.01)
     tests = result.tests.set_index("hypothesis")
-    assert tests.chi2["equal components"] == approx(PEERS["cohort_equal_components"]["minus2ll"] - free, abs=0.01)
-    assert tests.chi2["equal A"] == approx(PEERS["cohort_equal_A"]["minus2ll"] - free, abs=0.01)
+    assert tests.chi2_normal["equal components"] == approx(
+        PEERS["cohort_equal_components"]["minus2ll"] - free, abs=0.01
+    )
+    assert tests.chi2_normal["equal A"] == approx(PEERS["cohort_equal_A"]["minus2ll"] - free, abs=0.01)
     assert tests.df.tolist() == [3, 1, 1, 1, 1]
 
 
 def test_cut_points(australian, frame):
-    result = ls.categorical(BMI, australian, "age", cuts=[30, 50])
+    result = ls.categorical(BMI, australian, "age", cuts=[30, 50], mean_degree=0)
     middle = ls.fit(BMI, ls.TwinData(frame[(frame.age >= 30) & (frame.age < 50)]))
     assert pick(result, "E", "target").tolist() == ["below 30", "30 to below 50", "50 and up"]
     for column in ("estimate", "se"):
@@ -89,7 +90,7 @@ def test_equal_means_do_not_depend_on_a_covariates_origin():
         ).tests.iloc[-1]
         for origin in (0, 50)
     )
-    assert near.chi2 > 30 and (far.chi2, far.wald) == approx((near.chi2, near.wald))
+    assert near.chi2 > 30 and far.chi2 == approx(near.chi2)
 
 
 def test_loadings_that_carry_the_components_are_tested_and_moderated():
@@ -101,14 +102,12 @@ def test_loadings_that_carry_the_components_are_tested_and_moderated():
     assert pick(ls.parametric(model, data, "m", targets=[-1, 1], starts=3), "l2_1") == approx([0.7, 1.3], abs=0.15)
 
 
-def test_small_c_is_covered_and_its_wald_test_withheld():
+def test_small_c_is_covered():
     lines = [
         ls.parametric(ACE, twin_data(seed, a=0.5**0.5, c=0.1**0.5, e=0.4**0.5), "m", targets=[-1.5, 0, 1.5])
         for seed in range(60)
     ]
     assert np.mean([(pick(line, "C", "lower") <= 0.1) & (pick(line, "C", "upper") >= 0.1) for line in lines]) > 0.92
-    tests = ls.parametric(ACE, twin_data(1, c=0), "m").tests.set_index("hypothesis")
-    assert np.isnan(tests.wald["no moderation of C"]) and tests.wald_df["no moderation"] == 2
 
 
 def test_moderator_that_differs_only_in_dz_pairs():
@@ -131,8 +130,8 @@ def test_few_clusters_do_not_make_tests_liberal():
     p_values = []
     for seed in range(100):
         data = ls.TwinData(twins(seed).assign(school=np.arange(1000) % 20), cluster="school")
-        p_values.append(ls.categorical(ACE, data, "m", [-0.5, 0.5]).tests.wald_p_value[0])
+        p_values.append(ls.categorical(ACE, data, "m", [-0.5, 0.5]).tests.p_value[0])
     assert np.mean(np.array(p_values) <= 0.05) < 0.1
     alone = twins(1).assign(school=lambda f: np.where(f.m > 0, 0, f.index % 40 + 1))
     result = ls.categorical(ACE, ls.TwinData(alone, cluster="school"), "m", 0)
-    assert np.isnan(pick(result, "E", "se")).tolist() == [False, True] and result.tests.wald.isna().all()
+    assert np.isnan(pick(result, "E", "se")).tolist() == [False, True] and result.tests.p_value.isna().all()

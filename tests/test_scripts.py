@@ -22,7 +22,7 @@ def script(name, *arguments):
     [
         ("losem_paper", "2 3-bmi 4 5 6 7", "## Study 3"),
         ("mixture_paper", "1 2 3 4 5 7", "## Table 5"),
-        ("operating", "", "band coverage"),
+        ("operating", "", "## Mean coverage"),
     ],
 )
 def test_reproductions(name, figures, caption, tmp_path):
@@ -41,6 +41,8 @@ def test_far_pair_does_not_trap_the_parametric_search(monkeypatch):
 
     # OpenMx's value, from `robustness.py --first 10149 --cases 1 --rscript PATH`.
     assert robustness.fitted(10149)["minus2ll"] == pytest.approx(1711.066416, abs=0.01)
+    # Here OpenMx stops at 1017 to 1019, on its way to a pole, and our best finite optimum is 1031.5.
+    assert robustness.fitted(125)["failed"] == 1
 
 
 def test_benchmark_runs_without_the_peers():

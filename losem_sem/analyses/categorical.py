@@ -1,6 +1,5 @@
 """The categorical G×E model: a fit in each category, and tests that the categories agree."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -11,35 +10,49 @@ from scipy.linalg import block_diag
 
 from .. import limits
 from ..arguments import checked
-from ..arrays import Array
+from ..arrays import Array, distinct_rows
 from ..data.twin_data import TwinData
 from ..data.values import as_categories
 from ..data.zygosity import listed
 from ..engine.problem import Problem
 from ..engine.solver import Solution, Space, minimise
+from ..engine.splines import Spline
 from ..engine.weights import Weights
 from ..errors import DataError, SettingError
-from ..inference.fits import Fits, critical_value
-from ..inference.hypotheses import clearly_present, test_row, wald
+from ..inference.errors import Errors
+from ..inference.fits import Fits
+from ..inference.hypotheses import chi2_weights, information, ratio_test
+from ..inference.intervals import critical_value, wald_intervals
 from ..syntax.model import TwinModel
 from ..syntax.moderation import by_source
 from ..threads import one_thread
 from .fitted import Fitted, confidence, is_robust, likelihood_statistics
+from .moderator import own_numbers
 from .sample import Sample, draw
-from .tables import effective_pairs, estimate_tables
+from .tables import counted, estimate_tables
+from .trend import Trend, without_moderation
 
 
-def _categories(
-    data: TwinData, moderator: str, cuts: float | Sequence[float] | None, pair_mean: bool
-) -> tuple[Array, list[str]]:
-    """Each pair's category number, or -1, and the categories' names."""
-    if cuts is not None:
-        edges = sorted({limits.number("A cut point", cut, -1e300, 1e300) for cut in listed(cuts)})
-        if not edges:
-            raise SettingError("`cuts` needs at least one cut point.")
-        values = data.pair_numbers(moderator, "moderator", pair_mean)
-        names = [f"below {edges[0]:g}", *(f"{a:g} to below {b:g}" for a, b in pairwise(edges)), f"{edges[-1]:g} and up"]
-        return np.where(np.isnan(values), -1, np.searchsorted(edges, values, "right")), names
+def _cut_points(cuts: float | Sequence[float]) -> tuple[list[float], list[str]]:
+    """The sorted cut points, and the names of the categories between them."""
+    edges = sorted({limits.number("A cut point", cut, -1e300, 1e300) for cut in listed(cuts)})
+    if not edges:
+        raise SettingError("`cuts` needs at least one cut point.")
+    return edges, [
+        f"below {edges[0]:g}",
+        *(f"{a:g} to below {b:g}" for a, b in pairwise(edges)),
+        f"{edges[-1]:g} and up",
+    ]
+
+
+def _categories(data: TwinData, moderator: str) -> tuple[Array, list[str]]:
+    """The category numbers (pairs, 1), or (pairs, members) if siblings have their own; and the categories' names."""
+    if data.set_aside.any():
+        kept = data.excluding(data.set_aside, "")
+        which, names = _categories(kept, moderator)
+        numbers = np.full((len(data), which.shape[1]), np.nan)
+        numbers[~data.set_aside] = which
+        return numbers, names
     column = data.pair_values(moderator, "moderator")
     if column.dtype.kind == "f":
         data.numbers([column], moderator, "moderator")
@@ -47,12 +60,26 @@ def _categories(
         raise DataError(
             f"'{moderator}' has {column.nunique():,} values; the limit is {limits.CATEGORIES} categories. Give `cuts=`."
         )
-    which, names = as_categories([column])
-    return which[:, 0], names
+    siblings = data.variable(moderator)[2:]
+    which, names = as_categories([*data.variable(moderator)[:2], *siblings])
+    pair = which[:, :2].max(axis=1, keepdims=True)
+    which = np.hstack([pair, pair, which[:, 2:]]) if siblings else pair
+    return np.where(which < 0, np.nan, which), names
 
 
-def _shared_fit(fits: Fits, totals: Array, shared: Array, pooled: Array) -> float:
-    """The −2LL when the `shared` parameters are equal in all categories, and the others free in each."""
+def _main_effect(sample: Sample, which: Array, cut: bool, degree: int | None) -> Trend | None:
+    """What is taken out within the categories: a curve in a moderator that was cut, or a sibling's own category."""
+    ends = np.array([sample.own.min(), sample.own.max()])
+    if degree == 0 or not (cut or (sample.own != sample.moderator).any()):
+        return None
+    if not cut:
+        return Trend(sample, Spline.unpenalised(np.unique(sample.own), 1), which)
+    return Trend(sample, None if degree is None else Spline.unpenalised(ends, degree), which)
+
+
+def _shared_fit(fits: Fits, totals: Array, shared: Array, pooled: Array) -> tuple[float, Array]:
+    """The −2LL when the `shared` parameters are equal in all categories, and the others free in each; and the weights
+    of its χ²."""
     problem, count = fits.problem, fits.weights.fits
     size, mass = len(shared), problem.likelihood.mass(totals)
     place = np.unique(np.arange(size) + size * np.outer(np.arange(count), ~shared), return_inverse=True)[1].reshape(
@@ -87,7 +114,16 @@ def _shared_fit(fits: Fits, totals: Array, shared: Array, pooled: Array) -> floa
     separate = starts[:, :1].copy()
     separate[place[:, ~shared], 0] = problem.nudged(fits.solution.theta)[~shared].T
     solution = minimise(objective, np.hstack([separate, starts]), space)
-    return float(np.fmin.reduce(solution.value)) * float(mass.sum())
+    if not solution.converged.any():
+        return np.nan, np.full(1, np.nan)
+    best = int(np.nanargmin(solution.value))
+    theta = problem.nudged(solution.theta[place.T, best])
+    scores = (
+        part.reshape(count * size, -1) for part in problem.likelihood.weighted_scores(theta, fits.weights, fits.cluster)
+    )
+    hessian = block_diag(*np.moveaxis(information(problem, theta, totals), -1, 0))
+    weights = chi2_weights(hessian, np.asarray(sum(part @ part.T for part in scores)), expand.reshape(count * size, -1))
+    return float(solution.value[best] * mass.sum()), weights
 
 
 def _separate_fits(problem: Problem, weights: Weights) -> tuple[Solution, Array]:
@@ -99,55 +135,40 @@ def _separate_fits(problem: Problem, weights: Weights) -> tuple[Solution, Array]
 
 
 def _hypotheses(sample: Sample) -> dict[str, list[str]]:
-    kinds = {parameter.name: parameter.kind for parameter in sample.table.parameters}
-    locations = [name for name, kind in kinds.items() if kind in ("mean", "threshold", "step")]
+    table = sample.table
+    locations = [
+        p.name for p in table.parameters if (p.location and p.kind != "slope") or p.name in table.sex_parameters
+    ]
     sources = by_source(sample.table)
-    sets = {"equal components": [name for name, kind in kinds.items() if name not in locations and kind != "slope"]}
+    sets = {"equal components": [parameter.name for parameter in table.parameters if not parameter.location]}
     for source, parameters in sources.items() if len(sources) > 1 else ():
         sets[f"equal {source}" + " paths" * ("loadings" in sources and source != "loadings")] = parameters
     return sets | {"equal thresholds" if sample.categories else "equal means": locations}
 
 
 @one_thread
-def _tests(sample: Sample, fits: Fits) -> pd.DataFrame:
+def _tests(sample: Sample, errors: Errors) -> pd.DataFrame:
     """Tests that all components, each source, and the means are equal across the categories."""
     # Means are compared where the covariates are at their own means, so those become their origin.
-    observations, size = sample.observations, len(sample.table.observed)
-    origin = np.append(observations.centres[:size], np.zeros(len(sample.table.covariates)))
-    problem = sample.problem(covariates=observations.covariates - observations.centres[size:], centres=origin)
+    fits, size = errors.fits, len(sample.table.observed)
+    observations = fits.problem.observations
+    moves = observations.centres[size:] * [c not in sample.table.sex_columns for c in sample.table.covariates]
+    origin = observations.centres - np.append(np.zeros(size), moves)
+    problem = sample.problem(
+        observations=replace(observations, covariates=observations.covariates - moves, centres=origin)
+    )
     solution, pooled = _separate_fits(problem, fits.weights)
     fits, totals = replace(fits, problem=problem, solution=solution), problem.likelihood.totals(fits.weights)
-    names, count, found = problem.structure.names, fits.weights.fits, fits.covariance
-    if fits.robust:
-        maps = np.repeat(np.eye(len(names))[..., None], count, axis=-1)
-        covariance = sum(
-            flat @ flat.T for part in fits.influences(maps) for flat in [part.reshape(count * len(names), -1)]
-        )
-    else:
-        covariance = block_diag(*np.moveaxis(found.lifted, -1, 0))
-    # Where paths may be zero, or a mixture may have no genetic variance, a Wald test does not hold.
-    regular = np.ones(len(names), dtype=bool)
-    for source, members in by_source(sample.table).items() if problem.mixed or not problem.structure.linear else ():
-        own = np.isin(names, members)
-        clear = all(
-            clearly_present(solution.theta[own, n], found.lifted[..., n][np.ix_(own, own)]) for n in range(count)
-        )
-        if problem.mixed and source == "A" and not clear:
-            regular &= [parameter.kind == "mean" for parameter in sample.table.parameters]
-        elif (own & ~problem.structure.squared).any():
-            regular[own] &= clear
-    rows, steps = [], np.diff(np.eye(count), axis=0)
+    lowest, rows = float(solution.value @ problem.likelihood.mass(totals)), []
     for hypothesis, parameters in _hypotheses(sample).items():
-        if (shared := np.isin(names, parameters)).any():
-            differences, ratio = np.kron(steps, np.eye(len(names))[shared & regular & fits.usable.all()]), math.nan
-            by_wald = wald(
-                differences @ solution.theta.T.ravel(), differences @ covariance @ differences.T, found.clusters.min()
-            )
-            if fits.usable.all() and sample.simple:
-                ratio = _shared_fit(fits, totals, shared, pooled) - float(
-                    solution.value @ problem.likelihood.mass(totals)
-                )
-            rows.append(test_row(hypothesis, int(shared.sum()) * (count - 1), ratio, by_wald))
+        if (shared := np.isin(problem.structure.names, parameters)).any():
+            df, ratio, scale = int(shared.sum()) * (fits.weights.fits - 1), np.nan, np.nan
+            if errors.fits.usable.all() and errors.fits.covariance.clusters.min() > 2.5:
+                minus2ll, weights = _shared_fit(fits, totals, shared, pooled)
+                ratio, scale = minus2ll - lowest, errors.scaling(weights, parameters)
+                # A category in which a covariate is constant has fewer means to compare.
+                df = len(weights) if sample.table.parameters[shared.argmax()].location and ratio == ratio else df
+            rows.append({"hypothesis": hypothesis} | ratio_test(ratio, df, scale, sample.simple))
     return pd.DataFrame(rows)
 
 
@@ -159,6 +180,7 @@ def categorical(
     moderator: str,
     cuts: float | Sequence[float] | None = None,
     *,
+    mean_degree: int | None = None,
     pair_mean: bool = False,
     level: float = 0.95,
     standard_errors: str = "robust",
@@ -169,20 +191,31 @@ def categorical(
     ----------
     cuts
         Cut points for a numeric moderator. A value at a cut point goes to the category above.
+    mean_degree
+        By default a spline takes the moderator's main effect out within the categories too, where it would count
+        as C. A number makes that a polynomial; 0 is the textbook model, with nothing but a mean in each category.
     pair_mean, level
         As in `losem`.
     standard_errors
         As in `fit`.
     """
     level = confidence(level)
-    names: list[str] = []
+    edges, names = ([], []) if cuts is None else _cut_points(cuts)
+    degree = None if mean_degree is None else limits.whole("mean_degree", mean_degree, 0, limits.DEGREE)
 
     def read() -> Array:
-        which, names[:] = _categories(data, moderator, cuts, pair_mean)
-        return np.where(which < 0, np.nan, which)[:, None]
+        if edges:
+            return own_numbers(data, moderator, shared=not pair_mean)
+        which, names[:] = _categories(data, moderator)
+        return which
 
-    sample = draw(model if cuts is not None else model.without_covariate(moderator), data, moderator, read)
-    used, which = np.unique(sample.moderator[:, 0].astype(int), return_inverse=True)
+    sample = draw(model if edges and degree == 0 else model.without_covariate(moderator), data, moderator, read)
+    values = sample.moderator[:, 0]
+    used, which = np.unique(
+        np.searchsorted(edges, values, "right") if edges else values.astype(int), return_inverse=True
+    )
+    if sample.table.sex and len(used) == 2 and len(distinct_rows([which, sample.sex[:, 0]])[0]) == 2:
+        sample = draw(sample.model.pooling_sexes(), data, moderator, read)  # the categories are the sexes
     if cuts is not None and len(used) < len(names):
         empty = next(name for number, name in enumerate(names) if number not in used)
         raise DataError(f"No pair has {moderator} {empty}. Choose cut points within the data.")
@@ -192,16 +225,18 @@ def categorical(
         )
     if (free := len(used) * len(sample.table.parameters)) > limits.PARAMETERS:
         raise SettingError(f"This has {free:,} parameters; the limit is {limits.PARAMETERS}. Use fewer categories.")
-    problem = sample.problem()
+    trend = _main_effect(sample, which, bool(edges), degree)
+    problem = sample.problem(observations=trend.observations if trend else None)
     weights = Weights.by_node(which, np.eye(len(used)), sample.scale)
-    solution = _separate_fits(problem, weights)[0]
-    robust = is_robust(standard_errors, sample)
-    fits = Fits(problem, weights, solution, sample.cluster, robust)
+    solution, robust = _separate_fits(problem, weights)[0], is_robust(standard_errors, sample)
+    fits, counts = counted(sample, Fits(problem, weights, solution, sample.cluster, robust))
+    errors = Errors(fits, without_moderation(sample, robust))
     targets = np.array(names, dtype=np.object_)[used]
-    tables = estimate_tables(fits, fits.intervals(critical_value(level)), targets, *effective_pairs(sample, fits))
-    value = float(np.where(fits.usable, solution.value, np.nan) @ np.bincount(which, sample.scale)) / len(sample)
-    tables["tests"] = lambda: _tests(sample, fits)
+    tables = estimate_tables(fits, wald_intervals(errors, critical_value(level)), targets, counts)
+    minus2ll = float(np.where(fits.usable, solution.value, np.nan) @ np.bincount(which, sample.scale))
+    tables["tests"] = lambda: _tests(sample, errors)
     settings = {"moderator": moderator, "cuts": listed(cuts), "pair_mean": pair_mean, "level": level}
+    settings |= {"mean_degree": degree, "smooth_mean": trend is not None and degree is None}
     settings["standard_errors"] = "robust" if robust else "normal"
-    statistics = {"pairs": len(sample)} | likelihood_statistics(sample, value, free)
-    return Fitted("categorical", sample, fits, settings, statistics, tables, targets)
+    statistics = {"pairs": len(sample)} | likelihood_statistics(sample, minus2ll, free, trend.degrees if trend else 0.0)
+    return Fitted("categorical", sample, errors, settings, statistics, tables, targets)

@@ -1,6 +1,7 @@
 """The first tables of a twin paper: counts, twin correlations, and the assumptions of the twin design."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +12,14 @@ from ..arguments import checked
 from ..arrays import Array
 from ..data.twin_data import TwinData
 from ..errors import ModelError
-from ..inference.fits import critical_value
-from ..inference.hypotheses import chi2_p
+from ..inference.model_fit import nested_test
 from ..reporting.result import Result
 from ..syntax.library import model as library_model
 from ..syntax.model import TwinModel
+from ..threads import one_thread
 from .compare import ALL_EQUAL
 from .distributions import concordance, shape
-from .fit import deviance, fit_sample, saturated_table
+from .fit import fit_sample, saturated_table, solved
 from .fitted import confidence, describe
 from .sample import Sample, draw
 from .tables import histogram
@@ -69,42 +70,37 @@ def _correlations(sample: Sample, level: float) -> Iterator[dict[str, Any]]:
             table=replace(sample.table, kins=(kin,)),
             observations=replace(own, chances=np.ones((len(seen), 1))),
             rows=sample.rows[pairs],
+            own=sample.own[pairs],
+            sex=sample.sex[pairs],
             scale=sample.scale[pairs] / sample.scale[pairs].mean(),
             cluster=None if sample.cluster is None else np.unique(sample.cluster[pairs], return_inverse=True)[1],
             kurtosis=0.0,
         )
         equal = frozenset({"twin means"} if sample.categories and not sample.table.kins[0].sexes else ())
         try:
-            found = fit_sample(replace(alone, table=saturated_table(alone, equal)), "wald").parameters.iloc[-1]
-            estimate, se, status = found.estimate, found.se, found.status
+            found = fit_sample(replace(alone, table=saturated_table(alone, equal)), "wald", level).parameters.iloc[-1]
         except ModelError:
-            estimate, se, status = np.nan, np.nan, "not identified"
-        with np.errstate(all="ignore"):
-            lower, upper = np.tanh(
-                np.arctanh(estimate) + np.array([-1, 1]) * critical_value(level) * se / (1 - estimate**2)
-            )
-        row |= {"estimate": estimate, "se": se, "lower": lower, "upper": upper, "status": status}
+            found = pd.Series({"status": "not identified"})
+        row |= {column: found.get(column, np.nan) for column in ("estimate", "se", "lower", "upper", "status")}
         yield row | (concordance(own.traits) if sample.categories else {})
 
 
 def _assumptions(sample: Sample) -> Iterator[dict[str, Any]]:
     """Each equality in turn, tested against the model before it."""
     equal: frozenset[str] = frozenset()
-    table = saturated_table(sample)
-    before = len(table.parameters), deviance(sample, table)
+    before = solved(sample, saturated_table(sample))
     for assumption, hypothesis in list(_ASSUMPTIONS.items())[: 2 if sample.categories else 4]:
-        table = saturated_table(sample, equal := equal | {assumption})
-        now = len(table.parameters), deviance(sample, table)
-        ratio, df = now[1] - before[1], before[0] - now[0]
+        now = solved(sample, saturated_table(sample, equal := equal | {assumption}))
         hypothesis = hypothesis.replace("means", "thresholds") if sample.categories else hypothesis
-        yield {
-            "hypothesis": hypothesis,
-            "minus2ll": now[1],
-            "chi2": np.maximum(ratio, 0),
-            "df": df,
-            "p_value": chi2_p(ratio, df),
-        }
+        yield {"hypothesis": hypothesis, "minus2ll": now.minus2ll} | nested_test(now, before, sample.simple)
         before = now
+
+
+def _within_sex(sample: Sample) -> Array:
+    """The traits without any difference between the sexes' means."""
+    traits, seen = sample.observations.traits, sample.observations.seen
+    sex = sample.sex[:, :2] - sample.sex[:, :2][seen].mean()
+    return traits - sex * (traits[seen] @ sex[seen] / (sex[seen] @ sex[seen])) if sample.table.sex else traits
 
 
 def _one_trait(model: TwinModel, data: TwinData, level: float) -> tuple[Sample, dict[str, pd.DataFrame]]:
@@ -118,8 +114,10 @@ def _one_trait(model: TwinModel, data: TwinData, level: float) -> tuple[Sample, 
             correlations += [row | {"group": f"unknown, {word}"} for row in rows if row["group"] == "unknown"]
         correlations += [row for row in _correlations(sexed, level) if row["group"] != "unknown"]
     tables = {"correlations": pd.DataFrame(correlations)}
-    if not sample.uncertain and sample.simple:
-        tables["assumptions"] = pd.DataFrame(_assumptions(sexed or sample))
+    for grouped in [each for each in (sexed, sample) if each is not None and not sample.uncertain]:
+        with suppress(ModelError):  # a group lacks complete pairs
+            tables["assumptions"] = pd.DataFrame(_assumptions(grouped))
+            break
     if not sample.categories:
         traits, subsets = sample.observations.traits, _subsets(sample)
         opposite = data.sexes.opposite[sample.rows]
@@ -130,7 +128,7 @@ def _one_trait(model: TwinModel, data: TwinData, level: float) -> tuple[Sample, 
         subsets = {name: pairs for name, pairs in subsets.items() if np.isfinite(differences[pairs]).any()}
         tables["distributions"] = pd.DataFrame(
             {"group": name, "of": what} | shape(values[pairs])
-            for what, values in (("trait", traits), ("pair difference", differences))
+            for what, values in (("trait", _within_sex(sample)), ("pair difference", differences))
             for name, pairs in subsets.items()
         )
         counted = (
@@ -150,6 +148,7 @@ def _one_trait(model: TwinModel, data: TwinData, level: float) -> tuple[Sample, 
     return sample, tables
 
 
+@one_thread
 @checked
 def check(data: TwinData, *traits: str | Sequence[str], level: float = 0.95, **options: Any) -> Result:
     """Describe each trait before modelling it. `options` are those of `model`, such as `covariates` and `ordinal`.

@@ -1,7 +1,7 @@
 """The model-comparison table of a twin paper, and the known-zygosity fit beside the mixture."""
 
-import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,14 +10,17 @@ import pandas as pd
 
 from ..arguments import checked
 from ..data.twin_data import TwinData
-from ..errors import DataError
-from ..inference.hypotheses import boundary_p, chi2_p, information_criteria
+from ..errors import ModelError
+from ..inference.hypotheses import ratio_test, weights_at
+from ..inference.model_fit import Solved, nested_test
 from ..reporting.result import Result
 from ..syntax.library import model as library_model
 from ..syntax.model import TwinModel
-from .fit import deviance, fit_sample, saturated_table
-from .fitted import describe
-from .sample import draw
+from ..syntax.moderation import by_source
+from ..threads import one_thread
+from .fit import fit_sample, saturated_table, solved
+from .fitted import describe, likelihood_statistics
+from .sample import Sample, draw
 
 _MODELS = ("ACE", "ADE", "AE", "CE", "E")
 _NESTED = [
@@ -37,35 +40,59 @@ def stacked(tables: dict[str, pd.DataFrame], column: str) -> pd.DataFrame:
     return pd.concat(tables, names=[column]).reset_index(level=0).reset_index(drop=True)
 
 
+def dropping_test(sample: Sample, wider: Solved, source: str, fewer: Solved | None = None) -> dict[str, float]:
+    """The test that a source is absent, allowing for its bound. `fewer` is the model without it, if that is at hand."""
+    problem, traits = wider.problem, len(sample.table.traits)
+    names = problem.structure.names
+    zero = np.isin(names, by_source(problem.structure.table)[source])
+    solution = problem.holding(zero).fit() if fewer is None else fewer.solution
+    estimates = dict(zip(names if fewer is None else fewer.problem.structure.names, solution.theta, strict=True))
+    theta = problem.nudged(np.array([estimates.get(name, [0.0]) for name in names]))
+    weights = weights_at(problem, theta, np.eye(len(zero))[:, ~zero], sample.cluster)
+    # A mixture whose classes coincide has no information on what would part them.
+    scale = float(weights.mean()) if weights.size and not (problem.mixed and sample.simple) else 1.0
+    bounded = (problem.structure.lower[zero] == 0).any() and zero.sum() == traits * (traits + 1) // 2
+    ratio = float(solution.value[0] - wider.solution.value[0]) * len(sample)
+    return ratio_test(ratio, int(zero.sum()), scale, sample.simple, traits * bool(bounded))
+
+
+@one_thread
 @checked
 def compare(
-    data: TwinData, *traits: str | Sequence[str], intervals: str = "auto", level: float = 0.95, **options: Any
+    data: TwinData,
+    *traits: str | Sequence[str],
+    intervals: str = "auto",
+    level: float = 0.95,
+    standard_errors: str = "robust",
+    **options: Any,
 ) -> Result:
     """Fit the saturated, ACE, ADE, AE, CE and E models; with several traits, as Cholesky models.
 
-    `models` has each one's −2LL, AIC and BIC. `tests` has the likelihood-ratio tests, and those that drop a source
-    allow for its bound at zero. `options` are those of `model`, such as `covariates` and `ordinal`.
+    `models` has each one's −2LL, AIC and BIC. `tests` has the scaled likelihood-ratio tests, and those that drop a
+    source allow for its bound at zero. `options` are those of `model`, such as `covariates` and `ordinal`.
     """
     samples = {name: draw(library_model(name, *traits, **options), data) for name in _MODELS}
     sample = samples["ACE"]
-    if not sample.simple:
-        raise DataError(
-            "Likelihood ratios do not hold with sampling weights or clusters. Fit ace_direct and use its intervals."
-        )
-    results = {name: fit_sample(each, intervals, level) for name, each in samples.items()}
-    # Without zygosity, groups with means and variances of their own would fit any lump in the data.
-    full = saturated_table(sample, ALL_EQUAL if sample.uncertain else frozenset())
-    fitted = {"saturated": (len(full.parameters), deviance(sample, full))}
-    fitted |= {name: (len(samples[name].table.parameters), result.minus2ll) for name, result in results.items()}
+    results = {name: fit_sample(each, intervals, level, standard_errors) for name, each in samples.items()}
+    fitted = {name: result.solved for name, result in results.items()}
+    with suppress(ModelError):  # some variables are never seen together
+        # Without zygosity, groups with means and variances of their own would fit any lump in the data.
+        full = saturated_table(sample, ALL_EQUAL if sample.uncertain else frozenset())
+        fitted = {"saturated": solved(sample, full)} | fitted
     models = pd.DataFrame(
-        {"model": name, "parameters": free} | information_criteria(value, free, len(sample))
-        for name, (free, value) in fitted.items()
+        {"model": name} | likelihood_statistics(sample, each.minus2ll, each.problem.free)
+        for name, each in fitted.items()
     )
-    tests = []
-    for name, against in _NESTED:
-        ratio, df = fitted[name][1] - fitted[against][1], fitted[against][0] - fitted[name][0]
-        p_value = chi2_p(ratio, df) if against == "saturated" else boundary_p(ratio, len(sample.table.traits))
-        tests.append({"model": name, "against": against, "chi2": np.maximum(ratio, 0), "df": df, "p_value": p_value})
+    tests = [
+        {"model": name, "against": against}
+        | (
+            nested_test(fitted[name], fitted[against], sample.simple)
+            if against == "saturated"
+            else dropping_test(sample, fitted[against], (set(against) - set(name)).pop(), fitted[name])
+        )
+        for name, against in _NESTED
+        if against in fitted
+    ]
     tables: dict[str, Any] = {"models": models, "tests": pd.DataFrame(tests)}
     for table in ("components", "parameters"):
         tables[table] = stacked({name: result.tables[table] for name, result in results.items()}, "model")
@@ -75,12 +102,13 @@ def compare(
         "model": "comparison",
         "intervals": results["ACE"].settings["intervals"],
         "level": level,
+        "standard_errors": results["ACE"].settings["standard_errors"],
     }
-    best = models.model[models.aic.fillna(math.inf).idxmin()]
+    best = {"lowest_aic": models.model[models.aic.fillna(np.inf).idxmin()]} if sample.simple else {}
     return Result(
         "compare",
         settings,
-        {"pairs": len(sample), "lowest_aic": best},
+        {"pairs": len(sample)} | best,
         tables,
         sample.accounting(),
         sample.notes,

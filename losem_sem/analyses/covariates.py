@@ -15,11 +15,14 @@ from ..syntax.table import PairTable
 
 
 def read_covariates(model: TwinModel, data: TwinData, used: Array) -> dict[str, dict[str | None, Array]]:
+    """The columns of each covariate, but for a sex that only the zygosity codes give."""
     members = max(variable.member for variable in model.table().observed)
     found = {}
     for name in model.covariates:
         if folded(name) in map(folded, model.traits):
             raise ModelError(f"'{name}' is a trait, so it cannot be a covariate too.")
+        if data.implies(name) and (name in model.added or not model.groups):
+            continue
         columns = (
             [data.single(name)] if model.groups and name not in model.added else data.variable(name)[: max(members, 2)]
         )

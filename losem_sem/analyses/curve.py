@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, stdtr, stdtrit
+from scipy.special import ndtr, stdtrit
 
 from .. import limits
 from ..arguments import checked
@@ -13,17 +13,18 @@ from ..arrays import Array
 from ..data.twin_data import TwinData
 from ..engine.kernels import KERNELS
 from ..errors import DataError, SettingError, choose
-from ..inference.bands import across_targets, band_widths, shape_tests
-from ..inference.fits import Fits, critical_value
+from ..inference.bands import band_widths, difference, sampling, shape_tests
+from ..inference.fits import Fits
+from ..inference.intervals import critical_value, wald_intervals
 from ..inference.resampling import Resampler, percentiles, replicate, variance_test
 from ..syntax.model import TwinModel
 from ..threads import one_thread
 from .fitted import Fitted, confidence
 from .local import METHODS, LocalFits, Smoothing
-from .moderator import Moderator
+from .moderator import Moderator, own_numbers
 from .parametric import parametric
 from .sample import draw
-from .tables import effective_pairs, estimate_tables, histogram, identities, long_table
+from .tables import estimate_tables, histogram, identities, long_table
 
 # The contrasts of the paper's Table 1, in SDs of the moderator.
 PAPER_CONTRASTS = {"overall": (-2, 2), "low": (-2, -1), "mid": (-0.5, 0.5), "high": (1, 2)}
@@ -39,12 +40,9 @@ class Curve(Fitted):
     """The result of `losem`. Each method returns a table, which then joins the summary, plots and saved files."""
 
     def __init__(self, local: LocalFits, order: Array, level: float, pair_mean: bool) -> None:
-        sample, fits, smoothing = local.sample, local.fits, local.smoothing
-        self._local = local
-        self._counts, sparse = effective_pairs(sample, fits)
-        tables = estimate_tables(
-            fits, fits.intervals(critical_value(level)), local.targets, self._counts, sparse, order
-        )
+        sample, (fits, self._counts), smoothing = local.sample, local.counted, local.smoothing
+        self._local, intervals = local, wald_intervals(local.total_errors, critical_value(level))
+        tables = estimate_tables(fits, intervals, local.targets, self._counts, order)
         tables["moderator"] = lambda: histogram(local.moderator.values[:, 0])
         if local.deviances is not None:
             tables["cross_validation"] = pd.DataFrame(
@@ -52,14 +50,15 @@ class Curve(Fitted):
             )
         settings = {"moderator": local.moderator.name, "pair_mean": pair_mean, "method": smoothing.method}
         settings |= {"kernel": smoothing.kernel, "bandwidth": smoothing.bandwidth or "cv", "level": level}
+        settings["smooth_mean"] = smoothing.method != "published"
         statistics = {"pairs": len(sample), "bandwidth": local.bandwidth, "targets": len(local.targets)}
         statistics |= {"moderator_mean": local.moderator.mean, "moderator_sd": local.moderator.sd}
-        super().__init__("curve", sample, fits, settings, statistics, tables, local.targets, order)
+        super().__init__("curve", sample, local.total_errors, settings, statistics, tables, local.targets, order)
 
     def _at(self, target: object) -> tuple[Fits, int]:
         if target is None or target in self._local.targets.tolist():
             return super()._at(target)
-        return self._local.at(self._local.moderator.targets(target)[0][:1]).fits, 0
+        return self._local.at(self._local.moderator.targets(target)[0][:1]).counted[0], 0
 
     def _names(self, which: Array) -> pd.DataFrame:
         return long_table(identities(self._fits.quantities, which), None, {})
@@ -107,12 +106,13 @@ class Curve(Fitted):
 
     @one_thread
     def bands(self, seed: int = 1) -> pd.DataFrame:
-        """Simultaneous confidence bands: each covers its whole (smoothed) curve with the result's `level`."""
+        """Simultaneous confidence bands: each covers its whole curve with the result's `level`."""
         fits, wanted = self._fits, self._tested()
-        widths = band_widths(fits, wanted, self.settings["level"], limits.whole("seed", seed, 0, limits.SEED))
+        widths = band_widths(self._errors, wanted, self.settings["level"], limits.whole("seed", seed, 0, limits.SEED))
         # Far in its tails a sandwich statistic is closer to Student's t, on the pairs of the smaller zygosity.
         fewest = np.maximum(np.minimum(self._counts["n_eff_mz"], self._counts["n_eff_dz"]) / 2, 3)
-        lower, upper = fits.intervals(stdtrit(fewest, ndtr(widths[:, None])))
+        critical = widths[:, None] if self._errors.refined else stdtrit(fewest, ndtr(widths[:, None]))
+        lower, upper = wald_intervals(self._errors, critical)
         values = {"estimate": fits.estimates.value[wanted], "lower": lower[wanted], "upper": upper[wanted]}
         self.settings["bands"] = {"seed": seed}
         self.tables["bands"] = long_table(identities(fits.quantities, wanted), self._targets, values, self._order)
@@ -128,7 +128,7 @@ class Curve(Fitted):
         mass, first = fits.weights.sums(columns.__getitem__)[:, 0]
         found = np.full((len(wanted), 2, 2), np.nan)
         for number, degree, *outcome in shape_tests(
-            fits, wanted, first / (mass + 1e-300), limits.whole("seed", seed, 0, limits.SEED)
+            self._local.errors, wanted, first / (mass + 1e-300), limits.whole("seed", seed, 0, limits.SEED)
         ):
             found[number, degree] = outcome
         parts = [
@@ -157,22 +157,23 @@ class Curve(Fitted):
         } or paper
         ends = np.concatenate(list(spans.values()))
         local = self._local.at(np.unique(np.clip(ends, moderator.values.min(), moderator.values.max())))
-        fits, wanted = local.fits, self._tested()
-        matrices = np.array([matrix for _, matrix in across_targets(fits, wanted)])
-        sparse = effective_pairs(self._sample, fits)[1]
+        fits, wanted, level = local.counted[0], self._tested(), self.settings["level"]
+        places = {name: np.abs(local.targets[:, None] - span).argmin(axis=0) for name, span in spans.items()}
+        found = np.full((2, len(spans), len(wanted), 4), np.nan)
+        for own, errors in zip(found, (local.errors, local.total_errors), strict=True):
+            for curve in sampling(errors, wanted, np.arange(fits.columns), 1):
+                own[:, curve.number] = [difference(errors, curve, (i, j), level) for i, j in places.values()]
         parts = []
-        for name, span in spans.items():
-            i, j = np.abs(local.targets[:, None] - span).argmin(axis=0)
-            inside = bool(moderator.inside(span).all())
+        for (name, span), smoothed, true in zip(spans.items(), *found[:, :, wanted], strict=True):
+            (i, j), inside = places[name], bool(moderator.inside(span).all())
             estimate = np.diff(fits.estimates.value[wanted][:, [i, j]])[:, 0] * (1 if inside else np.nan)
-            se = np.sqrt(np.maximum(matrices[:, i, i] + matrices[:, j, j] - 2 * matrices[:, i, j], 0)) + 0 * estimate
-            degrees = float(np.clip(fits.covariance.clusters[[i, j]].min() - 1, 1, 1e12))
-            half = stdtrit(degrees, 0.5 + self.settings["level"] / 2) * se
+            table = self._names(wanted).assign(estimate=estimate, se=smoothed[:, 1] + 0 * estimate)
+            table["lower"] = np.minimum(true[:, 0] - true[:, 2], estimate)
+            table["upper"] = np.maximum(true[:, 0] + true[:, 2], estimate)
+            table["p_value"] = smoothed[:, 3] + 0 * estimate
             status = "outside the data" if not inside else "failed" if not fits.usable[[i, j]].all() else ""
-            table = self._names(wanted).assign(estimate=estimate, se=se, lower=estimate - half, upper=estimate + half)
-            table["p_value"] = 2 * stdtr(degrees, -np.abs(estimate) / (se + 1e-300))
             table["status"] = status or np.where(
-                np.isnan(estimate), "undefined", "sparse" if sparse[[i, j]].any() else "ok"
+                np.isnan(estimate), "undefined", "sparse" if fits.sparse[[i, j]].any() else "ok"
             )
             about = {"contrast": name, "from": span[0], "to": span[1]}
             parts.append(table.assign(**about)[[*about, *table.columns]])
@@ -242,7 +243,8 @@ def losem(
     kernel
         "gaussian", whose SD is the bandwidth; or "epanechnikov" or "uniform", which reach one bandwidth each way.
     pair_mean
-        Use the mean of a moderator that differs between the twins.
+        Place each pair at the mean of a moderator that differs between the twins. Its main effect is still that
+        of each twin's own value.
     level
         The coverage of intervals and bands.
 
@@ -258,8 +260,12 @@ def losem(
         choose("kernel", kernel, list(KERNELS)),
         confidence(level),
     )
-    model = model if method == "published" else model.without_covariate(moderator)
-    sample = draw(model, data, moderator, lambda: data.pair_numbers(moderator, "moderator", pair_mean)[:, None])
+    if method == "published":
+        sample = draw(model, data, moderator, lambda: data.pair_numbers(moderator, "moderator", pair_mean)[:, None])
+    else:
+        sample = draw(
+            model.without_covariate(moderator), data, moderator, lambda: own_numbers(data, moderator, not pair_mean)
+        )
     values = Moderator(moderator, sample.moderator)
     distinct, order = values.targets(targets, target_count)
     width = None if isinstance(bandwidth, str) and bandwidth.lower() == "cv" else values.bandwidth(bandwidth)

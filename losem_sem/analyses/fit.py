@@ -1,6 +1,6 @@
 """One fit of a model to all pairs."""
 
-import math
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -9,9 +9,11 @@ from .. import limits
 from ..algebra import ZERO
 from ..arguments import checked
 from ..data.twin_data import TwinData
-from ..errors import ModelError, SettingError, choose
-from ..inference.fits import Fits, critical_value
-from ..inference.hypotheses import fit_indices
+from ..errors import ModelError, choose
+from ..inference.errors import Errors
+from ..inference.fits import Fits
+from ..inference.intervals import critical_value, wald_intervals
+from ..inference.model_fit import Solved, fit_indices
 from ..inference.profile import profile_intervals
 from ..syntax.liability import with_thresholds
 from ..syntax.model import TwinModel
@@ -20,7 +22,7 @@ from ..syntax.table import PairTable
 from ..threads import one_thread
 from .fitted import Fitted, confidence, is_robust, likelihood_statistics
 from .sample import Sample, draw
-from .tables import estimate_tables
+from .tables import counted, estimate_tables
 
 _QUICK = 150_000  # the work of one evaluation times the limits wanted, up to which profiles are the default
 
@@ -31,26 +33,22 @@ def saturated_table(sample: Sample, equal: frozenset[str] = frozenset()) -> Pair
 
 
 @one_thread
-def deviance(sample: Sample, table: PairTable) -> float:
-    """The −2LL of another table on the same pairs, or NaN if it cannot be fitted."""
-    try:
-        return float(sample.problem(table).fit(1).value[0]) * len(sample)
-    except ModelError:
-        return math.nan
+def solved(sample: Sample, table: PairTable) -> Solved:
+    """Another table, with no local optima, fitted to the same pairs."""
+    problem = sample.problem(table)
+    return Solved(problem, problem.fit(1), sample.cluster)
 
 
+@one_thread
 def _statistics(sample: Sample, fits: Fits) -> dict[str, float]:
-    free = len(fits.problem.structure.names)
-    statistics = {"pairs": len(sample)} | likelihood_statistics(sample, float(fits.solution.value[0]), free)
-    if sample.simple and not fits.problem.mixed and fits.usable[0]:
+    own = Solved(fits.problem, fits.solution, sample.cluster)
+    statistics = {"pairs": len(sample)} | likelihood_statistics(sample, own.minus2ll, fits.problem.free)
+    if not fits.problem.mixed and fits.usable[0]:
         full = saturated_table(sample)
-        independent = full.replacing({p.name: ZERO for p in full.parameters if p.kind in ("covariance", "slope")})
-        best, worst = deviance(sample, full), deviance(sample, independent)
-        df, worst_df = len(full.parameters) - free, len(full.parameters) - len(independent.parameters)
-        if math.isfinite(best + worst) and df >= 0 < worst_df:
-            statistics |= fit_indices(
-                statistics["minus2ll"] - best, df, worst - best, worst_df, len(sample), len(full.kins)
-            )
+        unrelated = [p.name for p in full.parameters if p.kind in ("covariance", "slope")]
+        independent = full.replacing({name: ZERO for name in unrelated if name not in full.sex_parameters})
+        with suppress(ModelError):  # some variables are never seen together
+            statistics |= fit_indices(own, solved(sample, full), solved(sample, independent), sample.simple)
     return statistics
 
 
@@ -69,12 +67,13 @@ def fit(
     Parameters
     ----------
     intervals
-        "profile" or "wald". By default they are profile-likelihood intervals where those are quick, and the
-        data have no sampling weights or clusters.
+        "profile" or "wald". By default they are profile-likelihood intervals where those are quick.
+        Both kinds are scaled by the sandwich.
     level
         The coverage of the intervals.
     standard_errors
-        "robust" for the sandwich (MLR in lavaan and Mplus), or "normal" for the observed information.
+        "robust" for the sandwich (MLR in lavaan and Mplus), or "normal" for errors and intervals that
+        assume normality, as OpenMx's do.
     starts
         How many starting values to try. The default depends on how prone the model is to local optima.
 
@@ -82,7 +81,7 @@ def fit(
     --------
     >>> import losem_sem as ls
     >>> round(ls.fit(ls.model("ace", "bmi"), ls.example("australian")).statistics["minus2ll"], 1)
-    18356.1
+    18125.3
     """
     return fit_sample(draw(model, data), intervals, level, standard_errors, starts)
 
@@ -100,13 +99,10 @@ def fit_sample(
         critical_value(confidence(level)),
     )
     robust = is_robust(standard_errors, sample)
-    if intervals == "profile" and not sample.simple:
-        raise SettingError(
-            "Profile intervals do not hold with sampling weights or clusters. Use Wald's, or the bootstrap."
-        )
     problem = sample.problem()
     solution = problem.fit(None if starts is None else limits.whole("starts", starts, 1, limits.STARTS))
-    fits = Fits(problem, problem.weights, solution, sample.cluster, robust)
+    fits = counted(sample, Fits(problem, problem.weights, solution, sample.cluster, robust))[0]
+    errors = Errors(fits)
     if intervals == "auto":
         small = len(problem.structure.names) <= 30 and not problem.structure.rugged
         quick = small and problem.likelihood.work * len(fits.quantities) <= _QUICK
@@ -117,11 +113,11 @@ def fit_sample(
                 and len(sample) * len(sample.table.traits) ** 3 <= 20_000
                 and bool((fits.estimates.spread[shares] > 0.075).any())
             )
-        intervals = "profile" if sample.simple and quick else "wald"
-    bounds = np.array(fits.intervals(critical))
+        intervals = "profile" if quick else "wald"
+    bounds = wald_intervals(errors, critical)
     notes = []
     if intervals == "profile" and fits.usable[0]:
-        profiled = profile_intervals(fits, critical)[..., None]
+        profiled = profile_intervals(errors, critical)[..., None]
         bounds = np.where(np.isnan(profiled), bounds, profiled)
         missed = np.any(np.isnan(profiled), axis=0)[:, 0] & (fits.estimates.spread[:, 0] > 0)
         missed &= fits.quantities.of_kind("variance", "share", "correlation", "definition")
@@ -132,8 +128,6 @@ def fit_sample(
         )
         notes = [f"No profile limit was found for {', '.join(names)}; Wald's stands in."] * bool(names)
     settings = {"intervals": intervals, "level": level, "standard_errors": "robust" if robust else "normal"}
-    result = Fitted(
-        "fit", sample, fits, settings, partial(_statistics, sample, fits), estimate_tables(fits, (bounds[0], bounds[1]))
-    )
+    result = Fitted("fit", sample, errors, settings, partial(_statistics, sample, fits), estimate_tables(fits, bounds))
     result.notes += notes
     return result

@@ -13,8 +13,11 @@ from ..arrays import Array
 from ..engine.mixture import Mixture
 from ..engine.semopy_model import live_model
 from ..errors import ModelError, SettingError, choose, listing
-from ..inference.fits import Fits, critical_value
+from ..inference.errors import Errors
+from ..inference.fits import Fits
 from ..inference.hypotheses import information_criteria
+from ..inference.intervals import critical_value, wald_intervals
+from ..inference.model_fit import Solved
 from ..inference.resampling import Resampler, percentiles, replicate
 from ..reporting.paths import path_table
 from ..reporting.result import Result
@@ -39,10 +42,11 @@ def is_robust(standard_errors: str, sample: Sample) -> bool:
     return robust
 
 
-def likelihood_statistics(sample: Sample, value: float, parameters: int) -> dict[str, float]:
-    """The statistics of a fit whose −2LL is `value` per pair. Information criteria need a true likelihood."""
-    criteria = information_criteria(value * len(sample), parameters, len(sample))
-    return {"parameters": parameters} | (criteria if sample.simple else {"minus2ll": criteria["minus2ll"]})
+def likelihood_statistics(sample: Sample, minus2ll: float, parameters: int, taken_out: float = 0.0) -> dict[str, float]:
+    """Information criteria need a true likelihood. They also count what a main effect used that was `taken_out`."""
+    criteria = information_criteria(minus2ll, parameters + taken_out, len(sample))
+    counts = {"parameters": parameters} | ({"main_effect_df": taken_out} if taken_out else {})
+    return counts | (criteria if sample.simple else {"minus2ll": minus2ll})
 
 
 def describe(sample: Sample) -> dict[str, Any]:
@@ -55,6 +59,7 @@ def describe(sample: Sample) -> dict[str, Any]:
         "groups": list(model.group_names),
     }
     settings |= {"categories": sample.categories, "kurtosis": sample.kurtosis, "mixture": sample.uncertain}
+    settings |= {"sex_means": sample.table.sex is not None, "scaled": True}
     return {key: value for key, value in settings.items() if value} | {"data": sample.data.settings}
 
 
@@ -65,7 +70,7 @@ class Fitted(Result):
         self,
         analysis: str,
         sample: Sample,
-        fits: Fits,
+        errors: Errors,
         settings: Mapping[str, Any],
         statistics: Mapping[str, Any] | Callable[[], Mapping[str, Any]],
         tables: Mapping[str, Any],
@@ -81,7 +86,8 @@ class Fitted(Result):
             sample.notes,
             sample.model.syntax,
         )
-        self._sample, self._fits, self._targets, self._order = sample, fits, targets, order
+        self._sample, self._errors, self._targets, self._order = sample, errors, targets, order
+        self._fits = fits = errors.fits
         if sample.uncertain:
             self.tables["sensitivity"] = lambda: sensitivity(sample, fits, targets)
         if targets is None:
@@ -96,6 +102,10 @@ class Fitted(Result):
             if single
             else self.statistics.get("minus2ll", np.nan)
         )
+
+    @property
+    def solved(self) -> Solved:
+        return Solved(self._fits.problem, self._fits.solution, self._sample.cluster)
 
     def _at(self, target: object) -> tuple[Fits, int]:
         """The fits that hold a target, and its column in them."""
@@ -164,7 +174,11 @@ class Fitted(Result):
 
     @one_thread
     def bootstrap(self, replicates: int = 999, seed: int = 1, progress: bool = True) -> pd.DataFrame:
-        """Standard errors and percentile intervals from resampled pairs, or clusters if the data name them."""
+        """Standard errors and intervals from resampled pairs, or clusters if the data name them.
+
+        Percentiles alone are too close under heavy tails and at a bound, and miss a curve's smoothing bias. So each
+        limit is the percentile or Wald's, whichever lies further out.
+        """
         sample, fits, wanted = self._sample, self._fits, self._tested()
         resampler, items = Resampler(sample.strata, sample.order, seed), fits.quantities.subset(wanted)
 
@@ -175,17 +189,20 @@ class Fitted(Result):
         together = max(min(fits.problem.batch // fits.weights.fits, 4_000_000 // len(sample)), 1)
         values = replicate(refit, "replicates", replicates, (len(items), fits.columns), together, progress)
         estimate, level = fits.estimates.value[wanted], self.settings["level"]
-        located = fits.locations[wanted]
-        values[located] = estimate[located, None] + (values[located] - estimate[located, None]) * fits.widening
+        for row, item in enumerate(items):
+            if item.kind in ("mean", "prevalence") and item.trait in fits.widening:
+                values[row] = estimate[row] + (values[row] - estimate[row]) * fits.widening[item.trait]
         good = np.isfinite(values) & np.isfinite(estimate)[:, None]
         values[~good] = np.nan
         lower, upper = np.stack([percentiles(each, level) for each in values], axis=1)
         se = np.ma.masked_array(values, ~good).std(axis=1, ddof=1).filled(np.nan)
         # At a bound nearly every replicate is on it too, which says nothing of how far off it the truth may be.
         stuck = upper - lower < 1e-3 * fits.estimates.spread[wanted]
-        wald = [bound[wanted] for bound in fits.intervals(critical_value(level))]
+        wald = wald_intervals(self._errors, critical_value(level))[:, wanted]
         columns = {"estimate": estimate, "se": np.where(stuck, fits.estimates.spread[wanted], se)}
-        columns |= {"lower": np.where(stuck, wald[0], lower), "upper": np.where(stuck, wald[1], upper)}
+        outer = stuck | self._errors.refined
+        columns["lower"] = np.where(outer, np.fmin(wald[0], lower), lower)
+        columns["upper"] = np.where(outer, np.fmax(wald[1], upper), upper)
         columns["failed"] = (~good).sum(axis=1)
         self.settings["bootstrap"] = {"replicates": replicates, "seed": seed}
         self.tables["bootstrap"] = long_table(identities(fits.quantities, wanted), self._targets, columns, self._order)

@@ -15,12 +15,16 @@ from ..syntax.table import BY_SEX, DZ, MZ, Kin
 
 @dataclass(frozen=True)
 class Groups:
-    """`chances` (pairs, groups) sums to 1, or to 0 for the `reason` given. `swapped` pairs have the woman second."""
+    """`chances` (pairs, groups) sums to 1, or to 0 for the `reason` given. `swapped` pairs have the woman second.
+
+    `unplaced` (pairs, 2) marks the twins whose co-twin alone decides the group, and who are left out.
+    """
 
     kins: tuple[Kin, ...]
     chances: Array
     reason: str
     swapped: Array | None = None
+    unplaced: Array | None = None
 
 
 def assign(model: TwinModel, data: TwinData) -> Groups:
@@ -44,7 +48,8 @@ def assign(model: TwinModel, data: TwinData) -> Groups:
     if not model.by_sex:
         return Groups((MZ, DZ, *data.kins.values()), np.column_stack(list(by_kind.values())), "")
     sexes = data.sexes
-    twins = np.where((sexes.twins == 0) & (data.kind == "MZ")[:, None], sexes.twins[:, ::-1], sexes.twins)
+    # A twin alone has the same likelihood in every group of their sex, so any of these will do.
+    twins = np.where(sexes.twins == 0, sexes.twins[:, ::-1], sexes.twins)
     if not sexes.named or not twins.any():
         raise DataError(
             "A sex-limitation model needs the twins' sexes. Name the column with `sex=` (and `female=` if it is "
@@ -60,7 +65,7 @@ def assign(model: TwinModel, data: TwinData) -> Groups:
     women, men, mixed = (twins == 1).all(axis=1), (twins == 2).all(axis=1), twins.sum(axis=1) == 3
     mz, dz = by_kind["MZ"], by_kind["DZ"]
     chances = np.column_stack([mz * women, mz * men, dz * women, dz * men, dz * mixed * (mz == 0)])
-    return Groups(BY_SEX, chances, "not twins of known sex", mixed & (twins[:, 0] == 2))
+    return Groups(BY_SEX, chances, "not twins of known sex", mixed & (twins[:, 0] == 2), sexes.twins == 0)
 
 
 def check_present(model: TwinModel, groups: Groups, kept: Array, data: TwinData) -> Array:

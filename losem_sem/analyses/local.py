@@ -7,18 +7,20 @@ from functools import cache, cached_property
 import numpy as np
 
 from ..arrays import Array
-from ..engine.kernels import KERNELS, Window, kernel_table, local_linear
+from ..engine.kernels import Window
 from ..engine.ordinal import Ordinal
 from ..engine.solver import Solution
 from ..engine.tracking import Tracker
 from ..engine.weights import Weights
 from ..errors import ModelError
+from ..inference.errors import Errors
 from ..inference.fits import Fits
 from ..inference.resampling import Resampler
 from .cross_validation import CrossValidation
 from .moderator import Moderator
 from .sample import Sample
-from .trend import detrended
+from .tables import counted
+from .trend import Trend
 
 METHODS = ("detrended", "published", "local-linear")
 
@@ -41,19 +43,10 @@ class LocalFits:
         self._strata = sample.strata if smoothing.method == "local-linear" else None
         self._window = cache(lambda h: Window(moderator.values[:, 0], targets, h, smoothing.kernel, sample.scale))
         self.weights_of = cache(lambda h: self._window(h).weights(self._strata))
-        # A wide window suits flat variances, but the mean may still bend, so its bandwidth stops at the paper's.
-        stated, paper = smoothing.bandwidth, moderator.paper_bandwidth
-        self._smoother = self._restore = None
-        if smoothing.method == "published":
-            self.problem = sample.problem()
-        else:
-            self._smoother = self._window(stated or paper).smoother(
-                min(stated * KERNELS[smoothing.kernel], paper) if stated else paper
-            )
-            trend = detrended(sample, self._smoother, targets)
-            self.problem, self._restore = trend.problem, trend.restore
+        self._trend = None if smoothing.method == "published" else Trend(sample)
+        self.problem = sample.problem(observations=self._trend.observations if self._trend else None)
         self.deviances = None
-        self.bandwidth = stated or smoothing.chosen or 0.0
+        self.bandwidth = smoothing.bandwidth or smoothing.chosen or 0.0
         if not self.bandwidth:
             self.deviances = self.validation.deviances(self.problem, self._pooled)
             self.bandwidth = self.validation.best(self.deviances)
@@ -72,19 +65,28 @@ class LocalFits:
         return CrossValidation(self.sample, self.moderator, self.smoothing.kernel, self._strata)
 
     @cached_property
-    def fits(self) -> Fits:
-        solution, widening = self.solved(), np.ones(1)
-        if (smoother := self._smoother) is not None:
+    def counted(self) -> tuple[Fits, dict[str, Array]]:
+        """The fits, and their effective numbers of pairs."""
+        fits = Fits(self.problem, self.weights, self.solved(), self.sample.cluster)
+        if self._trend is not None:
+            restore = self._trend.restorer(self.problem, self.targets)
+            widening = self._trend.widening(self.targets, (self.weights, self._window(self.bandwidth).points))
+            fits = replace(fits, restore=restore, widening=widening)
+        return counted(self.sample, fits)
 
-            def table(points: Array) -> Array:
-                constant = kernel_table(self.smoothing.kernel, smoother.points, points, self.bandwidth)
-                if self._strata is None:
-                    return constant
-                offsets = (smoother.points[:, None] - points) / self.bandwidth
-                return local_linear(constant, offsets, smoother.at_nodes(self.sample.scale))
+    @cached_property
+    def errors(self) -> Errors:
+        """The errors of the estimates, as estimates of the smoothed curve."""
+        pooled = Errors(Fits(self.problem, self.problem.weights, self._pooled))
+        return Errors(self.counted[0], pooled, refined=self._trend is not None)
 
-            widening = smoother.widening(table, self.sample.scale, self.targets)
-        return Fits(self.problem, self.weights, solution, self.sample.cluster, restore=self._restore, widening=widening)
+    @cached_property
+    def total_errors(self) -> Errors:
+        """Their errors as estimates of the true curve, which the published method does not allow for."""
+        if self._trend is None:
+            return self.errors
+        sharper = self._window(self.bandwidth).sharper(self.sample.strata)
+        return Errors(self.errors.fits, self.errors.pooled, sharper)
 
     def at(self, targets: Array) -> "LocalFits":
         """The same curve at other targets."""

@@ -9,8 +9,11 @@ import numpy as np
 
 from .. import limits
 from ..arrays import Array
+from ..data.twin_data import TwinData
 from ..data.zygosity import listed
 from ..errors import DataError, SettingError, listing
+
+_ALIKE = 0.2  # SDs by which relatives may differ for one's value to stand in for another's
 
 
 def stated_bandwidth(given: Any) -> tuple[float, bool]:
@@ -21,6 +24,22 @@ def stated_bandwidth(given: Any) -> tuple[float, bool]:
             f"A bandwidth is a positive number, a multiple of the paper's such as '1.5x', or 'cv'; not {given!r}."
         )
     return float(match[1]), bool(match[2])
+
+
+def own_numbers(data: TwinData, name: str, shared: bool) -> Array:
+    """Each member's value (pairs, members), or one column if they all agree. With `shared` the twins must."""
+    pair = data.pair_numbers(name, "moderator", pair_mean=not shared)[:, None]
+    values = data.numbers(columns, name, "moderator") if len(columns := data.variable(name)) > 1 else pair
+    return values if (np.abs(values - pair) > 1e-12 * np.abs(pair)).any() else pair
+
+
+def completed(values: Array, members: int) -> tuple[Array, Array]:
+    """The members' values with the twins' in place of a missing one; and where that is too poor a guess."""
+    values = np.pad(values, ((0, 0), (0, members - values.shape[1])), constant_values=np.nan)
+    pair = (np.fmin(values[:, :1], values[:, 1:2]) + np.fmax(values[:, :1], values[:, 1:2])) / 2
+    gaps = np.ma.masked_invalid(values - values[:, [1, 0, *[0] * (members - 2)]])
+    unlike = (gaps**2).mean(axis=0).filled(0) > (_ALIKE * np.nanstd(pair)) ** 2
+    return np.where(np.isnan(values), pair, values), np.isnan(values) & unlike
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Purcell's parametric G×E model, for any twin model."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,66 +11,76 @@ from .. import limits
 from ..arguments import checked
 from ..arrays import Array
 from ..data.twin_data import TwinData
-from ..engine.kernels import Nodes, Smoother
 from ..engine.problem import Problem
 from ..errors import DataError, SettingError, choose
-from ..inference.fits import Fits, critical_value
-from ..inference.hypotheses import clearly_present, test_row, wald
+from ..inference.errors import Errors
+from ..inference.fits import Fits
+from ..inference.hypotheses import TEST_COLUMNS, ratio_test, weights_at
+from ..inference.intervals import critical_value, wald_intervals
 from ..syntax.model import TwinModel, names
 from ..syntax.moderation import by_source, chosen_parameters, coefficient, moderated
 from ..threads import one_thread
 from .fitted import Fitted, confidence, is_robust, likelihood_statistics
-from .moderator import Moderator
+from .moderator import Moderator, own_numbers
 from .parametric_search import Search
 from .sample import Sample, draw
-from .tables import estimate_tables, histogram
-from .trend import main_effect, restorer
+from .tables import counted, estimate_tables, histogram
+from .trend import Trend, main_effect_test, without_moderation
 
 
 @one_thread
-def _tests(sample: Sample, fits: Fits, search: Search, starts: Array, sets: dict[str, list[str]]) -> pd.DataFrame:
-    """Tests that each set of coefficients is zero."""
-    table, theta, found = fits.problem.structure.table, fits.solution.theta, fits.covariance
-    names, covariance = fits.problem.structure.names, found.lifted[..., 0]
-    # The slope of a path that may be zero is not identified, so it stays out of the Wald tests.
-    regular = np.ones(len(names), dtype=bool)
-    for source, members in by_source(table).items() if table.sources else ():
-        own = np.isin(names, members)
-        first = own & [not parameter.order for parameter in table.parameters]
-        regular[own] = (
-            source == "E"
-            or fits.problem.structure.linear
-            or clearly_present(theta[first, 0], covariance[np.ix_(first, first)])
-        )
-    rows = []
+def _tests(
+    sample: Sample, errors: Errors, search: Search, starts: Array, sets: dict[str, list[str]], smooth: bool
+) -> pd.DataFrame:
+    """Tests that each set of coefficients is zero. A `smooth` main effect has no coefficients, and its own test."""
+    fits, rows = errors.fits, {}
+    problem, theta = fits.problem, fits.solution.theta
     for name, coefficients in sets.items():
-        zero, ratio = np.isin(names, coefficients), math.nan
-        if fits.usable[0] and sample.simple:
-            fewer = np.hstack([fits.problem.nudged(theta), starts[:, : max(starts.shape[1] // 2, 1)]])
-            ratio = float(search.holding(zero).best(fewer).value[0] - fits.solution.value[0]) * len(sample)
-        tested = zero & regular
-        rows.append(
-            test_row(
-                name,
-                int(zero.sum()),
-                ratio,
-                wald(theta[tested, 0], covariance[np.ix_(tested, tested)], found.clusters[0]),
-            )
-        )
-    return pd.DataFrame(rows, columns=list(test_row("", 0, 0, (0, 0, 0))))
+        zero, ratio, scale = np.isin(problem.structure.names, coefficients), np.nan, np.nan
+        if fits.usable[0]:
+            held = search.holding(zero)
+            fewer = held.best(np.hstack([problem.nudged(theta), starts[:, : max(starts.shape[1] // 2, 1)]]))
+            ratio, beside = float(fewer.value[0] - fits.solution.value[0]) * len(sample), held.exact.nudged(fewer.theta)
+            weights = weights_at(problem, beside * ~zero[:, None], np.eye(len(zero))[:, ~zero], sample.cluster)
+            scale = errors.scaling(weights, [label.rpartition(":")[0] for label in coefficients])
+        rows[name] = ratio_test(ratio, int(zero.sum()), scale, sample.simple)
+    if smooth:
+        rows["no main effect"] = ratio_test(*main_effect_test(sample), 1.0, simple=False)
+    return pd.DataFrame(
+        [{"hypothesis": name} | row for name, row in rows.items()], columns=["hypothesis", *TEST_COLUMNS]
+    )
 
 
-def _floors(sample: Sample, fits: Fits, traits: Array) -> Array:
-    """The least spread of each shared source at each target: the one it has without moderation, for its total.
+def _protected(
+    coefficients: pd.DataFrame, tests: pd.DataFrame, sets: dict[str, list[str]], level: float
+) -> pd.DataFrame:
+    """The coefficients, with zero inside the interval of any that a test finds no need for.
+
+    Near zero a path's square has almost no slope, and Wald's interval makes far too much of a small change.
+    """
+    p_values = tests.set_index("hypothesis").p_value
+    sources = [name for name in sets if name.startswith("no moderation of")] or ["no moderation"] * (
+        "no moderation" in sets
+    )
+    unneeded = coefficients.label.isin(
+        [label for name in sources if p_values[name] > 1 - level for label in sets[name]]
+    )
+    return coefficients.assign(
+        lower=coefficients.lower.mask(unneeded & (coefficients.lower > 0), 0.0),
+        upper=coefficients.upper.mask(unneeded & (coefficients.upper < 0), 0.0),
+    )
+
+
+def _floors(plain: Fits, fits: Fits, degree: int) -> Array:
+    """The least spread of each shared source at each target: the one it has without moderation, for its total,
+    times what a polynomial of this degree adds to that of a mean.
 
     A squared path has no slope where it crosses zero, though the variance there is no better known than elsewhere.
     """
-    problem = sample.problem(traits=traits)
-    plain = Fits(problem, problem.weights, problem.fit(1), sample.cluster, fits.robust)
     shares = {
         (q.name[0], q.trait, q.group): spread
         for q, spread in zip(plain.quantities, plain.estimates.spread[:, 0], strict=True)
-        if q.kind == "share" and q.name != "E_share"
+        if q.kind == "share" and (q.name != "E_share" or fits.problem.structure.table.categories)
     }
     values = fits.quantities.values(fits.point(fits.solution.theta))[..., 0]
     totals = {
@@ -84,7 +93,9 @@ def _floors(sample: Sample, fits: Fits, traits: Array) -> Array:
         if item.kind in ("share", "variance"):
             size = totals.get((item.trait, item.group), 0.0) if item.kind == "variance" else 1.0
             floor[:] = shares.get((item.name[0], item.trait, item.group), 0.0) * size
-    return np.nan_to_num(floors)
+    pairs, sites = (np.vander(m.ravel(), degree + 1) for m in (fits.problem.observations.inputs[:, :2], fits.sites[0]))
+    leverage = np.square(np.linalg.solve(np.linalg.qr(pairs).R.T, sites.T)).sum(axis=0) * len(pairs)
+    return np.nan_to_num(floors) * np.sqrt(leverage)
 
 
 def _hypotheses(problem: Problem, chosen: dict[str, list[str]], moderator: str, degree: int) -> dict[str, list[str]]:
@@ -104,10 +115,11 @@ def _hypotheses(problem: Problem, chosen: dict[str, list[str]], moderator: str, 
 
 
 def _read(data: TwinData, moderator: str, pair_mean: bool) -> Array:
-    """The moderator of the pair, or of each twin if they differ."""
-    values = data.numbers(data.variable(moderator)[:2], moderator, "moderator")
-    differ = (np.abs(values[:, 0] - values[:, -1]) > 1e-12 * np.abs(values[:, 0])).any()
-    return values if differ and not pair_mean else data.pair_numbers(moderator, "moderator", True)[:, None]
+    """The moderator of the pair, or of each member if they differ. Twins' own paths need both of their values."""
+    values = own_numbers(data, moderator, shared=False)
+    if not pair_mean and (np.abs(values[:, 0] - values[:, :2][:, -1]) > 1e-12 * np.abs(values[:, 0])).any():
+        values[np.isnan(values[:, :2]).any(axis=1)] = np.nan
+    return values
 
 
 @one_thread
@@ -129,15 +141,18 @@ def parametric(
     standard_errors: str = "robust",
     starts: int = 12,
 ) -> Fitted:
-    """Fit a model whose paths and mean are polynomials in the standardised moderator (Purcell, 2002).
+    """Fit a model whose paths are polynomials in the standardised moderator (Purcell, 2002).
 
-    The result has `coefficients`, and `tests` with likelihood-ratio and Wald tests. A moderator that differs
-    between twins moderates each twin's own paths, and both twins' values enter each mean, by zygosity.
+    The result has `coefficients`, and `tests` with scaled likelihood-ratio tests. A moderator that differs
+    within a family moderates each person's own paths, and both twins' values enter each mean, by zygosity.
 
     Parameters
     ----------
-    degree, mean_degree
-        The degree of the paths, and of the mean (by default the same, and at least 1).
+    degree
+        The degree of the paths.
+    mean_degree
+        The degree of a polynomial mean, as in the textbook model. By default the mean is a straight line, and a
+        spline takes any other smooth main effect out first, so that it cannot pass for moderation.
     targets, target_count, pair_mean, level
         As in `losem`.
     form
@@ -145,15 +160,17 @@ def parametric(
     moderate
         The sources or labels to moderate, such as ["A", "e"]. By default, every source.
     residualise
-        Take the LOSEM mean curve out first, in place of a polynomial mean.
+        Take the whole main effect out first, the straight line too.
     standard_errors, starts
         As in `fit`.
     """
     degree, level = limits.whole("degree", degree, 0, limits.DEGREE), confidence(level)
-    mean_degree = (0 if residualise else max(degree, 1)) if mean_degree is None else mean_degree
+    smooth = residualise or mean_degree is None
+    mean_degree = int(not residualise) if mean_degree is None else mean_degree
     form = choose("form", form, ["polynomial", "exponential"])
     sample = draw(model.without_covariate(moderator), data, moderator, lambda: _read(data, moderator, pair_mean))
-    values, per_twin = Moderator(moderator, sample.moderator), sample.moderator.shape[1] == 2
+    own = sample.moderator if pair_mean else sample.own
+    values, per_twin = Moderator(moderator, own[:, : 1 + bool(np.ptp(own[:, :2], axis=1).any())]), own.shape[1] > 1
     distinct, order = values.targets(targets, target_count)
     if (count := len(np.unique(values.values))) <= max(
         degree, limits.whole("mean_degree", mean_degree, 0, limits.DEGREE)
@@ -172,34 +189,26 @@ def parametric(
         raise SettingError(
             f"This has {len(table.parameters):,} parameters; the limit is {limits.PARAMETERS}. Moderate fewer."
         )
-    traits, curves = sample.observations.traits, None
-    if residualise:
-        if per_twin or sample.categories:
-            raise SettingError(
-                "Residualising needs a continuous trait and a moderator of the pair. Raise `mean_degree` instead."
-            )
-        smoother = Smoother(Nodes(values.values[:, 0], values.paper_bandwidth), values.paper_bandwidth)
-        traits, curves = main_effect(sample, smoother, distinct)
-    inputs = (values.values - values.mean) / values.sd
-    search = Search.of(sample, table, traits, inputs, max(degree, mean_degree))
-    problem = search.exact
-    first = problem.starts(limits.whole("starts", starts, 1, limits.STARTS))
-    sites = np.tile((distinct - values.mean) / values.sd, (inputs.shape[1], 1))
-    restore, widening = None, np.ones(1)
-    if curves is not None:
-        restore, widening = (
-            restorer(problem, curves),
-            smoother.widening(lambda at: np.ones((len(smoother.points), len(at))), sample.scale, distinct),
-        )
-    robust = is_robust(standard_errors, sample)
-    fits = Fits(problem, problem.weights, search.best(first), sample.cluster, robust, sites, restore, widening)
-    fits = (
-        replace(fits, floor=_floors(sample, fits, traits))
-        if len(by_source(sample.table).keys() & set("ADCT")) > 1
-        else fits
+    trend = Trend(sample, linear=not residualise and own.shape == sample.own.shape) if smooth else None
+    observations = trend.observations if trend else sample.observations
+    search = Search.of(
+        sample, table, replace(observations, inputs=(own - values.mean) / values.sd), max(degree, mean_degree)
     )
-    tables = estimate_tables(fits, fits.intervals(critical_value(level)), distinct, order=order)
-    tables["tests"] = lambda: _tests(sample, fits, search, first, _hypotheses(problem, chosen, moderator, degree))
+    problem, robust = search.exact, is_robust(standard_errors, sample)
+    first = problem.starts(limits.whole("starts", starts, 1, limits.STARTS))
+    pooled = without_moderation(sample, robust)
+    solution, pole = search.checked(search.best(first))
+    sites = np.tile((distinct - values.mean) / values.sd, (own.shape[1], 1))
+    fits = counted(sample, Fits(problem, problem.weights, solution, sample.cluster, robust, sites))[0]
+    if trend is not None:
+        fits = replace(fits, restore=trend.restorer(problem, distinct), widening=trend.widening(distinct))
+    if len(shared := by_source(sample.table).keys() & set("ADCT")) > 1:
+        fits = replace(fits, floor=_floors(pooled.fits, fits, degree * (shared <= chosen.keys())))
+    errors, hypotheses = Errors(fits, pooled), _hypotheses(problem, chosen, moderator, degree)
+    if smooth:
+        hypotheses.pop("no main effect", None)
+    tables = estimate_tables(fits, wald_intervals(errors, critical_value(level)), distinct, order=order)
+    tables["tests"] = lambda: _tests(sample, errors, search, first, hypotheses, smooth)
     tables["moderator"] = lambda: histogram(values.values.ravel())
     settings = {
         "moderator": moderator,
@@ -207,15 +216,23 @@ def parametric(
         "per_twin": per_twin,
         "degree": degree,
         "mean_degree": mean_degree,
+        "smooth_mean": smooth,
     }
     settings |= {"form": form, "moderate": list(chosen), "residualise": residualise, "starts": starts, "level": level}
     settings["standard_errors"] = "robust" if robust else "normal"
     statistics = {"pairs": len(sample)} | likelihood_statistics(
-        sample, float(fits.solution.value[0]), len(table.parameters)
+        sample, float(solution.value[0]) * len(sample), problem.free, trend.degrees if trend else 0.0
     )
     statistics |= {"moderator_mean": values.mean, "moderator_sd": values.sd}
-    result = Fitted("parametric", sample, fits, settings, statistics, tables, distinct, order)
-    if search.pinched(fits.solution):
+    result = Fitted("parametric", sample, errors, settings, statistics, tables, distinct, order)
+    wald = tables["coefficients"]
+    result.tables["coefficients"] = lambda: _protected(wald, result.tests, hypotheses, level)
+    if pole:
+        result.notes.append(
+            f"The likelihood has no maximum: it rises without end as the whole variance vanishes at one pair at an end "
+            f"of {moderator}. Use `form='exponential'`, a curve, or a less skewed scale of {moderator}."
+        )
+    elif search.pinched(solution):
         result.notes.append(
             f"E falls to nearly zero within the range of {moderator}, so a few pairs steer this fit. "
             "Compare it with the exponential form, or with a curve."

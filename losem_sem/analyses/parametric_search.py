@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Array
+from ..engine.likelihood import Observations
 from ..engine.problem import Problem
 from ..engine.program import Function
 from ..engine.quantities import quantities
-from ..engine.solver import Solution
+from ..engine.solver import Solution, minimise
 from ..syntax.table import PairTable
 from .sample import Sample
 
@@ -37,13 +38,13 @@ class Search:
     coarse: Problem
 
     @classmethod
-    def of(cls, sample: Sample, table: PairTable, traits: Array, inputs: Array, degree: int) -> "Search":
-        binned = _binned(inputs, degree)
-        if len(np.unique(inputs)) <= 2 * _BINS or len(np.unique(binned)) <= 2 * degree:
-            problem = sample.problem(table, traits=traits, inputs=inputs)
+    def of(cls, sample: Sample, table: PairTable, observations: Observations, degree: int) -> "Search":
+        binned = _binned(observations.inputs, degree)
+        if len(np.unique(observations.inputs)) <= 2 * _BINS or len(np.unique(binned)) <= 2 * degree:
+            problem = sample.problem(table, observations)
             return cls(problem, problem)
-        coarse = sample.problem(table, traits=traits, inputs=binned)
-        return cls(coarse.on(replace(coarse.observations, inputs=inputs)), coarse)
+        coarse = sample.problem(table, replace(observations, inputs=binned))
+        return cls(coarse.on(observations), coarse)
 
     def holding(self, zero: Array) -> "Search":
         return Search(self.exact.holding(zero), self.coarse.holding(zero))
@@ -82,3 +83,32 @@ class Search:
                 np.zeros(1, dtype=int), exact.search(exact.totals, daring) if cheap else self._from(daring[:, ::2])
             )
         return exact.aligned(solution)
+
+    def checked(self, solution: Solution) -> tuple[Solution, bool]:
+        """The solution, or a failed one if the likelihood climbs past it on the way to a pole; and whether it does.
+
+        Where all paths vanish together at an outermost pair whose mean they also hit, −2LL falls without end.
+        """
+        exact = self.exact
+        if not solution.converged[0] or not self.pinched(solution):
+            return solution, False
+        parameters, inputs = exact.structure.table.parameters, exact.observations.inputs
+        starts, lowest = np.repeat(exact.starts(1), 2, axis=1), [np.inf]
+        constant = {p.name.rpartition(":")[0]: n for n, p in enumerate(parameters) if not p.order and not p.location}
+        for place, parameter in enumerate(parameters):
+            if parameter.order and parameter.kind != "unit" and not parameter.location:
+                paths = starts[constant[parameter.name.rpartition(":")[0]]]
+                starts[place] = -0.9 * paths / [inputs.min(), inputs.max()] * (parameter.order == 1)
+
+        def objective(theta: Array, which: Array, hessian: Array) -> tuple[Array, Array, Array]:
+            found = exact.likelihood.evaluate(
+                theta, np.repeat(exact.totals / len(inputs), len(which), axis=-1), hessian
+            )
+            lowest.extend(found[0][np.isfinite(found[0])])
+            return found
+
+        ends = minimise(objective, starts, exact.space, iterations=150)
+        for end in range(2):
+            solution.improve(np.zeros(1, dtype=int), exact.aligned(ends[end : end + 1]))
+        pole = (solution.value[0] - min(lowest)) * len(inputs) > 0.01
+        return Solution.failed(len(parameters), 1) if pole else solution, bool(pole)

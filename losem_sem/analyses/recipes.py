@@ -103,7 +103,11 @@ def run(
     steps = {key: value for key, value in options.items() if key in _STEPS.get(analysis, [])}
     own = {key: value for key, value in options.items() if key not in steps}
     if analysis in WITHOUT_MODEL:
-        shared = {key: value for key, value in model_options.items() if key in ("covariates", "ordinal", "kurtosis")}
+        shared = {
+            key: value
+            for key, value in model_options.items()
+            if key in ("covariates", "sex_means", "ordinal", "kurtosis")
+        }
         return ANALYSES[analysis](data, *traits, **own, **shared)
     built = library_model(model or "ace", *traits, **model_options)
     result = ANALYSES[analysis](built, data, *([moderator] if analysis in MODERATED else []), **own)

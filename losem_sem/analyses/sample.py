@@ -1,7 +1,7 @@
 """A model and data, validated once and frozen into the arrays that an analysis needs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -20,12 +20,17 @@ from ..syntax.table import Covariate, Layout, PairTable
 from .covariates import covariate_centres, covariate_matrix, pooled_means, read_covariates, refuse_own_values
 from .groups import assign, check_present
 from .kurtosis import known_kurtosis
+from .moderator import completed
+from .sexes import read_sex
 from .traits import read_traits
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The pairs analysed. `rows` are their places in `data`, and `moderator` has one column or one for each twin."""
+    """The pairs analysed. `rows` are their places in `data`.
+
+    `own` is the moderator, in one column or in one for each member, and `sex` (pairs, members) is as in `Sexed`.
+    """
 
     model: TwinModel
     data: TwinData
@@ -34,7 +39,8 @@ class Sample:
     rows: Array
     scale: Array
     cluster: Array | None
-    moderator: Array
+    own: Array
+    sex: Array
     categories: list[str]
     dropped: dict[str, int]
     notes: list[str]
@@ -43,6 +49,15 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @cached_property
+    def moderator(self) -> Array:
+        """The pair's value of the moderator, as a column."""
+        return self.own[:, :2].mean(axis=1, keepdims=True) if self.own.shape[1] > 1 else self.own
+
+    def own_values(self, members: Array) -> Array:
+        """The moderator of these members: (pairs, members). Member 0 is the pair."""
+        return np.hstack([self.moderator, self.own])[:, np.minimum(members, self.own.shape[1])]
 
     @cached_property
     def p_mz(self) -> Array:
@@ -68,9 +83,10 @@ class Sample:
 
     @cached_property
     def exchangeable(self) -> Array:
-        """The strata of a permutation. Pairs trade places only with those of their zygosity that have as many
-        missing values, and whose weight ranks alike among pairs near them, so each target keeps its precision."""
+        """The strata of a permutation. Pairs trade places only with those of their zygosity and sexes that have as
+        many missing values, and whose weight ranks alike among pairs near them, so each target keeps its precision."""
         keys = [self.strata, np.minimum(np.count_nonzero(~self.observations.seen, axis=1), 4)]
+        keys.append((2 * (self.sex[:, :2] + 0.5).sum(axis=1)).astype(int))
         if self.data.weights is not None:
             tenths = pd.Series(self.moderator[:, 0]).rank(pct=True).mul(9.999).astype(int)
             keys.append(pd.Series(self.scale).groupby(tenths).rank(pct=True).mul(3.999).astype(int).to_numpy())
@@ -83,10 +99,9 @@ class Sample:
         keys = (traits.max(axis=1), np.sort(traits, axis=1).sum(axis=1), self.moderator.sum(axis=1), self.strata)
         return np.lexsort(keys)
 
-    def problem(self, table: PairTable | None = None, **changes: Any) -> Problem:
-        """The problem of this sample's model or of another table, perhaps with changed observations."""
-        observations = replace(self.observations, **changes) if changes else self.observations
-        return Problem(compiled(table or self.table), observations, self.scale, self.kurtosis)
+    def problem(self, table: PairTable | None = None, observations: Observations | None = None) -> Problem:
+        """The problem of this sample's model or of another table, on its own or on other observations."""
+        return Problem(compiled(table or self.table), observations or self.observations, self.scale, self.kurtosis)
 
     def accounting(self) -> dict[str, Any]:
         """What was read, kept and dropped."""
@@ -114,8 +129,16 @@ def _woman_first(values: Array, members: list[int], swapped: Array | None) -> Ar
     return np.where(swapped[:, None], values[:, order], values)
 
 
+def _by_member(traits: Array, table: PairTable) -> Array:
+    """The values (pairs, variables) as (pairs, members, traits). A variable of the pair goes with twin 1."""
+    members = [max(variable.member - 1, 0) for variable in table.observed]
+    people = np.full((len(traits), max(*members, 1) + 1, len(table.traits)), np.nan)
+    people[:, members, [table.traits.index(variable.trait) for variable in table.observed]] = traits
+    return people
+
+
 def draw(model: TwinModel, data: TwinData, moderator_name: str = "", read: Callable[[], Array] | None = None) -> Sample:
-    """The sample of a model. `read` gives the moderator (pairs, 1 or 2), with NaN where it is missing."""
+    """The sample of a model. `read` gives the moderator (pairs, 1 or members), with NaN where it is missing."""
     if moderator_name and folded(moderator_name) in map(folded, model.traits):
         raise DataError(f"'{moderator_name}' is a trait of the model, so it cannot be the moderator too.")
     moderator = np.empty((len(data), 0)) if read is None else read()
@@ -128,11 +151,20 @@ def draw(model: TwinModel, data: TwinData, moderator_name: str = "", read: Calla
             if not kept.any():
                 raise DataError(f"No pair is left: the last {count:,} were dropped ({reason}). Check that column.")
 
-    groups = assign(model, data)
+    def leave_out(values: Array, why: str, reason: str) -> None:
+        """Do without some trait values (pairs, variables), and without the pairs that have no others."""
+        if why and (count := np.count_nonzero((values & ~np.isnan(traits))[kept])):
+            notes.append(f"{count:,} trait values were left out because {why}.")
+        traits[values] = np.nan
+        drop(np.all(np.isnan(traits), axis=1), reason)
+
+    groups, members = assign(model, data), np.array([variable.member for variable in model.table().observed])
+    person, moderator = np.maximum(members - 1, 0), moderator[:, : max(members.max(), 2)]
     drop(data.set_aside, "opposite sex")
     drop(np.isnan(data.p_mz), "no probability of being MZ")
     drop(~np.any(groups.chances, axis=1), groups.reason)
-    drop(np.any(np.isnan(moderator), axis=1), f"no value of {moderator_name}")
+    if read is not None:
+        drop(np.all(np.isnan(moderator[:, :2]), axis=1), f"no value of {moderator_name}")
     scale = np.ones(len(data)) if data.weights is None else data.pair_numbers(data.weights, "weight")
     if (scale < 0).any():
         raise DataError(f"The weights in '{data.weights}' must not be negative. Declare codes with `missing=`.")
@@ -142,28 +174,34 @@ def draw(model: TwinModel, data: TwinData, moderator_name: str = "", read: Calla
         drop(cluster < 0, "no cluster")
     traits, categories = read_traits(model, data, kept)
     drop(np.all(np.isnan(traits), axis=1), "no trait value")
+    if groups.unplaced is not None:
+        leave_out(groups.unplaced[:, person], "the sex of that twin is not known", groups.reason)
+    if moderator.shape[1] > 1:
+        moderator, lacking = completed(moderator, max(members.max(), 2))
+        leave_out(lacking[:, person], f"that person has no value of {moderator_name}", f"no value of {moderator_name}")
     covariates = read_covariates(model, data, kept)
+    people = _by_member(np.where(kept[:, None], traits, np.nan), model.table())
+    sexed = read_sex(model, data, people, covariates, bool(categories))
+    covariates, notes = covariates | sexed.added, notes + sexed.notes
+    leave_out(np.isnan(sexed.values)[:, person], "", "sex not known")
+    for name in set(model.added) - set(covariates):
+        model = model.without_covariate(name)
     present = check_present(model, groups, kept, data)
     shapes = tuple((name, Covariate(next(iter(c.values())).shape[1] > 1, tuple(c))) for name, c in covariates.items())
     kins = tuple(kin for kin, has in zip(groups.kins, present, strict=True) if has)
-    table = model.table(Layout(kins, shapes, len(categories)))
+    table = model.table(Layout(kins, shapes, len(categories), sex=sexed.coding))
     seen_kurtosis = known_kurtosis(data, table, traits) if model.kurtosis or (data.p_mz % 1 > 0).any() else None
-    traits = _woman_first(traits, [variable.member for variable in table.observed], groups.swapped)
+    traits = _woman_first(traits, members.tolist(), groups.swapped)
     matrix = covariate_matrix(table, covariates, len(data))
     matrix = _woman_first(matrix, [variable.member for variable in table.covariates], groups.swapped)
-    moderator = _woman_first(moderator, [1, 2][: moderator.shape[1]], groups.swapped)
+    moderator = _woman_first(moderator, list(range(1, moderator.shape[1] + 1)), groups.swapped)
     predictors = [
         *zip((c.trait for c in table.covariates), matrix.T, strict=True),
         *((moderator_name, m) for m in moderator.T),
     ]
     refuse_own_values(predictors, traits)
-    before = np.count_nonzero(~np.isnan(traits[kept]))
-    for covariate, column in zip(table.covariates, matrix.T, strict=True):
-        affected = [variable.name in table.reach[covariate.name] for variable in table.observed]
-        traits[np.ix_(np.isnan(column), affected)] = np.nan
-    if lost := before - np.count_nonzero(~np.isnan(traits[kept])):
-        notes.append(f"{lost:,} trait values were left out because a covariate of that person is missing.")
-    drop(np.all(np.isnan(traits), axis=1), "a covariate is missing")
+    reached = np.array([[v.name in table.reach[c.name] for c in table.covariates] for v in table.observed], dtype=bool)
+    leave_out(np.isnan(matrix) @ reached.T, "a covariate of that person is missing", "a covariate is missing")
     check_present(model, groups, kept, data)
     rows = np.flatnonzero(kept)
     traits, matrix = traits[rows], matrix[rows]
@@ -191,6 +229,7 @@ def draw(model: TwinModel, data: TwinData, moderator_name: str = "", read: Calla
         scale[rows] / scale[rows].mean(),
         cluster,
         moderator[rows],
+        np.nan_to_num(sexed.values[rows]),
         categories,
         dropped,
         notes,

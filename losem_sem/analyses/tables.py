@@ -1,6 +1,7 @@
 """Fitted batches as long tables."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -9,10 +10,11 @@ import pandas as pd
 
 from ..arrays import Array
 from ..engine.quantities import Quantities
+from ..inference.covariance import effective_clusters
 from ..inference.fits import Fits
 from .sample import Sample
 
-FEWEST_PAIRS = 20  # effective MZ or DZ pairs, below which an estimate is marked sparse
+FEWEST_PAIRS = 20  # effective complete pairs of a kind, below which an estimate is marked sparse
 _FEWEST_CASES = 10  # effective MZ or DZ twins outside an ordinal trait's commonest category
 _FEWEST_DISCORDANT = 2
 _FEWEST_CLUSTERS = 10
@@ -55,48 +57,54 @@ def long_table(
     return pd.DataFrame(table, copy=False)
 
 
-def effective_pairs(sample: Sample, fits: Fits) -> tuple[dict[str, Array], Array]:
-    """(Σw)² / Σw² of each fit, overall and for MZ and other pairs; and which fits have too few of either."""
-    parts = np.column_stack([sample.p_mz, 1 - sample.p_mz])
+def counted(sample: Sample, fits: Fits) -> tuple[Fits, dict[str, Array]]:
+    """The fits with those marked that have too few pairs of a kind; and (Σw)² / Σw², overall and by zygosity."""
+    zygosities, seen = np.column_stack([sample.p_mz, 1 - sample.p_mz]), sample.observations.seen
+    members = np.array([variable.member for variable in sample.table.observed])
+    # Only pairs with both twins tell the sources apart. Where the sexes have their own, each needs such pairs.
+    both = (seen @ (members == 1)) & (seen @ (members == 2)) | (2 not in members)
+    kinds = sample.observations.chances if sample.model.by_sex else zygosities
+    parts = [zygosities, kinds[:, kinds.any(axis=0)] * both[:, None]]
     if sample.categories:
         traits = sample.observations.traits
-        cases = (sample.observations.seen & (traits != np.bincount(traits[traits >= 0].astype(int)).argmax())).sum(
-            axis=1
-        )
-        unlike = np.abs(traits[:, 0] - traits[:, 1]) > 0
-        parts = np.hstack([parts, parts * cases[:, None], parts * unlike[:, None]])
-    first, second = (each.sums(parts.__getitem__)[:, 0] for each in (fits.weights, fits.weights.squared()))
-    second = np.abs(second) + 1e-300
-    counts = {"n_eff": first[:2].sum(axis=0) ** 2 / second[:2].sum(axis=0)}
-    counts |= {"n_eff_mz": first[0] ** 2 / second[0], "n_eff_dz": first[1] ** 2 / second[1]}
-    needed = parts[:, :2].any(axis=0)
+        cases = (seen & (traits != np.bincount(traits[traits >= 0].astype(int)).argmax())).sum(axis=1)
+        parts += [zygosities * cases[:, None], zygosities * (np.abs(traits[:, :1] - traits[:, 1:]) > 0)]
+    edges, features = np.cumsum([part.shape[1] for part in parts[:-1]]), np.hstack(parts)
+    first, second = (
+        np.split(each.sums(features.__getitem__)[:, 0], edges) for each in (fits.weights, fits.weights.squared())
+    )
+    second = [np.abs(part) + 1e-300 for part in second]
+    counts = {"n_eff": first[0].sum(axis=0) ** 2 / second[0].sum(axis=0)}
+    counts["n_eff_mz"], counts["n_eff_dz"] = first[0] ** 2 / second[0]
     # In a gap in the data many distant pairs weigh alike, so the total weight must suffice as well.
-    sparse = (np.minimum(first[:2] ** 2 / second[:2], 2 * first[:2]) < FEWEST_PAIRS)[needed].any(axis=0)
-    sparse |= fits.covariance.clusters < _FEWEST_CLUSTERS
+    fewest = (first[1] ** 2 / second[1]).min(axis=0)
+    sparse = np.minimum(fewest, 2 * first[1].min(axis=0)) < FEWEST_PAIRS - 1e-6
+    if sample.cluster is not None:
+        sparse |= effective_clusters(fits.weights, sample.cluster) < _FEWEST_CLUSTERS
     if sample.categories:
-        found = first[2:].reshape(2, 2, -1) * first[:2] / second[:2]
-        sparse |= (found < np.array([_FEWEST_CASES, _FEWEST_DISCORDANT])[:, None, None])[:, needed].any(axis=(0, 1))
-    return counts, sparse
+        cases, discordant = ((part * first[0] / second[0])[zygosities.any(axis=0)].min(axis=0) for part in first[2:])
+        sparse |= (cases < _FEWEST_CASES) | (discordant < _FEWEST_DISCORDANT)
+        fewest = np.minimum(fewest, 2 * discordant + 1)  # E rests on the discordant pairs alone
+    return replace(fits, fewest=fewest, sparse=sparse), counts
 
 
-def statuses(fits: Fits, sparse: Array | bool) -> Array:
+def statuses(fits: Fits) -> Array:
     """The place in `_STATUSES` of each estimate."""
-    conditions = [~fits.covariance.identified, ~fits.solution.converged, np.isnan(fits.estimates.value), sparse]
+    conditions = [~fits.covariance.identified, ~fits.solution.converged, np.isnan(fits.estimates.value), fits.sparse]
     return np.select(np.broadcast_arrays(*conditions), [3, 4, 2, 1], 0)
 
 
 def estimate_tables(
     fits: Fits,
-    intervals: tuple[Array, Array],
+    intervals: Array,
     targets: Array | None = None,
     counts: Mapping[str, Array] | None = None,
-    sparse: Array | bool = False,
     order: Array | None = None,
 ) -> dict[str, Any]:
     """`components` and `parameters`, and a parametric fit's `coefficients`."""
     items, estimates = fits.quantities, fits.estimates
     values = {"estimate": estimates.value, "se": estimates.se, "lower": intervals[0], "upper": intervals[1]}
-    values["status"] = statuses(fits, sparse)
+    values["status"] = statuses(fits)
 
     def table(which: Array, names: Mapping[str, list[Any]], extra: Mapping[str, Array]) -> pd.DataFrame:
         return long_table(names, targets, {name: value[which] for name, value in values.items()} | dict(extra), order)

@@ -1,28 +1,26 @@
-"""The moderator's main effect, which inside a window would be shared by both twins and so count as C."""
+"""The moderator's main effect, which both twins share and which would so count as C, taken out of the traits."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ..arrays import Array
-from ..engine.kernels import Smoother
+from ..arrays import Array, distinct_rows
+from ..engine.likelihood import Observations
 from ..engine.problem import Problem
+from ..engine.splines import Spline
 from ..engine.structure import compiled
+from ..engine.weights import Weights
+from ..inference.errors import Errors
+from ..inference.fits import Fits
+from ..inference.hypotheses import score_test
+from .main_effect import Effect, Regression
 from .sample import Sample
 
 
-@dataclass(frozen=True)
-class Trend:
-    """The problem without the main effect, and the function that adds it back to parameters (P, ..., targets)."""
-
-    problem: Problem
-    restore: Callable[[Array], Array]
-
-
 def _pools(sample: Sample) -> Array:
-    """The number of the trend that each variable has in each group: one for each trait and sex."""
+    """For each variable in each group, a number that those with the same mean in the model have in common."""
     table, structure = sample.table, compiled(sample.table)
     keys = [
         (v.trait, structure.implied[0].mean(v.name) if table.whole_pair else kin.sexes[v.member - 1 : v.member])
@@ -33,65 +31,27 @@ def _pools(sample: Sample) -> Array:
 
 
 def _own_covariates(sample: Sample) -> Array:
-    """Each variable's centred covariates, aligned by name across members: (pairs, variables, covariates)."""
+    """Each variable's standardised covariates, aligned by name across members: (pairs, variables, covariates)."""
     table, observations = sample.table, sample.observations
     names = list(dict.fromkeys((covariate.trait, covariate.level) for covariate in table.covariates))
     own = np.zeros((*observations.traits.shape, len(names)))
     for covariate, column in zip(table.covariates, observations.centred[len(table.observed) + 1 :], strict=True):
         affected = [variable.name in table.reach[covariate.name] for variable in table.observed]
-        own[:, affected, names.index((covariate.trait, covariate.level))] = column[:, None] / (column.std() or 1)
-    return own
+        own[:, affected, names.index((covariate.trait, covariate.level))] = column[:, None]
+    return own / (np.sqrt(np.square(own).mean(axis=(0, 1))) + 1e-300)
 
 
-def _slopes(left: Array, right: Array, weight: Array) -> Array:
-    """The regression of `left` on `right`. A covariate that the moderator explains fully gets no slope."""
-    products = np.einsum("nva,nvb,nv->ab", right, right, weight) / weight.sum()
-    values, vectors = np.linalg.eigh(products)
-    inverse = vectors * np.where(values > 1e-6, 1 / np.maximum(values, 1e-6), 0) @ vectors.T
-    return inverse @ np.einsum("nva,nv,nv->a", right, left, weight) / weight.sum()
+def _by_trait(sample: Sample) -> Iterator[tuple[str, Array, Array, Array]]:
+    """Each trait's name, variables, their members, and their weights (pairs, variables)."""
+    for trait in sample.table.traits:
+        used = np.array([variable.trait == trait for variable in sample.table.observed])
+        members = np.array([variable.member for variable in sample.table.observed])[used]
+        yield trait, used, members, sample.observations.seen[:, used] * sample.scale[:, None]
 
 
-def _smooth(
-    smoother: Smoother, values: Array, covariates: Array, weight: Array, targets: Array
-) -> tuple[Array, Array, Array]:
-    """The trend at the pairs and at the targets, net of the covariates' effects; and those effects."""
-    columns = np.concatenate([values[..., None], covariates], axis=-1)
-    at_pairs, at_targets = smoother(np.einsum("nvc,nv->nc", columns, weight), weight.sum(axis=1), targets)
-    if not covariates.shape[-1]:
-        return at_pairs[:, 0], at_targets[:, 0], np.zeros(1)
-    residuals = columns - at_pairs[:, None]
-    slopes = _slopes(residuals[..., 0], residuals[..., 1:], weight)
-    return (
-        at_pairs[:, 0] - at_pairs[:, 1:] @ slopes,
-        at_targets[:, 0] - at_targets[:, 1:] @ slopes,
-        covariates @ slopes,
-    )
-
-
-def main_effect(sample: Sample, smoother: Smoother, targets: Array) -> tuple[Array, Array]:
-    """The traits without their local-linear trends, and the trends at the targets (groups × variables, targets)."""
-    observations, pools = sample.observations, _pools(sample)
-    traits, covariates = observations.traits.copy(), _own_covariates(sample)
-    centred = observations.centred[: traits.shape[1]].T
-    curves = np.zeros((pools.size, len(targets)))
-    for pool in np.unique(pools):
-        used = (pools == pool).any(axis=0)
-        inside = (pools[:, used] == pool)[observations.group]
-        weight = inside * observations.seen[:, used] * sample.scale[:, None]
-        if weight.any():
-            at_pairs, curves[pools.ravel() == pool], _ = _smooth(
-                smoother, centred[:, used], covariates[:, used], weight, targets
-            )
-            traits[:, used] -= inside * at_pairs[:, None]
-    return traits, curves
-
-
-def _probit_trend(sample: Sample, smoother: Smoother, targets: Array, inside: Array) -> tuple[Array, Array]:
-    """The local-linear probit trend of the twins `inside`, at the pairs and at the targets, by local scoring."""
-    observations, covariates = sample.observations, _own_covariates(sample)
-    ranks = np.nan_to_num(observations.traits).astype(int)
-    weight = inside * observations.seen * sample.scale[:, None] + 1e-12
-    counts = np.bincount(ranks.ravel(), weight.ravel(), len(sample.categories)) + 0.5
+def _probit(regression: Regression, ranks: Array, weight: Array, categories: int, linear: bool) -> Effect:
+    """The effect on the liability of an ordinal trait, by Fisher scoring."""
+    counts = np.bincount(ranks.ravel(), weight.ravel(), categories) + 0.5
     marginal = ndtri(np.cumsum(counts)[:-1] / counts.sum())
     mean, grid = np.zeros(ranks.shape), np.linspace(-4, 4, 321)
     for _ in range(5):
@@ -102,43 +62,118 @@ def _probit_trend(sample: Sample, smoother: Smoother, targets: Array, inside: Ar
         scores = -np.diff(np.exp(-(limits**2) / 2), axis=0) / np.sqrt(2 * np.pi) / chances
         place = np.rint((np.clip(mean, -4, 4) + 4) * 40).astype(int)
         information = (chances * scores**2).sum(axis=0)[place] + 1e-3
-        working = grid[place] + scores[ranks, place] / information
-        at_pairs, at_targets, effects = _smooth(smoother, working, covariates, weight * information, targets)
-        at_pairs, at_targets = np.clip(at_pairs, -3, 3), np.clip(at_targets, -3, 3)
-        mean = np.broadcast_to(at_pairs[:, None] + effects, ranks.shape)
-    return at_pairs - at_pairs.mean(), at_targets - at_pairs.mean()
+        effect = regression.fit(grid[place] + scores[ranks, place] / information, weight * information, linear)
+        mean = np.clip(regression.at_people(effect.fitted).reshape(ranks.shape), -3, 3)
+    return effect
 
 
-def liability_effect(sample: Sample, smoother: Smoother, targets: Array) -> tuple[Array, Array]:
-    """Each twin's shift on the liability, and each parameter's shift at the targets (P, 1, targets)."""
-    table, pools = sample.table, _pools(sample)
-    names, observed = [parameter.name for parameter in table.parameters], [variable.name for variable in table.observed]
-    offset, shifts = np.zeros(sample.observations.traits.shape), np.zeros((len(names), 1, len(targets)))
-    for pool in np.unique(pools):
-        inside = (pools == pool)[sample.observations.group]
-        at_pairs, at_targets = _probit_trend(sample, smoother, targets, inside)
-        offset += inside * at_pairs[:, None]
-        for row in table.rows:
-            if (row.op, row.rhs) == ("|", "1") and pools[row.group, observed.index(row.lhs)] == pool:
-                shifts[names.index(str(row.value.name))] = -at_targets
-    return offset, shifts
+@dataclass(frozen=True)
+class _Part:
+    """One trait's effect. `classes` (sexes, groups, variables) says whose curve each mean of the model follows."""
+
+    used: Array
+    regression: Regression
+    effect: Effect
+    classes: Array
 
 
-def detrended(sample: Sample, smoother: Smoother, targets: Array) -> Trend:
-    if sample.categories:
-        offset, shifts = liability_effect(sample, smoother, targets)
-        return Trend(sample.problem(offset=offset), lambda theta: theta + shifts)
-    traits, curves = main_effect(sample, smoother, targets)
-    problem = sample.problem(traits=traits)
-    return Trend(problem, restorer(problem, curves))
+class Trend:
+    """`observations` are the sample's without the main effect, but for the part that the model has terms for.
 
+    That part is a mean for each of the `categories`, and if `linear` also a straight line.
+    """
 
-def restorer(problem: Problem, curves: Array) -> Callable[[Array], Array]:
-    """The function that moves the intercepts of parameters (P, replicates, targets) by these trends."""
-
-    def restore(theta: Array) -> Array:
-        return problem.starts.shifted(theta.reshape(len(theta), -1), np.tile(curves, theta.shape[1])).reshape(
-            theta.shape
+    def __init__(
+        self, sample: Sample, spline: Spline | None = None, categories: Array | None = None, linear: bool = False
+    ) -> None:
+        self._sample, self._parts = sample, {}
+        self._spline = Spline.smooth(sample.own, len(sample)) if spline is None else spline
+        observations, pools, covariates = sample.observations, _pools(sample), _own_covariates(sample)
+        categories = np.zeros(len(sample), dtype=int) if categories is None else categories
+        sexes = np.array([0, 2] if sample.table.sex else [1])[:, None, None]
+        shift = np.zeros(observations.traits.shape)
+        for trait, used, members, weight in _by_trait(sample):
+            sex = (2 * sample.sex[:, np.maximum(members - 1, 0)] + 1).astype(int)
+            keys = np.where(weight > 0, 3 * pools[:, used][observations.group] + sex, -1)
+            known = np.flatnonzero(np.bincount(keys[keys >= 0]))
+            classes, of_means = (np.searchsorted(known[:-1], key) for key in (keys, 3 * pools[:, used] + sexes))
+            regression = Regression(sample, self._spline, members, classes, covariates[:, used], categories)
+            if sample.categories:
+                ranks = np.nan_to_num(observations.traits).astype(int)
+                effect = _probit(regression, ranks, weight, len(sample.categories), linear)
+            else:
+                effect = regression.fit(observations.centred[: len(used)][used].T, weight, linear)
+            shift[:, used] = regression.at_people(effect.coefficients).reshape(weight.shape)
+            self._parts[trait] = _Part(used, regression, effect, of_means)
+        self.observations: Observations = (
+            replace(observations, offset=np.clip(shift, -3, 3))
+            if sample.categories
+            else replace(observations, traits=observations.traits - shift)
         )
 
-    return restore
+    @property
+    def degrees(self) -> float:
+        """The effective number of parameters that were taken out."""
+        return sum(part.effect.degrees for part in self._parts.values())
+
+    def restorer(self, problem: Problem, targets: Array) -> Callable[[Array], Array]:
+        """The function that adds the effect at the targets back to parameters (P, replicates, targets)."""
+        basis, first = self._spline(targets), next(iter(self._parts.values()))
+        curves = np.zeros((*first.classes.shape[:2], len(first.used), len(targets)))
+        for part in self._parts.values():
+            own = [part.regression.terms_at(basis, k) @ part.effect.coefficients for k in range(part.regression.count)]
+            curves[:, :, part.used] = np.array(own)[part.classes]
+        curves = np.clip(curves, -3, 3) if self._sample.categories else curves
+
+        def restore(theta: Array) -> Array:
+            shifts = np.tile(curves.reshape(-1, len(targets)), theta.shape[1])
+            return problem.starts.shifted(theta.reshape(len(theta), -1), shifts).reshape(theta.shape)
+
+        return restore
+
+    def widening(self, targets: Array, window: tuple[Weights, Array] | None = None) -> dict[str, Array]:
+        """By trait, how much more a mean varies at each target for having this effect in it than the model's own
+        terms would. With a `window`, its weights and their nodes, those terms are refitted at each target."""
+        basis, found = self._spline(targets), {}
+        if window is not None:
+            weights, points = window
+            masses, points = weights.at_nodes(), np.resize(points, len(weights.table))
+            sums, mass = self._spline(points).T @ (masses[:, None] * weights.table), masses @ weights.table + 1e-300
+            windows = (sums / mass).T
+            concentration = len(weights.scale) * np.abs(weights.squared().total()) / mass**2 + 1e-300
+        for trait, part in self._parts.items():
+            effect, ratios = part.effect, []
+            own = np.linalg.inv(effect.gram[np.ix_(effect.kept, effect.kept)])
+            for kind in np.unique(part.classes):
+                terms = part.regression.terms_at(basis, kind)
+                plain = ((terms[:, effect.kept] @ own) * terms[:, effect.kept]).sum(axis=1)
+                whole = ((terms @ effect.inverse) * terms).sum(axis=1)
+                if window is not None:
+                    # The mean is the curve at the target, plus the window's mean of what the curve leaves.
+                    local, plain = part.regression.terms_at(windows, kind), plain * concentration
+                    whole = whole + plain - ((local @ effect.inverse) * local).sum(axis=1)
+                ratios.append(whole / plain)
+            found[trait] = np.sqrt(np.mean(ratios, axis=0).clip(1))
+        return found
+
+
+def without_moderation(sample: Sample, robust: bool) -> Errors:
+    """The errors of the pooled fit: one model for all pairs, once the whole main effect is out."""
+    problem = sample.problem(observations=Trend(sample).observations)
+    return Errors(Fits(problem, problem.weights, problem.fit(1), robust=robust))
+
+
+def main_effect_test(sample: Sample) -> tuple[float, int]:
+    """The robust score statistic and df of a cubic in the moderator's ranks, beside the means and covariates."""
+    pools, covariates, scores = _pools(sample), _own_covariates(sample), []
+    distinct, which, counts = np.unique(sample.own, return_inverse=True, return_counts=True)
+    ranks = replace(sample, own=((np.cumsum(counts) - counts / 2) / counts.sum())[which].reshape(sample.own.shape))
+    for _, used, members, weight in _by_trait(sample):
+        classes = distinct_rows([pools[:, used][sample.observations.group].ravel()])[1]
+        nuisance = np.hstack([np.eye(classes.max() + 1)[classes], covariates[:, used].reshape(len(classes), -1)])
+        powers = np.vander(ranks.own_values(members).ravel() - 0.5, min(len(distinct), 4))[:, :-1]
+        both = np.column_stack([sample.observations.centred[: len(used)][used].T.ravel(), powers])
+        root = np.sqrt(weight).reshape(-1, 1)
+        left = both * root - nuisance * root @ np.linalg.lstsq(nuisance * root, both * root)[0]
+        scores.append((left[:, :1] * left[:, 1:]).reshape(len(sample), len(members), -1).sum(axis=1))
+    return score_test(np.hstack(scores), sample.cluster)

@@ -15,14 +15,12 @@ _FAMILY = ("analysis", "model", "against", "fit", "quantity", "hypothesis", "con
 def _adjusted(table: pd.DataFrame) -> pd.DataFrame:
     """Benjamini and Hochberg's q beside each p. A family is one test, across all traits and moderators."""
     family = [column for column in _FAMILY if column in table]
-    for column in [column for column in table if column in ("p_value", "wald_p_value")]:
-        tested = table[table[column].notna()]
+    if "p_value" in table:
+        tested = table[table.p_value.notna()]
         q_values = (
-            tested.groupby(family, dropna=False)[column].transform(false_discovery_control)
-            if len(tested)
-            else float("nan")
+            tested.groupby(family, dropna=False).p_value.transform(false_discovery_control) if len(tested) else None
         )
-        table.insert(table.columns.get_loc(column) + 1, column.replace("p_value", "q_value"), q_values)
+        table.insert(table.columns.get_loc("p_value") + 1, "q_value", pd.Series(q_values, table.index, float))
     return table
 
 

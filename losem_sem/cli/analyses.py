@@ -91,10 +91,12 @@ def parametric(
     file: File,
     moderator: Moderator,
     degree: Annotated[int | None, under("Moderator", "The degree of the paths. Default: 1.")] = None,
-    mean_degree: Annotated[int | None, under("Moderator", "The degree of the mean. Default: the same.")] = None,
+    mean_degree: Annotated[int | None, under("Moderator", "The degree of a polynomial mean. Default: smooth.")] = None,
     form: Annotated[str | None, under("Moderator", "polynomial (the default) or exponential.")] = None,
     moderate: Annotated[Texts, under("Moderator", "Moderate only this source or label. Repeat it for more.")] = None,
-    residualise: Annotated[bool, under("Moderator", "Take the LOSEM mean out first.", "--residualise")] = False,
+    residualise: Annotated[
+        bool, under("Moderator", "Take the linear main effect out first too.", "--residualise")
+    ] = False,
     standard_errors: Errors = None,
     starts: Starts = None,
     *,
@@ -116,6 +118,9 @@ def categorical(
     file: File,
     moderator: Moderator,
     cuts: Annotated[Texts, under("Moderator", "Cut points of a numeric moderator, as in 30,50.")] = None,
+    mean_degree: Annotated[
+        int | None, under("Moderator", "The degree of the mean within categories. Default: smooth.")
+    ] = None,
     pair_mean: Annotated[bool, under("Moderator", "Cut the pair's mean.", "--pair-mean")] = False,
     standard_errors: Errors = None,
     *,
@@ -128,15 +133,18 @@ def categorical(
         given,
         moderator,
         cuts=numbers("cuts", cuts),
+        mean_degree=mean_degree,
         pair_mean=pair_mean,
         standard_errors=standard_errors,
     )
 
 
 @sharing(*_COMMON)
-def compare(file: File, intervals: Intervals = None, level: Level = None, *, given: Given) -> None:
+def compare(
+    file: File, intervals: Intervals = None, level: Level = None, standard_errors: Errors = None, *, given: Given
+) -> None:
     """Compare the saturated, ACE, ADE, AE, CE and E models."""
-    _analyse("compare", file, given, intervals=intervals, level=level)
+    _analyse("compare", file, given, intervals=intervals, level=level, standard_errors=standard_errors)
 
 
 @sharing(*_COMMON)

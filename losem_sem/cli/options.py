@@ -39,6 +39,7 @@ GROUPS = {
         "Model",
         trait=(Texts, "A trait, without its twin suffix. Repeat it, or list several with commas."),
         covariate=(Texts, "A covariate of the pair or of each twin. Repeat it, or list several with commas."),
+        sex_means=(bool | None, "Give each sex its own mean, or not. Default: if the data give the sexes."),
         ordinal=(bool | None, "Fit the liability model, or not. Default: if the trait has two values or is ordered."),
         order=(Texts, "An ordinal trait's categories, from lowest to highest."),
         kurtosis=(str | None, "The excess kurtosis of pair differences, or 'estimate'."),

@@ -18,45 +18,56 @@ _MALE = {"m", "male", "man", "men", "boy"}
 
 @dataclass(frozen=True)
 class Sexes:
-    """`twins` (pairs, 2) is 1 for female, 2 for male and 0 for not known; `named` says that 1 is surely female."""
+    """`members` (pairs, twins and siblings) is 1 or 2 for the first or second of the `names`, and 0 for not known."""
 
-    twins: Array
+    members: Array
     opposite: Array
-    named: bool
+    names: tuple[str, str] = ("female", "male")
+
+    @property
+    def twins(self) -> Array:
+        return self.members[:, :2]
+
+    @property
+    def named(self) -> bool:
+        """Whether 1 is surely female."""
+        return self.names == Sexes.names
 
     @property
     def same(self) -> Array:
         return (self.twins > 0).all(axis=1) & ~self.opposite
 
 
-def read_sexes(columns: list[pd.Series], spelled: Array, female: Any) -> Sexes:
+def read_sexes(columns: list[pd.Series], spelled: Array, identical: Array, female: Any) -> Sexes:
     """The sexes from their own columns, completed from the zygosity codes, whose `spelled` sexes are like "FM"."""
-    twins = np.zeros((len(spelled), 2), dtype=int)
-    named = True
+    members, called = np.zeros((len(spelled), max(len(columns), 2)), dtype=int), Sexes.names
     if columns:
-        which, names = as_categories(columns[:2])
+        which, names = as_categories(columns)
         labels = {code(value): code(label) for value, label in columns[0].attrs.get("labels", {}).items()}
         keys = [code(name) for name in names]
         women = _FEMALE if female is None else {code(female), labels.get(code(female), "")}
-        if all(key in _FEMALE | _MALE for key in keys) or (female is not None and len(keys) <= 2 and women & set(keys)):
-            numbers = [1 if key in women | _FEMALE else 2 for key in keys]
+        if all(key in _FEMALE | _MALE for key in keys) or (_FEMALE & set(keys) and _MALE & set(keys)):
+            numbers = [(key in _FEMALE) + 2 * (key in _MALE) for key in keys]
+        elif len(keys) <= 2 and women & set(keys):
+            numbers = [1 if key in women else 2 for key in keys]
         elif len(keys) > 2 or female is not None:
             raise DataError(
                 f"The sex column has the values {listing(names)}. It needs two, and `female=` must be one of them; "
                 "declare any others with `missing=`."
             )
         else:
-            numbers, named = [1, 2][: len(keys)], False
-        twins[:] = np.array([*numbers, 0])[which]
+            numbers, called = [1, 2][: len(keys)], (f"sex {names[0]}", f"sex {names[-1]}")
+        members[:] = np.array([*numbers, 0])[which]
     told = np.array(
         [(np.char.find(spelled, "F", i, i + 1) >= 0) + 2 * (np.char.find(spelled, "M", i, i + 1) >= 0) for i in (0, 1)]
     ).T
     opposite, same = np.isin(spelled, ("OS", "FM", "MF")), np.isin(spelled, ("FF", "MM"))
+    # One value for the whole pair cannot be the sex of both opposite-sex twins.
+    twins = members[:, :2] * ~(opposite[:, None] & (len(columns) == 1))
     twins = np.where((twins == 0) & opposite[:, None], (3 - twins[:, ::-1]) % 3, twins)
-    twins = np.where((twins == 0) & same[:, None], twins[:, ::-1], twins)
-    if named:
-        twins = np.where(twins == 0, told, twins)
-    return Sexes(twins, opposite | (twins.sum(axis=1) == 3), named)
+    twins = np.where((twins == 0) & (same | identical)[:, None], twins[:, ::-1], twins)
+    members[:, :2] = np.where((twins == 0) & (called == Sexes.names), told, twins)
+    return Sexes(members, opposite | (members[:, :2].sum(axis=1) == 3), called)
 
 
 def weinberg(sexes: Sexes) -> Array:

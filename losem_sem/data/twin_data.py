@@ -188,10 +188,19 @@ class TwinData:
         """Each pair's kind: MZ, DZ, unknown, or a name from `relatedness`."""
         return self._pairs.lookup("kind")
 
+    @property
+    def sex_variable(self) -> str | None:
+        """The variable that holds the sexes, if there is one beside the zygosity codes."""
+        return self._sex or next((name for name in ("sex", "gender") if self.has(name)), None)
+
     @cached_property
     def sexes(self) -> Sexes:
-        name = self._sex or next((name for name in ("sex", "gender") if self.has(name)), None)
-        return read_sexes(self.variable(name) if name else [], self._pairs.lookup("sexes"), self._female)
+        columns = self.variable(self.sex_variable) if self.sex_variable else []
+        return read_sexes(columns, self._pairs.lookup("sexes"), self.kind == "MZ", self._female)
+
+    def implies(self, name: str) -> bool:
+        """Whether `name` is "sex", which no column is called, but which the codes or another column give."""
+        return folded(name) == "sex" and not self.has(name) and bool(self.sexes.members.any())
 
     def coded(self, keys: set[str]) -> Array:
         """Which pairs have one of these values in the zygosity column."""
@@ -202,7 +211,8 @@ class TwinData:
 
     def require(self, name: str) -> None:
         """Stop, with the nearest name, unless the data have this variable or this twin's column of one."""
-        if not self.has(name) and not ((split := split_suffix(name)) and not self._pairs.wide and self.has(split[0])):
+        by_stem = (split := split_suffix(name)) and not self._pairs.wide and self.has(split[0])
+        if not (self.has(name) or by_stem or self.implies(name)):
             raise self._columns.unknown(name)
 
     def variable(self, name: str, members: int = 0) -> list[pd.Series]:
@@ -212,6 +222,9 @@ class TwinData:
         """
         if folded(name) in self._replaced:
             return self._replaced[folded(name)]
+        if self._sex != name and self.implies(name):
+            sexes = self.sexes
+            return [pd.Series(pd.Categorical.from_codes(own - 1, sexes.names), name=name) for own in sexes.members.T]
         if (name, members) not in self._variables:
             columns, rows = self._columns, self._pairs.rows
             if self._pairs.wide:

@@ -1,6 +1,6 @@
-"""Kernel weights around targets, and the local-linear smoother, at a cost that is linear in the pairs."""
+"""Kernel weights around targets, at a cost that is linear in the pairs."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from .weights import Weights
 
 # The standard deviation of each kernel, in bandwidths. The last two are zero beyond one bandwidth.
 KERNELS = {"gaussian": 1.0, "epanechnikov": 5**-0.5, "uniform": 3**-0.5}
+_NARROWER = 0.85
 
 
 def kernel_table(kernel: str, nodes: Array, targets: Array, bandwidth: float) -> Array:
@@ -65,73 +66,37 @@ class Nodes:
 
 
 class Window:
-    """A moderator's kernel weights at the targets, and its smoother."""
+    """A moderator's kernel weights at the targets."""
 
     def __init__(self, moderator: Array, targets: Array, bandwidth: float, kernel: str, scale: Array) -> None:
         self.moderator, self.targets, self.bandwidth, self.kernel = moderator, targets, bandwidth, kernel
         self._nodes = Nodes(moderator, bandwidth, None if kernel == "gaussian" else targets)
-        self._scale = scale
+        self._scale, self.points = scale, self._nodes.points
 
     def weights(self, strata: Array | None = None) -> Weights:
         """Constant weights, or with `strata`, weights that are local-linear within each stratum."""
         nodes = self._nodes
         table = kernel_table(self.kernel, nodes.points, self.targets, self.bandwidth)
         weights = Weights(nodes.node, nodes.share, table, self._scale)
-        if strata is None:
-            return weights
-        count = int(strata.max()) + 1
-        masses = weights.spread(cell=strata, cells=count).sum(axis=1).reshape(count, -1)
+        return weights if strata is None else self._linear(weights, table, strata)
+
+    def sharper(self, strata: Array) -> Weights:
+        """Local-linear weights with the same totals, from a kernel so narrow that little smoothing bias is left."""
+        weights = self.weights()
+        # Powers of a Gaussian kernel are narrower ones, and the others keep their edges, where the nodes have theirs.
+        offsets = (self._nodes.points[:, None] - self.targets) / (self.bandwidth * KERNELS[self.kernel])
+        return self._linear(
+            weights, weights.table * np.exp((1 - _NARROWER**-2) / 2 * np.minimum(offsets**2, 600)), strata
+        )
+
+    def _linear(self, constant: Weights, table: Array, strata: Array) -> Weights:
+        """The local-linear form of a kernel's `table`, with the totals that `constant` has in each stratum."""
+        nodes, count = self._nodes, int(strata.max()) + 1
+        node = nodes.node + (strata * len(table)).astype(nodes.node.dtype)[:, None]
+        stratified = Weights(node, nodes.share, np.empty((count * len(table), 0)), self._scale)
+        masses = stratified.at_nodes().reshape(count, -1)
         offsets = (nodes.points[:, None] - self.targets) / self.bandwidth
-        tables = [local_linear(table, offsets, mass) for mass in masses]
-        return Weights(nodes.node + (strata * len(table))[:, None], nodes.share, np.vstack(tables), self._scale)
-
-    def smoother(self, bandwidth: float) -> "Smoother":
-        """A Gaussian smoother over the same moderator."""
-        same = self.kernel == "gaussian" and bandwidth >= self.bandwidth
-        return Smoother(self._nodes if same else Nodes(self.moderator, bandwidth), bandwidth)
-
-
-class Smoother:
-    """Local-linear regression on the moderator."""
-
-    def __init__(self, nodes: Nodes, bandwidth: float) -> None:
-        self.points, self._bandwidth = nodes.points, bandwidth
-        self._spread = Weights(nodes.node, nodes.share, nodes.points[:, None], np.ones(len(nodes.node))).spread()
-
-    def at_nodes(self, values: Array) -> Array:
-        """Sums over pairs, shared out among the nodes."""
-        return self._spread @ values
-
-    def at_pairs(self, values: Array) -> Array:
-        """Values at the nodes, interpolated to the pairs."""
-        return self._spread.T @ values
-
-    def operator(self, mass: Array, points: Array) -> Array:
-        """The matrix (points, nodes) that turns weighted sums at the nodes into the smooth at `points`."""
-        offsets = (self.points[:, None] - points) / self._bandwidth
-        table = local_linear(kernel_table("gaussian", self.points, points, self._bandwidth), offsets, mass)
-        return (table / (mass @ table + 1e-300)).T
-
-    def __call__(self, sums: Array, mass: Array, targets: Array) -> tuple[Array, Array]:
-        """The smooth of `sums / mass`, which have a row for each pair, at the pairs and at the targets."""
-        sums, mass = self.at_nodes(sums), self.at_nodes(mass)
-        points = np.concatenate([self.points, targets])
-        pieces = chunks(len(points), 2_000_000 // len(self.points))
-        smooth = np.concatenate([self.operator(mass, points[piece]) @ sums for piece in pieces])
-        return self.at_pairs(smooth[: len(self.points)]), smooth[len(self.points) :]
-
-    def widening(self, weights: Callable[[Array], Array], scale: Array, targets: Array) -> Array:
-        """How much more a mean varies as the smooth plus the mean residual than as a plain weighted mean.
-
-        `weights(points)` gives that mean's weights (nodes, points). The ratio changes slowly, so it is found
-        on a fixed lattice and interpolated.
-        """
-        steps = np.floor((targets - self.points[0]) / self._bandwidth * 8)
-        lattice = self.points[0] + np.union1d(steps, steps + 1) * self._bandwidth / 8
-        mass, table = self.at_nodes(scale), weights(lattice)
-        plain = (table / (mass @ table + 1e-300)).T
-        both = plain + self.operator(mass, lattice)
-        for piece in chunks(len(self.points), 2_000_000 // len(self.points)):
-            both -= (plain * mass)[:, piece] @ self.operator(mass, self.points[piece])
-        usual = np.abs(plain**2 @ mass)
-        return np.interp(targets, lattice, np.sqrt(np.abs(both**2 @ mass) / np.where(usual > 0, usual, np.inf)).clip(1))
+        tables = [
+            local_linear(table, offsets, mass) * (mass @ constant.table / (mass @ table + 1e-300)) for mass in masses
+        ]
+        return replace(stratified, table=np.vstack(tables))

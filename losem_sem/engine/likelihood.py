@@ -70,7 +70,10 @@ def chain(function: Function, point: Array, slope: Array, bend: Array, curved: b
 
 
 class Block(Protocol):
-    """Some cells of one group."""
+    """Some cells of one group, whose moments are a `function` of the parameters and of their `inputs`."""
+
+    function: Function
+    inputs: Array
 
     def derivatives(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives: ...
 
@@ -159,6 +162,12 @@ class KnownGroups(Likelihood):
         parts = [block.derivatives(theta, totals[:, cells], exact, curved) for block, cells in self.blocks]
         value, gradient, hessian = (sum(part[1:], part[0]) for part in zip(*parts, strict=True))
         return value, gradient, hessian
+
+    def implied(self, theta: Array) -> tuple[Array, Array]:
+        """The moments of all blocks at one column of parameters, and their Jacobian (moments, P)."""
+        points = [(block.function, Function.point(theta, block.inputs)) for block, _ in self.blocks]
+        slopes = [function.jacobian(point).swapaxes(1, 2).reshape(-1, len(theta)) for function, point in points]
+        return np.concatenate([function.value(point).ravel() for function, point in points]), np.vstack(slopes)
 
     def scores(self, theta: Array, rows: Array) -> Array:
         used, local = np.unique(self.cell[rows], return_inverse=True)

@@ -61,7 +61,7 @@ class NormalBlock:
     """Cells of one group: its patterns of missing values, and in a parametric model its moderator values too."""
 
     def __init__(self, function: Function, observations: Observations, examples: Array, spread: float | None = None):
-        self._function, self._columns = function, observations.centred
+        self.function, self._columns = function, observations.centred
         seen = observations.seen[examples].T
         self._size, self._predictors = len(seen), len(self._columns) - len(seen)
         self._both = (seen[:, None] & seen)[..., None].astype(float)
@@ -70,14 +70,14 @@ class NormalBlock:
         own = observations.inputs[examples].T if observations.inputs.shape[1] else np.empty((0, 1))
         sites = own.shape[1]
         extra = np.empty((0, sites)) if spread is None else np.full((1, sites), spread)
-        self._inputs = np.vstack([np.repeat(observations.centres[:, None], sites, axis=1), own, extra])
+        self.inputs = np.vstack([np.repeat(observations.centres[:, None], sites, axis=1), own, extra])
         rows, columns, self._place = triangle(self._size)
         self._upper = (rows, columns)
         self._twice = np.where(rows == columns, 1.0, 2.0)[:, None, None]
 
     def state(self, theta: Array) -> State:
-        point = Function.point(theta, self._inputs)
-        moments = self._function.value(point)
+        point = Function.point(theta, self.inputs)
+        moments = self.function.value(point)
         covariance = moments[self._place] * self._both
         diagonal(covariance)[...] += self._absent
         precision, pivots = inverse(covariance)
@@ -114,7 +114,7 @@ class NormalBlock:
         else:
             products = packed[:, None] * partners
         bend = _hessian_map(size, self._predictors)(products.reshape(-1, *slope.shape[1:]))
-        return value, *chain(self._function, state.point, slope, bend.reshape(len(slope), *slope.shape), curved)
+        return value, *chain(self.function, state.point, slope, bend.reshape(len(slope), *slope.shape), curved)
 
     def row_terms(self, state: State, columns: Array, local: Array) -> tuple[Array, Array]:
         """The −2LL (fits, pairs) and its gradient (fits, P, pairs) of centred `columns` in the cells `local`."""
@@ -131,7 +131,7 @@ class NormalBlock:
         rows, cols = self._upper
         spread = (precision[self._upper] - pulled[rows] * pulled[cols]) * self._twice
         slope = np.concatenate([spread, (pulled[:, None] * (-2 * predictors)).reshape(-1, *value.shape)])
-        jacobian = self._function.jacobian(state.point)
+        jacobian = self.function.jacobian(state.point)
         if jacobian.shape[2] == 1:
             return value, jacobian[:, :, 0].T @ slope.swapaxes(0, 1)
         return value, np.einsum("kp...,k...->p...", at_rows(jacobian), slope).swapaxes(0, 1)

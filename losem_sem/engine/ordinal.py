@@ -17,24 +17,27 @@ class OrdinalBlock:
     """Cells of one group. `theta` ends with five moments of the twins' known shifts, for each group."""
 
     def __init__(self, function: Function, observations: Observations, examples: Array, categories: int) -> None:
-        self._function, self._group = function, int(observations.group[examples[0]])
+        self.function, self._group = function, int(observations.group[examples[0]])
         numbers = np.arange(1, categories)[:, None]
         picks = [numbers == level + side for level in observations.traits[examples].T for side in (0, 1)]
         self._finite = np.array([pick.any(axis=0) for pick in picks])
-        self._inputs = np.vstack([observations.covariates[examples].T, observations.inputs[examples].T, *picks])
+        self._offset = np.zeros((2, 1))
+        if observations.offset is not None and observations.inputs.shape[1]:  # each cell has a moderator of its own
+            self._offset = observations.offset[examples].T
+        self.inputs = np.vstack([observations.covariates[examples].T, observations.inputs[examples].T, *picks])
 
     def limits(self, theta: Array) -> tuple[Array, Array]:
         """The point of the free parameters, and the function's outputs there."""
-        point = Function.point(theta, self._inputs)
-        return point, self._function.value(point)
+        point = Function.point(theta, self.inputs)
+        return point, self.function.value(point)
 
     def _terms(self, theta: Array) -> tuple[Array, Array, Array, Array]:
         """The point, and each cell's −2 log probability with its gradient and Hessian in the function's outputs."""
-        size = len(self._function.parameters)
+        size = len(self.function.parameters)
         point, limits = self.limits(theta[:size])
         # Within a window the twins' shifts are two more normal variables, with these means and covariances.
         shifts = theta[size + 5 * self._group :][:5, None]
-        limits[:4] -= shifts[[0, 0, 1, 1]]
+        limits[:4] -= (shifts[:2] + self._offset[..., None])[[0, 0, 1, 1]]
         limits[4] += shifts[3]
         first, second = (1 + shifts[[2, 4]]) ** -0.5
         factor = np.array([first, first, second, second, first * second])
@@ -50,12 +53,12 @@ class OrdinalBlock:
         if empty.any():
             value[empty] = slope[:, empty] = bend[:, :, empty] = 0
         bend = (slope * slope[:, None] / 2 + bend * exact) * counts
-        return (value * counts).sum(axis=0), *chain(self._function, point, slope * counts, bend, curved)
+        return (value * counts).sum(axis=0), *chain(self.function, point, slope * counts, bend, curved)
 
     def cell_scores(self, theta: Array) -> Array:
         point, _, slope, _ = self._terms(theta)
         slope = np.nan_to_num(slope, posinf=0, neginf=0)
-        return np.einsum("kp...,k...->p...", self._function.jacobian(point), slope).transpose(2, 0, 1)
+        return np.einsum("kp...,k...->p...", self.function.jacobian(point), slope).transpose(2, 0, 1)
 
     def scores(self, theta: Array, rows: Array, local: Array) -> Array:
         return self.cell_scores(theta).take(local, axis=-1)
@@ -68,7 +71,8 @@ class Ordinal(KnownGroups):
         levels = np.where(observations.seen, observations.traits + 1, 0).astype(int)
         super().__init__(structure, observations, [levels, observations.covariates, observations.inputs])
         self.work = self.widest * 10
-        shifts = np.empty((0, len(levels))) if observations.offset is None else observations.offset.T
+        offset = None if observations.inputs.shape[1] else observations.offset
+        shifts = np.empty((0, len(levels))) if offset is None else offset.T
         self._features = cross_products(np.vstack([np.ones(len(levels)), shifts]))
         self._members = np.eye(len(structure.table.kins))[observations.group[self._example]].T
 

@@ -41,6 +41,12 @@ class Problem:
         self.starts = Starts(structure, observations)
         self._load(observations)
         self.generic, information = self._generic()
+        self.free, table = len(structure.names), structure.table
+        needed = np.array([p.name not in table.sex_parameters and p.kind != "step" for p in table.parameters])
+        if table.sex and not (null_directions(information[needed][:, needed]) > 1e-6).any():
+            # A group of one sex says nothing of the other's mean, which does no harm to the rest.
+            unknown, filler = self.undetermined(information)
+            self.free, information = self.free - round(float(np.sum(unknown * filler))), information + filler
         if (tangled := null_directions(information)[:, 0] > 1e-6).any():
             names = listing((name for name, bad in zip(structure.names, tangled, strict=True) if bad), 12)
             raise ModelError(
@@ -50,6 +56,21 @@ class Problem:
                 * ({"C", "D"} <= set(dict(structure.table.sources).values()))
             )
         self.space = Space(structure.lower, structure.upper, information[..., 0])
+
+    def undetermined(self, information: Array) -> tuple[Array, Array]:
+        """The combinations of means and slopes of which information per pair (P, P, fits) says nothing.
+
+        They come as the sum of their outer products, and as the information that would hold them still.
+        """
+        own = np.flatnonzero([parameter.location for parameter in self.structure.table.parameters])
+        block = np.nan_to_num(np.moveaxis(information[np.ix_(own, own)], -1, 0), posinf=0, neginf=0)
+        scale = np.maximum(np.sqrt(np.abs(np.einsum("fpp->fp", block))), 0.03 / self.starts.size[own])
+        outer = scale[:, None] * scale[..., None]
+        values, vectors = np.linalg.eigh(block / outer)
+        projector = (vectors * (np.abs(values) < _SINGULAR)[:, None]) @ vectors.swapaxes(1, 2)
+        both = np.zeros((2, *information.shape))
+        both[:, own[:, None], own] = np.moveaxis(np.array([projector / outer, projector * outer]), 1, -1)
+        return both[0], both[1]
 
     def _load(self, observations: Observations) -> None:
         structure, self.observations = self.structure, observations

@@ -8,10 +8,10 @@ from itertools import combinations
 
 import numpy as np
 
-from ..algebra import ONE, ZERO, Poly, Substitution, symbol
+from ..algebra import ONE, Poly, Substitution, symbol
 from ..arrays import Array
 from ..errors import ModelError
-from ..syntax.table import Variable
+from ..syntax.table import Variable, value_of
 from .program import Function
 from .structure import Structure
 
@@ -21,9 +21,9 @@ _NEGLIGIBLE = 1e-4  # the share of a trait's variance below which a source has n
 @dataclass(frozen=True)
 class Quantity:
     """`kind` is variance, share, correlation, mean or prevalence; or label, path, definition or coefficient.
+    A path that enters only squared has its interval from its `square`, a quantity of that kind that no table shows.
 
-    It cannot leave the range from `least` to `most`, nor pass its `ceiling`, and it means nothing where
-    `support` is near zero. Ceilings, such as A + C for A, are quantities of their own kind that no table shows.
+    It cannot leave the range from `least` to `most`, and it means nothing where `support` is near zero.
     """
 
     name: str
@@ -35,7 +35,7 @@ class Quantity:
     least: float = -math.inf
     most: float = math.inf
     support: Poly = ONE
-    ceiling: Poly | None = None
+    square: bool = False
 
     @property
     def component(self) -> bool:
@@ -63,11 +63,11 @@ class Quantities(list[Quantity]):
         """The least and the most of each quantity: (2, quantities, 1)."""
         return np.array([(item.least, item.most) for item in self]).T.reshape(2, -1, 1)
 
-    @cached_property
-    def ceilings(self) -> Array:
-        """The place of each quantity's ceiling, or its own place if it has none."""
-        places = {item.value: place for place, item in enumerate(self) if item.kind == "ceiling"}
-        return np.array([places[item.ceiling] if item.ceiling else place for place, item in enumerate(self)])
+    def from_squares(self, limits: Array) -> Array:
+        """Limits (2, quantities, ...) in which those of each squared path are the roots of its square's."""
+        limits = limits.copy()
+        limits[:, [item.square for item in self]] = np.sqrt(np.maximum(limits[:, self.of_kind("square")], 0))
+        return limits
 
     @np.errstate(all="ignore")
     def values(self, point: Array) -> Array:
@@ -108,6 +108,20 @@ def _nonnegative(structure: Structure) -> dict[str, tuple[bool, bool]]:
     return {source: found[source] for source in "ADCTE" if source in found}
 
 
+def _means(structure: Structure, group: int, variable: Variable) -> Iterator[Quantity]:
+    """A person's mean or prevalences, for each sex that has its own."""
+    table, implied = structure.table, structure.implied[group]
+    for sex, value in structure.sexes.items():
+        mean = structure.typical_mean(implied, variable.name, value)
+        if not table.categories:
+            yield Quantity("mean", "mean", mean, variable.trait, group=sex)
+        as_sex = Substitution({value_of(column): structure.typical(column, value) for column in table.sex_columns})
+        for number in range(1, table.categories):
+            above = (mean - as_sex(implied.threshold(variable.name, number))).apply("pnorm")
+            name = f"prevalence{number if table.categories > 2 else ''}"
+            yield Quantity(name, "prevalence", above, variable.trait, group=sex, least=0, most=1)
+
+
 def _person(
     structure: Structure, group: int, person: list[Variable], signs: dict[str, tuple[bool, bool]]
 ) -> Iterator[Quantity]:
@@ -124,26 +138,14 @@ def _person(
         parts = {source: part(source, variable, variable) for source in signs}
         least = {source: 0.0 if positive else -math.inf for source, (positive, _) in signs.items()}
         most = 1.0 if all(bound == 0 for bound in least.values()) else math.inf
-        familial = [source for source in parts if source != "E"]
-        ceilings = dict.fromkeys(familial if len(familial) > 1 and most == 1 else [], whole - parts.get("E", ZERO))
         if not table.categories:
             for source, value in parts.items():
-                yield Quantity(source, "variance", value, trait, least=least[source], ceiling=ceilings.get(source))
+                yield Quantity(source, "variance", value, trait, least=least[source])
             yield Quantity("total", "variance", whole, trait, least=0.0)
         for source, value in parts.items():
             shares[source, trait] = value.folded(3) / whole if len(parts) > 1 else ONE
-            ceiling = ceilings[source].folded(3) / whole if source in ceilings else None
-            yield Quantity(
-                f"{source}_share", "share", shares[source, trait], trait, "", "", least[source], most, ONE, ceiling
-            )
-        mean = structure.typical_mean(implied, variable.name)
-        if not table.categories:
-            yield Quantity("mean", "mean", mean, trait)
-        for number in range(1, table.categories):
-            above = (mean - implied.threshold(variable.name, number)).apply("pnorm")
-            yield Quantity(
-                f"prevalence{number if table.categories > 2 else ''}", "prevalence", above, trait, least=0, most=1
-            )
+            yield Quantity(f"{source}_share", "share", shares[source, trait], trait, least=least[source], most=most)
+        yield from _means(structure, group, variable)
     for first, second in combinations(person, 2) if sources or not table.whole_pair else ():
         for source in [*signs, "P"]:
             if (spreads := [part(source, v, v) for v in (first, second)]) and all(spreads):
@@ -182,15 +184,19 @@ def _components(structure: Structure) -> Iterator[Quantity]:
     people: dict[object, list[Variable]] = {}
     for variable in table.observed:
         people.setdefault(variable.member or variable.name, []).append(variable)
-    found: dict[tuple[str, str, str], dict[Quantity, list[tuple[int, int]]]] = {}
+    # Results are read where all members have the same value of the moderator, so they need not be told apart.
+    same = Substitution({name: symbol(table.inputs[0]) for name in table.inputs[1:]})
+    found: dict[tuple[str, ...], dict[Quantity, list[tuple[int, int]]]] = {}
     for group in range(len(table.kins)):
         for person in people.values():
             for item in _person(structure, group, person, signs):
-                versions = found.setdefault((item.trait, item.other_trait, item.name), {})
+                item = replace(item, value=same(item.value), support=same(item.support))
+                versions = found.setdefault((item.trait, item.other_trait, item.name, item.group), {})
                 versions.setdefault(item, []).append((group, person[0].member))
     for versions in found.values():
         for item, owners in versions.items():
-            yield replace(item, group=_who(structure, owners) if len(versions) > 1 else "")
+            who = _who(structure, owners) if len(versions) > 1 else ""
+            yield replace(item, group=", ".join(filter(None, [who, item.group])))
 
 
 def _who(structure: Structure, owners: list[tuple[int, int]]) -> str:
@@ -225,15 +231,18 @@ def _labels(structure: Structure) -> Iterator[Quantity]:
         least, most = (parameter.lower, parameter.upper) if parameter else (-math.inf, math.inf)
         if value.number is None:
             kind = "path" if name in flipped | squared else "label"
-            yield Quantity(name, kind, value, least=max(least, 0) if name in squared else least, most=most)
+            least = max(least, 0) if name in squared else least
+            yield Quantity(name, kind, value, least=least, most=most, square=name in squared)
+            if name in squared:
+                yield Quantity(f"{name}^2", "square", value * value, least=least**2, most=most**2)
     resolve = Substitution(labels)
-    yield from (Quantity(name, "definition", resolve(value)) for name, value in table.definitions)
+    for name, value in table.definitions:
+        most = 1.0 if table.saturated else math.inf
+        yield Quantity(name, "definition", resolve(value), least=-most, most=most)
     if table.inputs:
         yield from (Quantity(p.name, "coefficient", symbol(p.name)) for p in table.parameters if p.kind != "step")
 
 
 @lru_cache(maxsize=64)
 def quantities(structure: Structure) -> Quantities:
-    components = list(_components(structure))
-    ceilings = dict.fromkeys(item.ceiling for item in components if item.ceiling)
-    return Quantities(structure, [*components, *_labels(structure), *(Quantity("", "ceiling", c) for c in ceilings)])
+    return Quantities(structure, [*_components(structure), *_labels(structure)])

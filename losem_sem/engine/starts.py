@@ -130,13 +130,15 @@ class Starts:
         return theta if self._table.categories else np.clip(self.shifted(theta, None), lower, upper)
 
     def shifted(self, theta: Array, shift: Array | None) -> Array:
-        """`theta` with its intercepts moved so that the means change by `shift` (groups × variables, fits), as far as
-        the model lets them. Without a shift, the means move to the sample's."""
-        structure = self._structure
-        movable = np.flatnonzero([p.kind == "mean" and not p.order for p in self._table.parameters])
+        """`theta` with its intercepts moved so that the means change by `shift` (sexes × groups × variables, fits),
+        as far as the model lets them. Without a shift, the means move to the sample's."""
+        structure, by_sex = self._structure, self._table.sex_parameters if shift is not None else ()
+        movable = np.flatnonzero(
+            [(p.kind in ("mean", "threshold") and not p.order) or p.name in by_sex for p in self._table.parameters]
+        )
         if not movable.size:
             return theta
-        function, groups = structure.intercepts, len(self._table.kins)
+        function, groups = structure.intercepts, len(self._table.kins) * len(structure.sexes)
         spreads = np.array([self._spread[name] for name in structure.observed] * groups)[:, None]
         inputs = np.append(self._observations.centres, np.zeros(len(self._table.inputs)))
         point = Function.point(np.nan_to_num(theta), inputs[:, None])[:, 0]

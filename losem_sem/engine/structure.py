@@ -6,8 +6,8 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from ..algebra import ZERO, Poly, Substitution, monomials, symbol, total
-from ..syntax.table import PairTable
+from ..algebra import ZERO, Poly, Substitution, constant, monomials, symbol, total
+from ..syntax.table import PairTable, Variable, value_of
 from .implied import Implied
 from .program import Function
 from .signs import reflections
@@ -59,10 +59,21 @@ class Structure:
         slopes = [group.mean(name, covariate.name) for covariate in self.table.covariates]
         return [self.typical_mean(group, name) - symbol(f"\1centre {name}"), *slopes]
 
-    def typical_mean(self, group: Implied, name: str) -> Poly:
-        """A variable's mean where each covariate is at its own mean."""
-        covariates = (covariate.name for covariate in self.table.covariates)
-        return group.mean(name) + total(group.mean(name, c) * symbol(f"\1centre {c}") for c in covariates)
+    def typical(self, covariate: Variable, sex: float | None = None) -> Poly:
+        """A covariate's mean, which is the same for all members; or for sex, the value given."""
+        if sex is not None and covariate in self.table.sex_columns:
+            return constant(sex)
+        first = next(c for c in self.table.covariates if (c.trait, c.level) == (covariate.trait, covariate.level))
+        return symbol(f"\1centre {first.name}")
+
+    def typical_mean(self, group: Implied, name: str, sex: float | None = None) -> Poly:
+        """A variable's mean where each covariate is `typical`."""
+        return group.mean(name) + total(group.mean(name, c.name) * self.typical(c, sex) for c in self.table.covariates)
+
+    @property
+    def sexes(self) -> dict[str, float | None]:
+        """The name and value of each sex that has its own mean, or one blank entry."""
+        return dict(zip(sex.names, sex.values, strict=True)) if (sex := self.table.sex) else {"": None}
 
     def function(self, outputs: list[Poly], inputs: list[str]) -> Function:
         return Function([self._stretch(self._in_squares(output)) for output in outputs], self.names, inputs)
@@ -80,9 +91,18 @@ class Structure:
 
     @cached_property
     def intercepts(self) -> Function:
-        """The centred mean of every variable in every group."""
-        step = len(self.table.covariates) + 1
-        return self.function([mean for group in self._means for mean in group[::step]], self.inputs)
+        """The centred mean of each of the `sexes`, for every variable in every group.
+
+        A liability's is measured from its first threshold.
+        """
+        means = [
+            self.typical_mean(group, name, sex)
+            - (group.threshold(name, 1) if self.table.categories else symbol(f"\1centre {name}"))
+            for sex in self.sexes.values()
+            for group in self.implied
+            for name in self.observed
+        ]
+        return self.function(means, self.inputs)
 
     @cached_property
     def spread_moments(self) -> list[Function]:
@@ -117,7 +137,7 @@ class Structure:
         lower limit and whether it is the upper.
         """
         numbers = range(1, self.table.categories)
-        covariates = [f"\1value {covariate.name}" for covariate in self.table.covariates]
+        covariates = [value_of(covariate) for covariate in self.table.covariates]
         picks = {(name, side): [f"\1{side} {name} {n}" for n in numbers] for name in self.observed for side in "<>"}
         functions = []
         first, second = self.observed

@@ -42,6 +42,15 @@ class Weights:
     def squared(self) -> "Weights":
         return replace(self, table=self.table**2, scale=self.scale**2)
 
+    def at_nodes(self) -> Array:
+        """How much of all pairs goes to each node."""
+        columns = zip(self.node.T, self.share.T, strict=True)
+        return np.sum([np.bincount(node, share * self.scale, len(self.table)) for node, share in columns], axis=0)
+
+    def total(self) -> Array:
+        """The sum of the weights in each fit."""
+        return self.at_nodes() @ self.table
+
     def shuffled(self, order: Array) -> "Weights":
         """The weights when pair i has the moderator, and with it the sampling weight, of pair `order[i]`."""
         return Weights(self.node.take(order, axis=0), self.share.take(order, axis=0), self.table, self.scale[order])

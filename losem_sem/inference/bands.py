@@ -1,69 +1,155 @@
 """Inference about a whole curve without refits, from the covariance of its estimates across targets."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
 from ..arrays import Array, chunks
-from .fits import Fits
+from .errors import Errors
+from .intervals import centres
 from .liability_scale import steadied
 
 _DRAWS = 4_999
 
 
-def across_targets(fits: Fits, wanted: Array) -> Iterator[tuple[int, Array]]:
-    """The number and covariance (targets, targets) of each wanted quantity, from the pairs' influence values."""
-    numbers, gradients = np.flatnonzero(wanted), fits.gradients(fits.covariance.theta)
-    for piece in chunks(len(numbers), 40_000_000 // fits.columns**2):
-        total = np.zeros((piece.stop - piece.start, fits.columns, fits.columns))
-        for influence in fits.influences(gradients[numbers[piece]]):
-            influence = np.ascontiguousarray(influence.swapaxes(0, 1))
+def thinned(count: int, most: int) -> Array:
+    """Up to `most` of so many columns. A curve is smooth, so the others add nothing."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def _correlations(errors: Errors, maps: Array, columns: Array) -> Iterator[Array]:
+    """For each set of `maps` (sets, parts, P, all columns), the correlations of its parts across these columns."""
+    size = maps.shape[1] * len(columns)
+    for piece in chunks(len(maps), 20_000_000 // size**2):
+        total = np.zeros((piece.stop - piece.start, size, size))
+        for influence in errors.influences(maps[piece].reshape(-1, *maps.shape[2:]), columns):
+            influence = np.ascontiguousarray(influence.swapaxes(0, 1)).reshape(len(total), size, -1)
             total += influence @ influence.swapaxes(1, 2)
-        blind = np.flatnonzero(fits.covariance.blind)
-        total[:, blind, blind] = np.nan_to_num(fits.estimates.spread[numbers[piece]][:, blind] ** 2)
-        yield from zip(numbers[piece].tolist(), total, strict=True)
+        for matrix in total:
+            scale = np.sqrt(matrix.diagonal()) + 1e-150
+            matrix = matrix / np.outer(scale, scale)
+            np.fill_diagonal(matrix, 1)
+            yield matrix
 
 
-def error_curves(fits: Fits, wanted: Array, seed: int) -> Iterator[tuple[int, Array, Array, Array]]:
-    """For each wanted quantity: the targets where it varies, its standard errors, and errors (draws, targets) in
-    units of those. The errors are what random multipliers on the influence values give."""
-    for number, matrix in across_targets(fits, wanted):
-        usable = np.flatnonzero(np.isfinite(fits.estimates.spread[number]) & (matrix.diagonal() > 0))
-        if usable.size:
-            se = np.sqrt(matrix.diagonal()[usable])
-            values, vectors = np.linalg.eigh(matrix[np.ix_(usable, usable)] / np.outer(se, se))
-            large = values > 1e-7
-            noise = np.random.default_rng(seed).standard_normal((int(large.sum()), _DRAWS))
-            vectors = vectors[:, large][:, ::-1]
-            vectors = vectors * np.sign(np.linspace(1, 2, len(usable)) @ vectors)
-            errors = noise.T @ (vectors * np.sqrt(values[large][::-1])).T
-            if fits.cluster is not None:  # the standard errors are then uncertain too
-                degrees = np.clip(fits.covariance.clusters[usable] - 1, 1, 1e9)
-                wobble = np.random.default_rng(seed + 1).standard_normal((_DRAWS, 1))
-                errors /= np.maximum(1 - 2 / 9 / degrees + wobble * np.sqrt(2 / 9 / degrees), 0.05) ** 1.5
-            yield number, usable, se, errors
+def _draws(correlation: Array, degrees: Array | float, seed: int) -> Array:
+    """Errors (draws, variables) with these correlations, in units of spreads with these degrees of freedom."""
+    values, vectors = np.linalg.eigh(correlation)
+    random = np.random.default_rng(seed)
+    # The symmetric root does not depend on the signs or the order of the eigenvectors.
+    errors = random.standard_normal((_DRAWS, len(values))) @ (vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T)
+    wobble = 1 - 2 / 9 / degrees + random.standard_normal((_DRAWS, 1)) * np.sqrt(2 / 9 / degrees)
+    return errors / np.maximum(wobble, 0.05) ** 1.5
 
 
-def band_widths(fits: Fits, wanted: Array, level: float, seed: int) -> Array:
-    """How many standard errors each quantity's band must reach to cover its whole curve."""
-    widths = np.full(len(wanted), np.nan)
-    for number, _, _, errors in error_curves(fits, wanted, seed):
-        widths[number] = np.quantile(np.abs(errors).max(axis=1), level)
+def band_widths(errors: Errors, wanted: Array, level: float, seed: int) -> Array:
+    """How many spreads each quantity's band must reach to cover its whole curve, if the spreads were known."""
+    widths, columns = np.full(len(wanted), np.nan), thinned(errors.fits.columns, 67)
+    matrices = _correlations(errors, errors.maps[0, wanted][:, None], columns)
+    for number, matrix in zip(np.flatnonzero(wanted), matrices, strict=True):
+        usable = np.isfinite(errors.value[number, columns]) | np.isnan(errors.value[number, columns]).all()
+        widths[number] = np.quantile(np.abs(_draws(matrix[np.ix_(usable, usable)], np.inf, seed)).max(axis=1), level)
     return widths
 
 
-def shape_tests(fits: Fits, wanted: Array, centres: Array, seed: int) -> Iterator[tuple[int, int, float, float]]:
+@dataclass(frozen=True)
+class Sampling:
+    """One quantity at some `columns`: its `curve`, and the `errors` (draws, columns) that such a curve has.
+
+    `covariance` is theirs, and says all unless they are `cut` by a bound. Each one's scale has its `degrees`.
+    """
+
+    number: int
+    columns: Array
+    curve: Array
+    errors: Array
+    covariance: Array
+    cut: bool
+    degrees: Array
+
+
+def sampling(errors: Errors, wanted: Array, columns: Array, seed: int) -> Iterator[Sampling]:
+    """The errors of each wanted curve, with its partner held within its bound as it is in the estimates.
+
+    As in a permutation test, the partner lies everywhere as far from its bound as it does in the pooled fit. So
+    where C is at zero, A has nearly the precision that it has in the AE model.
+    """
+    assert errors.pooled is not None
+    pooled, partners, centre = errors.pooled, errors.partner, centres(errors)[0]
+    spreads = np.nan_to_num(errors.spreads[..., columns])
+    all_degrees = np.broadcast_to(errors.degrees, centre.shape)[:, columns]
+    maps = np.stack([errors.maps[1], errors.maps[0, partners]], axis=1)[wanted]
+    # With several traits a bound can hold that is not the partner's, so that one is lifted.
+    centre = centre + (errors.beyond - errors.slope * errors.beyond[partners]) * (errors.weights is errors.fits.weights)
+    level, known = (
+        np.nan_to_num(errors.from_pooled(v, 0.0))[:, 0] for v in (pooled.value + pooled.beyond, pooled.robust[0])
+    )
+    for number, matrix in zip(np.flatnonzero(wanted).tolist(), _correlations(errors, maps, columns), strict=True):
+        partner, usable = partners[number], np.isfinite(centre[number, columns]) & (spreads[0, number] > 0)
+        if not usable.any():
+            continue
+        both, size, slope = np.tile(usable, 2), int(usable.sum()), errors.slope[number, columns][usable]
+        scale = np.concatenate([spreads[1, number], spreads[0, partner] + 1e-300])[both]
+        matrix, degrees = matrix[np.ix_(both, both)], all_degrees[number, usable]
+        mixing = np.hstack([np.eye(size), np.diag(slope)]) * scale
+        covariance = mixing @ matrix @ mixing.T
+        # The pooled estimate is given, so its own variance is no part of the errors around it.
+        shared = np.concatenate([np.zeros(size), np.minimum(known[partner] / scale[size:], 0.9)]) * (partner >= 0)
+        drawn = _draws(matrix - np.outer(shared, shared), np.tile(degrees, 2), seed) * scale
+        moved = np.maximum(level[partner] + drawn[:, size:], 0) - max(level[partner], 0)
+        cut = bool(slope.any() and np.mean(level[partner] + drawn[:, size:] < 0) > 0.005)
+        drawn = drawn[:, :size] + slope * moved
+        covariance = np.cov(drawn.T).reshape(size, size) if cut else covariance
+        yield Sampling(number, columns[usable], centre[number, columns][usable], drawn, covariance, cut, degrees)
+
+
+def steady_scale(errors: Errors, number: int, curve: Array) -> tuple[Array, Array]:
+    """A curve on a scale on which its spread does not follow its level, and that scale's slope."""
+    if errors.fits.unique_share[number]:
+        return steadied(curve)
+    if errors.fits.positive[number] and (curve > 0).all():
+        return np.log(curve), 1 / curve
+    return curve, np.ones(len(curve))
+
+
+def shape_tests(errors: Errors, wanted: Array, places: Array, seed: int) -> Iterator[tuple[int, int, float, float]]:
     """For each quantity and degree (0 or 1): the mean squared standardised distance from such a line, and its p.
 
-    `centres` are the weighted means of the moderator, at which smoothing leaves a straight line's values.
+    `places` are the weighted means of the moderator, at which smoothing leaves a straight line's values.
     """
-    for number, usable, se, errors in error_curves(fits, wanted, seed):
-        place = (centres[usable] - centres[usable].mean()) / (centres[usable].std() or 1)
-        for degree in range(min(2, len(usable) - 1)):
-            value, slope = fits.estimates.value[number, usable], np.ones(1)
-            if fits.unique_liability[number] and not degree:  # a flat curve is flat on any scale
-                value, slope = steadied(value)
-            curves = np.vstack([value / (se * slope), errors])
-            basis = np.linalg.qr(np.vander(place, degree + 1) / (se * slope)[:, None])[0]
+    for found in sampling(errors, wanted, thinned(errors.fits.columns, 26), seed):
+        place = (places[found.columns] - places[found.columns].mean()) / (places[found.columns].std() or 1)
+        se = (
+            np.quantile(np.abs(found.errors), 0.95, axis=0) / 1.96
+            + 1e-6 * errors.spreads[0, found.number, found.columns]
+        )
+        steady, slope = steady_scale(errors, found.number, found.curve)
+        for degree in range(min(2, len(place) - 1)):
+            # The line is straight on the quantity's own scale, and the distance from it is taken on the steady one.
+            design, line = np.vander(place, degree + 1), np.full(len(place), np.median(found.curve))
+            for _ in range(1 + 2 * degree):
+                straight, along = steady_scale(errors, found.number, line)
+                tangents, away = design * (along / slope / se)[:, None], (steady - straight) / slope / se
+                line = line + design @ np.linalg.lstsq(tangents, away)[0]
+                line = np.maximum(line, found.curve / 10) if (slope != 1).any() else line
+            curves, basis = np.vstack([away, found.errors / se]), np.linalg.qr(tangents)[0]
             distances = ((curves - curves @ basis @ basis.T) ** 2).mean(axis=1)
-            yield number, degree, float(distances[0]), float(np.mean(distances >= distances[0]))
+            yield found.number, degree, float(distances[0]), float(np.mean(distances >= distances[0] - 1e-9))
+
+
+def difference(
+    errors: Errors, found: Sampling, ends: tuple[int, int], level: float
+) -> tuple[float, float, float, float]:
+    """The change between two columns: its size, its standard error, half its interval, and its p."""
+    if not np.isin(ends, found.columns).all():
+        return np.nan, np.nan, np.nan, np.nan
+    i, j = np.searchsorted(found.columns, ends)
+    change, matrix = found.curve[j] - found.curve[i], found.covariance
+    se = np.sqrt(max(matrix[i, i] + matrix[j, j] - 2 * matrix[i, j], 0))
+    if not found.cut:
+        degrees = found.degrees[[i, j]].min()
+        return change, se, stdtrit(degrees, 0.5 + level / 2) * se, 2 * stdtr(degrees, -abs(change) / (se + 1e-300))
+    drawn, tiny = np.abs(found.errors[:, j] - found.errors[:, i]), 1e-6 * errors.spreads[0, found.number, ends[0]]
+    return change, se, np.quantile(drawn, level), (1 + np.sum(drawn >= abs(change) - tiny)) / (1 + len(drawn))

@@ -15,6 +15,7 @@ from ..engine.problem import Problem, null_directions
 from ..engine.solver import Solution
 from ..engine.weights import Weights
 from ..syntax.moderation import by_source
+from .hypotheses import information
 
 _MANY_CLUSTERS = 5_000
 _TURNING = 0.005  # of a path's natural size
@@ -25,12 +26,15 @@ class Covariance:
     """`usual` holds at the estimates; `lifted` and its `bread` hold at `theta`, which differs only `on_boundary`.
 
     `clusters` is each fit's effective number of clusters, and infinite without them. A fit is `blind` if it is a
-    mixture whose classes coincide.
+    mixture whose classes coincide, and `doubt` is what that adds. `unknown` spans the combinations of means and
+    slopes that a fit's pairs do not determine.
     """
 
     usual: Array
     lifted: Array
     bread: Array
+    doubt: Array
+    unknown: Array
     theta: Array
     on_boundary: Array
     identified: Array
@@ -66,6 +70,11 @@ def _inverted(hessian: Array) -> tuple[Array, Array]:
 def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
     likelihood, quiet = problem.likelihood, _genetic_at_zero(problem, theta)
     held, full = problem.space.at_bound(theta) | quiet, likelihood.evaluate(theta, totals, 1.0)[2]
+    unknown = filler = np.zeros(full.shape)
+    if problem.structure.table.covariates:  # one of which may be constant among these pairs
+        mass = likelihood.mass(totals)
+        unknown, filler = problem.undetermined(full / mass)
+        full = full + (filler := filler * mass)
     hessian = full * ~(held[:, None] | held)
     diagonal(hessian)[...] += held
     usual, weak = _inverted(hessian)
@@ -92,15 +101,15 @@ def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
         turning |= short
     on_boundary |= turning
     if not on_boundary.any():
-        return usual, usual, doubt, theta, on_boundary, identified, blind
-    lifted, weak = _inverted(likelihood.evaluate(nudged, totals, float(not likelihood.expected), curved=False)[2])
+        return usual, usual, doubt, unknown, theta, on_boundary, identified, blind
+    lifted, weak = _inverted(information(problem, nudged, totals) + filler)
     if (weak := weak & ~blind).any():
         generic = np.repeat(problem.generic, weak.sum(), axis=1)
-        information = likelihood.evaluate(generic, totals[..., weak], 0.0, curved=False)[2]
-        identified[weak] = ~(null_directions(information) > 1e-6).any(axis=0)
+        expected = likelihood.evaluate(generic, totals[..., weak], 0.0, curved=False)[2]
+        identified[weak] = ~(null_directions(expected + filler[..., weak]) > 1e-6).any(axis=0)
     usual = np.where(turning, np.nan, usual)
     bread, beside = np.where(on_boundary & ~blind, lifted, usual), np.where(on_boundary, nudged, theta)
-    return usual, bread, doubt, beside, on_boundary, identified, blind
+    return usual, bread, doubt, unknown, beside, on_boundary, identified, blind
 
 
 @np.errstate(all="ignore")
@@ -113,19 +122,28 @@ def covariance(
     for fits in chunks(weights.fits, problem.batch):
         totals = problem.totals if weights is problem.weights else problem.likelihood.totals(weights[fits])
         parts.append(_breads(problem, totals, theta[:, fits]))
-    usual, bread, doubt, beside, *flags = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
-    on_boundary, identified, blind = flags
-    clusters = np.full(weights.fits, np.inf)
-    if not robust:
-        return Covariance(2 * usual, 2 * bread + doubt, bread, beside, on_boundary, identified, blind, clusters)
-    # The scores just off a bound are those on it, but for the vanishing ones, so one meat serves both.
-    meat = problem.likelihood.meat(beside, weights, cluster)
-    if cluster is not None and cluster.max() < _MANY_CLUSTERS:
-        sizes = weights.sums(np.ones((len(cluster), 1)).__getitem__, cluster, int(cluster.max()) + 1)[0]
-        clusters = sizes.sum(axis=0) ** 2 / (sizes**2).sum(axis=0)
-        # Residuals from a few clusters are too small, and from one or two say nothing.
-        correction = np.where(clusters > 2.5, np.sqrt(clusters / (clusters - 1)), np.nan)
-        usual, bread = usual * correction, bread * correction
-    return Covariance(
-        sandwich(usual, meat), sandwich(bread, meat) + doubt, bread, beside, on_boundary, identified, blind, clusters
-    )
+    joined = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+    usual, bread, doubt, unknown, beside, on_boundary, identified, blind = joined
+    clusters = np.full(weights.fits, np.inf) if cluster is None else effective_clusters(weights, cluster)
+    if robust:
+        # The scores just off a bound are those on it, but for the vanishing ones, so one meat serves both.
+        meat = problem.likelihood.meat(beside, weights, cluster) * for_few(clusters)
+        usual, lifted = sandwich(usual, meat), sandwich(bread, meat)
+    else:
+        usual, lifted = 2 * usual, 2 * bread
+    return Covariance(usual, lifted + doubt, bread, doubt, unknown, beside, on_boundary, identified, blind, clusters)
+
+
+@np.errstate(all="ignore")
+def effective_clusters(weights: Weights, cluster: Array) -> Array:
+    """(Σw)² / Σw² over the clusters' weights in each fit."""
+    if cluster.max() >= _MANY_CLUSTERS:
+        return np.full(weights.fits, np.inf)
+    sizes = weights.sums(np.ones((len(cluster), 1)).__getitem__, cluster, int(cluster.max()) + 1)[0]
+    return sizes.sum(axis=0) ** 2 / (sizes**2).sum(axis=0)
+
+
+@np.errstate(all="ignore")
+def for_few(clusters: Array) -> Array:
+    """The factor on the meat: residuals from a few clusters are too small, and from one or two say nothing."""
+    return np.where(clusters > 2.5, 1 / (1 - 1 / clusters), np.nan)

@@ -1,20 +1,18 @@
 """A solved batch, and the estimates and standard errors of its quantities."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
 
-from ..arrays import Array
+from ..arrays import Array, chunks
 from ..engine.linalg import product
 from ..engine.problem import Problem
 from ..engine.quantities import Quantities, quantities
 from ..engine.solver import Solution
 from ..engine.weights import Weights
-from .covariance import Covariance, covariance
-from .liability_scale import moved
+from .covariance import Covariance, covariance, for_few
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,8 @@ class Fits:
     """Fits to each column of `weights`. Results have a column for each fit, or for each of a parametric fit's `sites`.
 
     `restore` adds a main effect that was taken out back to the parameters (P, ..., columns), and `widening` is
-    what estimating it adds to the standard error of a mean. No `spread` is less than its `floor`.
+    what estimating it adds to the standard error of each trait's mean. No `spread` is less than its `floor`.
+    `fewest` counts each fit's effective pairs of the rarest kind, and `sparse` says where those are too few.
     """
 
     problem: Problem
@@ -41,8 +40,10 @@ class Fits:
     robust: bool = True
     sites: Array = field(default_factory=lambda: np.empty((0, 1)))
     restore: Callable[[Array], Array] | None = None
-    widening: Array | float = 1.0
-    floor: Array | None = None
+    widening: Mapping[str, Array] = field(default_factory=dict)
+    floor: Array | float = 0.0
+    fewest: Array | float = np.inf
+    sparse: Array = field(default_factory=lambda: np.zeros(1, dtype=bool))
 
     @property
     def quantities(self) -> Quantities:
@@ -51,6 +52,11 @@ class Fits:
     @property
     def columns(self) -> int:
         return self.weights.fits * self.sites.shape[1]
+
+    @property
+    def units(self) -> int:
+        """How many independent pairs or clusters there are."""
+        return len(self.weights.scale) if self.cluster is None else int(self.cluster.max()) + 1
 
     @cached_property
     def covariance(self) -> Covariance:
@@ -79,86 +85,92 @@ class Fits:
         return np.array([item.kind == "mean" or bool(item.value.symbols & names) for item in self.quantities])
 
     @cached_property
-    def unique_liability(self) -> Array:
-        """Which quantities are E's share of an ordinal trait's liability."""
-        named = np.array([item.kind == "share" and item.name == "E_share" for item in self.quantities])
-        return named & bool(self.problem.structure.table.categories)
+    def positive(self) -> Array:
+        """Which quantities are variances that are never near zero, and whose errors grow with them."""
+        return np.array([item.kind == "variance" and item.name in ("E", "total") for item in self.quantities])
+
+    @cached_property
+    def unique_share(self) -> Array:
+        """Which quantities are E's share."""
+        return np.array([item.kind == "share" and item.name == "E_share" for item in self.quantities])
 
     @np.errstate(all="ignore")
     def gradients(self, theta: Array) -> Array:
         """The gradients of the quantities, times any widening: (quantities, P, columns)."""
-        gradients = self.quantities.function.jacobian(self.point(theta))[..., 0]
+        items = self.quantities
+        gradients = items.function.jacobian(self.point(theta))[..., 0]
+        gradients = np.array(np.broadcast_to(gradients, (*gradients.shape[:2], self.columns)))
         if self.restore:
-            means = self.quantities.of_kind("mean")
-            if means.any() and not (function := self.quantities.subset(means).function).linear:
+            means = items.of_kind("mean")
+            if means.any() and not (function := items.subset(means).function).linear:
                 gradients[means] = function.jacobian(self.point(theta, restored=False))[..., 0]
-            gradients[self.locations] *= self.widening
+            widest = np.max(list(self.widening.values()), axis=0)
+            for place in np.flatnonzero(self.locations & ~items.of_kind("coefficient")):
+                gradients[place] *= self.widening.get(items[place].trait, widest)
         return gradients
 
     @cached_property
+    def lifted_gradients(self) -> Array:
+        return self.gradients(self.covariance.theta)
+
+    @cached_property
     def estimates(self) -> Estimates:
-        found, theta = self.covariance, self.solution.theta
-        value = np.where(self.usable, self.quantities.values(self.point(theta))[..., 0], np.nan)
-        gradients = self.gradients(found.theta)
-        se = spread = _standard_errors(gradients, found.lifted)
+        items, found, theta = self.quantities, self.covariance, self.solution.theta
+        value, gradients = items.values(self.point(theta))[..., 0], self.lifted_gradients
+        if self.restore and (own := items.of_kind("coefficient")).any():  # these belong to no one target
+            value[own] = items.values(self.point(theta, restored=False))[own, :, 0]
+        known = self.usable
+        if found.unknown.any():
+            size = np.abs(np.nan_to_num(gradients) * self.problem.starts.size[:, None]).sum(axis=1)
+            known = known & ~(standard_errors(gradients, found.unknown) > 1e-5 * size)
+        value = np.where(known, value, np.nan)
+        se = spread = standard_errors(gradients, found.lifted)
         if found.on_boundary.any():
-            usual = _standard_errors(
-                np.where(self.problem.space.at_bound(theta), 0, self.gradients(theta)), found.usual
-            )
+            usual = standard_errors(np.where(self.problem.space.at_bound(theta), 0, self.gradients(theta)), found.usual)
             with np.errstate(all="ignore"):
-                # A path at zero has no slope to go by, so its interval is the root of the interval of its square.
-                beside = np.abs(self.quantities.function.value(self.point(found.theta))[..., 0])
-                at_zero = self.quantities.of_kind("path", "coefficient")[:, None] & (np.abs(value) < beside / 2)
+                # A path at zero has no slope to go by, so its error is the root of the error of its square.
+                beside = np.abs(items.function.value(self.point(found.theta))[..., 0])
+                at_zero = items.of_kind("path", "coefficient")[:, None] & (np.abs(value) < beside / 2)
                 spread = np.where(at_zero & found.on_boundary, np.minimum(spread, np.sqrt(beside * spread)), spread)
-                at_edge = np.abs(self.quantities.limits - value).min(axis=0) < spread / 100
+                at_edge = np.abs(items.limits - value).min(axis=0) < spread / 100
                 se = np.where(
                     np.isfinite(usual) & (usual > spread / 100) & ~(at_edge & (usual < spread / 10)), usual, spread
                 )
-        if self.floor is not None:
-            se, spread = np.where(se < 0.1 * self.floor, self.floor, se), np.maximum(spread, self.floor)
-        se = np.minimum(se, np.diff(self.quantities.limits, axis=0)[0] / 2)  # nothing varies more than its range allows
+        se, spread = np.where(se < 0.1 * self.floor, self.floor, se), np.maximum(spread, self.floor)
+        se = np.minimum(se, np.diff(items.limits, axis=0)[0] / 2)  # nothing varies more than its range allows
         return Estimates(value, *(np.where(np.isnan(value), np.nan, errors) for errors in (se, spread)))
 
-    def for_clusters(self, critical: Array | float) -> Array | float:
-        """A normal critical value as Student's, on the effective number of clusters."""
-        return (
-            critical if self.cluster is None else stdtrit(np.clip(self.covariance.clusters - 1, 1, 1e9), ndtr(critical))
-        )
+    @np.errstate(all="ignore")
+    def _derivative(self, weights: Weights, order: int) -> Array:
+        problem, theta, parts = self.problem, self.covariance.theta, []
+        for fits in chunks(weights.fits, problem.batch):
+            totals = problem.likelihood.totals(weights[fits])
+            parts.append(problem.likelihood.evaluate(theta[:, fits], totals, 0.0, curved=False)[order])
+        return np.concatenate(parts, axis=-1)
 
-    def intervals(self, critical: Array | float) -> tuple[Array, Array]:
-        """Wald intervals within each quantity's range, on a scale on which it is nearly normal."""
-        items, value, critical = self.quantities, self.estimates.value, self.for_clusters(critical)
-        half = self.estimates.spread * critical
-        least, most = items.limits
-        positive = np.array([item.kind == "variance" and item.name in ("E", "total") for item in items])[:, None]
-        correlation = items.of_kind("correlation")[:, None] & (np.abs(value) < 0.95)
-        prevalence = items.of_kind("prevalence")[:, None]
-        bounds = []
-        with np.errstate(all="ignore"):
-            for step in (-half, half):
-                bound = np.where(positive & (half < 2 * value), value * np.exp(step / value), value + step)
-                if correlation.any():
-                    bound = np.where(correlation, np.tanh(np.arctanh(value) + step / (1 - value**2)), bound)
-                if prevalence.any():
-                    slope = np.exp(-(ndtri(value) ** 2) / 2) / np.sqrt(2 * np.pi)
-                    bound = np.where(prevalence, ndtr(ndtri(value) + step / slope), bound)
-                if self.unique_liability.any():
-                    bound = np.where(self.unique_liability[:, None], moved(value, step), bound)
-                bounds.append(np.clip(bound, np.fmin(least, value), np.fmax(most, value)))
-        # With the bound lifted, A could rise by making C negative. It cannot, so A stays below A + C.
-        reach = np.take(value, items.ceilings, axis=0) + (self.estimates.spread[items.ceilings] * critical)
-        return bounds[0], np.where(
-            items.ceilings[:, None] == np.arange(len(items))[:, None], bounds[1], np.fmin(bounds[1], reach)
-        )
+    def gradient(self, weights: Weights) -> Array:
+        """The gradient of −2LL at the estimates, under other weights of the same shape."""
+        return self._derivative(weights, 1)
 
-    def influences(self, maps: Array) -> Iterator[Array]:
-        """Each independent unit's influence on linear `maps` (outputs, P, columns) of the estimates, some units at
-        a time: (columns, outputs, units). Their cross-products are covariances, between columns too."""
+    def information(self, weights: Weights) -> Array:
+        """The same for its expected Hessian."""
+        return self._derivative(weights, 2)
+
+    @np.errstate(all="ignore")
+    def meat(self, weights: Weights) -> Array:
+        found = self.covariance
+        return self.problem.likelihood.meat(found.theta, weights, self.cluster) * for_few(found.clusters)
+
+    def influences(self, maps: Array, weights: Weights, columns: Array | slice) -> Iterator[Array]:
+        """Each independent unit's influence on linear `maps` (outputs, P, all columns) of the estimates, some units
+        at a time: (columns, outputs, units). Their cross-products are covariances, between columns too."""
         found = self.covariance
         with np.errstate(all="ignore"):
             maps = np.nan_to_num(np.moveaxis(product(maps, found.bread), -1, 0), posinf=0, neginf=0)
-            maps *= self.usable[:, None, None]
-            for scores in self.problem.likelihood.weighted_scores(found.theta, self.weights, self.cluster):
+            maps = (maps * self.usable[:, None, None])[columns]
+            for scores in self.problem.likelihood.weighted_scores(
+                found.theta[:, columns], weights[columns], self.cluster
+            ):
                 yield maps @ np.nan_to_num(scores)
 
     def refit(self, replicates: Sequence[Weights]) -> Solution:
@@ -173,9 +185,5 @@ class Fits:
 
 
 @np.errstate(all="ignore")
-def _standard_errors(gradients: Array, covariances: Array) -> Array:
+def standard_errors(gradients: Array, covariances: Array) -> Array:
     return np.sqrt(np.maximum((product(gradients, covariances) * gradients).sum(axis=1), 0))
-
-
-def critical_value(level: float) -> float:
-    return float(ndtri(0.5 + level / 2))

@@ -1,11 +1,19 @@
-"""Likelihood-ratio and Wald tests, and the usual indices of fit."""
+"""Likelihood-ratio tests that hold without normality, and with sampling weights or clusters.
+
+Under the hypothesis the ratio is a sum of χ² variables whose weights compare the variance of the scores with the
+information (Satorra & Bentler, 1994). Both are taken at the restricted estimates, so no weight is negative.
+"""
 
 import math
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+from scipy.special import chdtrc
 
 from ..arrays import Array
+from ..engine.problem import Problem
+
+_NONE = 1e-10  # an eigenvalue of the scaled information that counts as zero
+TEST_COLUMNS = ["chi2", "df", "p_value", "chi2_normal", "p_value_normal"]
 
 
 def chi2_p(statistic: float, df: float) -> float:
@@ -28,46 +36,54 @@ def boundary_p(statistic: float, traits: int) -> float:
     return float(np.mean(chdtrc(traits * (traits + 1) / 2, statistic / np.maximum(shares, 1e-100))))
 
 
-def wald(values: Array, covariance: Array, clusters: float = math.inf) -> tuple[float, int, float]:
-    """The statistic that these estimates are all zero, its df and its p. With clusters it is Hotelling's."""
-    scale, df = np.sqrt(covariance.diagonal()), len(values)
-    if not (
-        df and np.isfinite(values).all() and np.isfinite(covariance).all() and (scale > 0).all() and clusters > df + 3
-    ):
-        return math.nan, 0, math.nan
-    statistic = float(
-        values / scale @ np.linalg.pinv(covariance / np.outer(scale, scale), 1e-12, hermitian=True) @ (values / scale)
-    )
-    if math.isinf(clusters):
-        return statistic, df, chi2_p(statistic, df)
-    return statistic, df, float(fdtrc(df, clusters - df, statistic * (clusters - df) / df / (clusters - 1)))
+def information(problem: Problem, theta: Array, totals: Array) -> Array:
+    """The Hessian of −2LL without the model's curvature: the expected one, where the likelihood has it."""
+    return problem.likelihood.evaluate(theta, totals, float(not problem.likelihood.expected), curved=False)[2]
 
 
-def clearly_present(values: Array, covariance: Array) -> bool:
-    """Whether paths are far enough from zero for a Wald test of their change to hold."""
-    return wald(values, covariance)[2] < 1e-6
+def chi2_weights(hessian: Array, meat: Array, free: Array) -> Array:
+    """The weights for a hypothesis under which the parameters can move only along the columns of `free`."""
+    scale = np.sqrt(np.abs(hessian.diagonal())) + 1e-150
+    if not np.isfinite(hessian + meat).all():
+        return np.full(1, np.nan)
+    values, vectors = np.linalg.eigh(hessian / np.outer(scale, scale))
+    values, vectors = np.abs(values[np.abs(values) > _NONE]), vectors[:, np.abs(values) > _NONE]
+    # In units in which the information is the identity, the tested directions are at right angles to the free.
+    free = (vectors * np.sqrt(values)).T @ (free * scale[:, None])
+    axes, lengths, _ = np.linalg.svd(free / (np.linalg.norm(free, axis=0) + 1e-150))
+    tested = (vectors / np.sqrt(values) / scale[:, None]) @ axes[:, np.count_nonzero(lengths**2 > _NONE) :]
+    return np.linalg.eigvalsh(tested.T @ meat @ tested) / 2
 
 
-def test_row(hypothesis: str, df: int, ratio: float, by_wald: tuple[float, int, float]) -> dict[str, object]:
-    row = {"hypothesis": hypothesis, "df": df, "chi2": np.maximum(ratio, 0.0), "p_value": chi2_p(ratio, df)}
-    return row | dict(zip(("wald", "wald_df", "wald_p_value"), by_wald, strict=True))
+def weights_at(problem: Problem, theta: Array, free: Array, cluster: Array | None) -> Array:
+    """The same for a fit to all pairs, at the restricted estimates `theta`."""
+    if not np.isfinite(theta).all():
+        return np.full(1, np.nan)
+    meat = problem.likelihood.meat(theta, problem.weights, cluster)
+    return chi2_weights(information(problem, theta, problem.totals)[..., 0], meat[..., 0], free)
 
 
-def information_criteria(minus2ll: float, parameters: int, pairs: int) -> dict[str, float]:
+def ratio_test(ratio: float, df: int, scale: float, simple: bool, dropped: int = 0) -> dict[str, float]:
+    """The `TEST_COLUMNS` of a rise in −2LL. Normal theory needs a `simple` sample.
+
+    If the hypothesis drops a bounded source, `dropped` is the number of traits.
+    """
+
+    def p_value(statistic: float) -> float:
+        return boundary_p(statistic, dropped) if dropped else chi2_p(statistic, df)
+
+    ratio = float(np.maximum(ratio, 0.0))
+    scaled, normal = ratio / scale if scale > 0 else math.nan, ratio if simple else math.nan
+    return dict(zip(TEST_COLUMNS, (scaled, df, p_value(scaled), normal, p_value(normal)), strict=True))
+
+
+def score_test(scores: Array, cluster: Array | None) -> tuple[float, int]:
+    """The statistic that the pairs' scores (pairs, directions) have a mean of zero, and its df."""
+    units = scores if cluster is None else np.column_stack([np.bincount(cluster, column) for column in scores.T])
+    units = units / (np.linalg.norm(units, axis=0) + 1e-300)
+    fitted, _, rank, _ = np.linalg.lstsq(units, np.ones(len(units)), rcond=1e-8)
+    return float((units @ fitted).sum()), int(rank)
+
+
+def information_criteria(minus2ll: float, parameters: float, pairs: int) -> dict[str, float]:
     return {"minus2ll": minus2ll, "aic": minus2ll + 2 * parameters, "bic": minus2ll + parameters * math.log(pairs)}
-
-
-def fit_indices(
-    chi2: float, df: int, baseline_chi2: float, baseline_df: int, pairs: int, groups: int
-) -> dict[str, float]:
-    """χ² against the saturated model, CFI and TLI against independence, and RMSEA scaled for several groups."""
-    misfit, worst = max(chi2 - df, 0.0), max(baseline_chi2 - baseline_df, chi2 - df, 0.0)
-    ratio = baseline_chi2 / baseline_df
-    return {
-        "chi2": max(chi2, 0.0),
-        "df": df,
-        "p_value": chi2_p(chi2, df),
-        "cfi": 1 - misfit / worst if worst else 1.0,
-        "tli": (ratio - chi2 / df) / (ratio - 1) if df > 0 else 1.0,
-        "rmsea": math.sqrt(groups * misfit / (df * pairs)) if df > 0 else 0.0,
-    }

@@ -1,7 +1,10 @@
-"""Profile-likelihood intervals of a single unweighted fit, with every limit solved in one batch.
+"""Profile-likelihood intervals of a single fit, with every limit solved in one batch.
 
 A stiff penalty pulls a quantity towards a goal. Wherever that fit settles lies exactly on the quantity's
 profile, and the penalty's pull is the profile's slope there, which says where to move the goal.
+
+Normal theory gives the profile its shape. How far it may rise is scaled, for each limit, by the square of what the
+sandwich does to the same limit of a quadratic likelihood.
 """
 
 import numpy as np
@@ -9,13 +12,15 @@ import numpy as np
 from ..arrays import Array
 from ..engine.program import Function
 from ..engine.solver import minimise
-from .fits import Fits
+from .errors import Errors
+from .fits import standard_errors
+from .intervals import reaches, student
 
 _STIFFNESS = 20.0
 _ROUNDS = 14
 
 
-def _next(here: Array, anchor: Array, slope: Array, wanted: float) -> tuple[Array, Array]:
+def _next(here: Array, anchor: Array, slope: Array, wanted: Array) -> tuple[Array, Array]:
     """How far from the estimate the profile has risen by `wanted`, and its slope there, by the parabola through
     `anchor` that has this slope `here`. Both points are (distance, rise)."""
     (reach, rise), (run, climb) = here, here - anchor
@@ -26,16 +31,37 @@ def _next(here: Array, anchor: Array, slope: Array, wanted: float) -> tuple[Arra
     return np.where(stuck, reach, new_reach), np.where(stuck, 3 * slope, new_slope)
 
 
+def _own_spreads(errors: Errors) -> Array:
+    """The spreads that the likelihood itself implies, whatever the weights and clusters."""
+    return np.array(
+        [standard_errors(maps, 2 * errors.fits.covariance.bread + errors.fits.covariance.doubt) for maps in errors.maps]
+    )
+
+
 @np.errstate(all="ignore")
-def _limits(fits: Fits, wanted: Array, critical: float) -> Array:
+def _criticals(errors: Errors, critical: float) -> Array:
+    """The root of the rise at each limit: (2, quantities)."""
+    own, wide = _own_spreads(errors), student(errors, critical)
+    plain, robust = reaches(errors, own, critical), reaches(errors, errors.spreads, wide)
+    factor = np.where(
+        np.abs(plain) > critical * own[0] / 100, robust / plain, wide / critical * errors.spreads[0] / own[0]
+    )
+    # A few pairs, or a mixture, give a sandwich that means little. The profile itself is then the better guide.
+    factor = np.where(errors.fits.sparse | errors.fits.problem.mixed, np.maximum(errors.spreads[0] / own[0], 1), factor)
+    return critical * np.nan_to_num(factor[..., 0], nan=1, posinf=1).clip(0.1)
+
+
+@np.errstate(all="ignore")
+def _limits(errors: Errors, wanted: Array, criticals: Array) -> Array:
     """The lower and upper limits (2, wanted quantities), with NaN where the search fails."""
+    fits, critical = errors.fits, criticals[:, wanted].ravel()
     problem, items = fits.problem, fits.quantities.subset(wanted)
     likelihood, function = problem.likelihood, items.function
     pairs = float(likelihood.mass(problem.totals)[0])
     totals, inputs = problem.totals / pairs, problem.observations.centres[:, None]
     item = np.tile(np.arange(len(items)), 2)
     side = np.repeat([-1.0, 1.0], len(items))
-    estimate, unit = (np.tile(array[wanted, 0], 2) for array in (fits.estimates.value, fits.estimates.spread))
+    estimate, unit = (np.tile(array[wanted, 0], 2) for array in (errors.value, _own_spreads(errors)[0]))
     edge = items.limits.ravel()
     unit = np.minimum(unit, np.where(items.of_kind("share", "correlation")[item], 0.25, np.inf))
     stiffness = _STIFFNESS / unit**2
@@ -66,25 +92,30 @@ def _limits(fits: Fits, wanted: Array, critical: float) -> Array:
         value = function.value(Function.point(solution.theta, inputs))[item[open_], 0, np.arange(len(open_))]
         miss, toward = goal[open_] - value, side[open_]
         rise = np.maximum((solution.value - fits.solution.value) * pairs - stiffness[open_] * miss**2, 0)
-        here, beyond = np.array([toward * (value - estimate[open_]), rise]), (rise > critical**2).astype(int)
+        here, beyond = np.array([toward * (value - estimate[open_]), rise]), (rise > critical[open_] ** 2).astype(int)
         anchor = brackets[1 - beyond, :, open_].T
         brackets[beyond, :, open_] = here.T
-        reach, slope = _next(here, anchor, toward * 2 * stiffness[open_] * miss, critical**2)
-        at_edge = (toward * (edge[open_] - value) < 1e-6 * unit[open_]) & (rise < critical**2)
-        settled = at_edge | (np.abs(np.sqrt(rise) - critical) < 0.02)
+        reach, slope = _next(here, anchor, toward * 2 * stiffness[open_] * miss, critical[open_] ** 2)
+        # Where the profile is far from a parabola, halve the bracket instead of leaving it.
+        short, past = brackets[:, 0, open_]
+        reach = np.where((past > 0) & ((reach <= short) | (reach >= past)), (short + past) / 2, reach)
+        reach = np.minimum(reach, np.where(past > 0, np.inf, 4 * np.maximum(short, unit[open_])))
+        at_edge = (toward * (edge[open_] - value) < 1e-6 * unit[open_]) & (rise < critical[open_] ** 2)
+        settled = at_edge | (np.abs(np.sqrt(rise) - critical[open_]) < 0.01 * critical[open_])
         limits[open_[settled]] = np.where(at_edge, edge[open_], estimate[open_] + toward * reach)[settled]
         goal[open_] = estimate[open_] + toward * (reach + slope / (2 * stiffness[open_]))
         open_ = open_[solution.converged & ~settled]
     return np.clip(limits.reshape(2, -1), *items.limits[..., 0])
 
 
-def profile_intervals(fits: Fits, critical: float) -> Array:
-    """The limits (2, quantities) of components, shares, correlations and definitions, with NaN for the rest."""
-    items, defined = fits.quantities, np.isfinite(fits.estimates.spread[:, 0])
+def profile_intervals(errors: Errors, critical: float) -> Array:
+    """The limits (2, quantities) of components, correlations, definitions and squared paths; NaN for the rest."""
+    items, defined = errors.fits.quantities, np.isfinite(errors.fits.estimates.spread[:, 0])
+    criticals = _criticals(errors, critical)
     limits = np.full((2, len(items)), np.nan)
-    wanted = items.of_kind("variance", "share", "definition") & defined
+    wanted = items.of_kind("variance", "share", "definition", "square") & defined
     if wanted.any():
-        limits[:, wanted] = _limits(fits, wanted, critical)
+        limits[:, wanted] = _limits(errors, wanted, criticals)
     # If a trait's variance from a source may be zero, its correlations from that source may be anything.
     vanishing = {(item.name, item.trait) for item, low in zip(items, limits[0], strict=True) if low <= 0}
     loose = np.array(
@@ -93,5 +124,5 @@ def profile_intervals(fits: Fits, critical: float) -> Array:
     correlations = items.of_kind("correlation") & defined
     limits[:, correlations & loose] = items.limits[:, correlations & loose, 0]
     if (wanted := correlations & ~loose).any():
-        limits[:, wanted] = _limits(fits, wanted, critical)
-    return np.where(np.isfinite(limits), limits, np.nan)
+        limits[:, wanted] = _limits(errors, wanted, criticals)
+    return items.from_squares(np.where(np.isfinite(limits), limits, np.nan))

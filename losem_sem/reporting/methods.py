@@ -26,8 +26,8 @@ REFERENCES = {
 }
 _METHODS = {
     "published": "as published",
-    "detrended": "after removing a local-linear estimate of the moderator's main effect",
-    "local-linear": "with local-linear weights, after removing a local-linear estimate of the moderator's main effect",
+    "detrended": "after removing a {} estimate of the moderator's main effect",
+    "local-linear": "with local-linear weights, after removing a {} estimate of the moderator's main effect",
 }
 
 
@@ -43,6 +43,8 @@ def _model(record: Record) -> Iterator[str]:
     yield f"We fitted {what} to {', '.join(settings['traits'])} in {record.sample['analysed']:,} pairs, by {estimator}."
     if settings.get("covariates"):
         yield f"Means were adjusted for {', '.join(settings['covariates'])} within the model."
+    if settings.get("sex_means"):
+        yield f"Each sex had its own {'thresholds' if settings.get('categories') else 'mean'}."
     if data.get("weights"):
         yield f"Pairs were weighted by {data['weights']}."
     if settings.get("mixture"):
@@ -63,10 +65,11 @@ def _moderation(record: Record) -> Iterator[str]:
     settings = record.settings
     moderator = ("the pair's mean " if settings["pair_mean"] else "") + settings["moderator"]
     if record.analysis == "curve":
+        smoother = "penalised-spline" if settings.get("smooth_mean") else "local-linear"
         chosen = ", chosen by five-fold cross-validation" * (settings["bandwidth"] == "cv")
         yield (
             f"It was refitted at {record.statistics['targets']} values of {moderator} by local structural equation "
-            f"modelling (Briley et al., 2015), {_METHODS[settings['method']]}, using a "
+            f"modelling (Briley et al., 2015), {_METHODS[settings['method']].format(smoother)}, using a "
             f"{settings['kernel'].capitalize()} kernel of bandwidth {record.statistics['bandwidth']:.4g}{chosen}."
         )
     elif record.analysis == "parametric":
@@ -76,7 +79,9 @@ def _moderation(record: Record) -> Iterator[str]:
             else "Paths were polynomials"
         )
         mean = (
-            "its LOSEM curve was removed from the mean first"
+            "its main effect was a penalised spline, which was estimated first"
+            if settings.get("smooth_mean")
+            else "its LOSEM curve was removed from the mean first"
             if settings["residualise"]
             else f"the mean had degree {settings['mean_degree']}"
         )
@@ -88,6 +93,8 @@ def _moderation(record: Record) -> Iterator[str]:
             yield "Both twins' values of the moderator entered each mean, by zygosity (van der Sluis et al., 2012)."
     else:
         yield f"It was fitted in each category of {moderator}, and equal components were tested across them."
+        if settings.get("smooth_mean"):
+            yield "Within the categories, a penalised-spline estimate of its main effect was removed first."
 
 
 def _inference(record: Record) -> Iterator[str]:
@@ -97,6 +104,13 @@ def _inference(record: Record) -> Iterator[str]:
     errors = "from the observed information" if settings.get("standard_errors") == "normal" else sandwich
     kind = "profile-likelihood" if settings.get("intervals") == "profile" else "Wald"
     yield f"Standard errors are {errors}, and intervals are {settings['level'] * 100:g}% {kind} intervals."
+    if settings.get("scaled"):
+        if kind != "Wald" and settings.get("standard_errors") != "normal":
+            yield "The profile was scaled by the sandwich."
+        if record.analysis == "curve" and settings["method"] != "published":
+            yield "Intervals were corrected for smoothing bias by local-linear weights from a narrower kernel."
+        if record.analysis != "curve" or "parametric" in settings:
+            yield "Likelihood-ratio tests were scaled by the sandwich at the restricted estimates."
     if record.analysis == "compare":
         yield "Likelihood-ratio tests that drop a source allow for its bound at zero."
     if test := settings.get("permutation_test"):

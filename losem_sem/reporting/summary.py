@@ -35,9 +35,10 @@ _STATISTICS = {
 _STATUS_NOTES = {
     "failed": "did not converge, and are left empty",
     "not identified": "are not identified by their pairs, and are left empty",
-    "sparse": "rest on few effective MZ or DZ pairs or cases (marked *), so trust them less",
+    "sparse": "rest on few complete pairs or cases of one kind (marked *), so trust them less",
 }
 _SHOWN_TARGETS = 7
+_FOR_COMPARISON = ("_normal", "_mlr")  # figures that other programs print, and that a summary does not
 
 
 class Text(str):
@@ -59,9 +60,9 @@ def number(value: Any, column: str = "") -> str:
         )
     if np.isnan(value):
         return ""
-    if column.endswith(("p_value", "q_value")):
+    if "p_value" in column or "q_value" in column:
         return f"{value:.3f}" if value >= 0.001 else f"{value:.1e}"
-    if column in ("minus2ll", "aic", "bic", "chi2", "wald"):
+    if column in ("minus2ll", "aic", "bic", "chi2", "chi2_normal", "wald"):
         return f"{value:.2f}"
     return f"{value + 0.0:.0f}" if 1e4 <= abs(float(value)) < 1e12 else f"{value + 0.0:.4g}"
 
@@ -136,7 +137,8 @@ def sections(record: Record) -> Iterator[tuple[str, pd.DataFrame]]:
         yield from _by_kind(shown, ["model"], " of the fits (SE)") if len(shown) else ()
     for name, caption in _CAPTIONS.items():
         if name in tables and len(tables[name]):
-            yield caption, readable(tables[name].drop(columns=["job"] * (name != "jobs"), errors="ignore"))
+            hidden = [c for c in tables[name] if c.endswith(_FOR_COMPARISON) or (c == "job" and name != "jobs")]
+            yield caption, readable(tables[name].drop(columns=hidden))
     if "contrasts" in tables:
         yield from _by_kind(tables["contrasts"], ["contrast", "from", "to"], ": contrasts (SE)")
     if "bootstrap" in tables and record.analysis != "batch":
@@ -162,6 +164,7 @@ def facts(record: Record) -> Iterator[str]:
     if record.analysis == "curve":
         yield f"Method {settings['method']}, {settings['kernel']} kernel."
     shown = {key: value for key, value in record.statistics.items() if key != "pairs" and number(value)}
+    shown = {key: value for key, value in shown.items() if not key.endswith(_FOR_COMPARISON)}
     if shown:
         yield (
             ", ".join(

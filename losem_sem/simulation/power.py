@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
+from ..analyses.compare import dropping_test
 from ..analyses.curve import losem
 from ..analyses.parametric import parametric
 from ..analyses.sample import draw
@@ -16,7 +17,7 @@ from ..arrays import chunks
 from ..data.twin_data import TwinData
 from ..data.zygosity import listed
 from ..errors import DataError, ModelError, SettingError, choose
-from ..inference.hypotheses import boundary_p, chi2_p
+from ..inference.model_fit import Solved
 from ..progress import progress_bar
 from ..reporting.result import Result
 from ..syntax.model import TwinModel
@@ -31,11 +32,8 @@ TESTS = ("permutation", "parametric", "drop-A", "drop-C", "drop-D")
 def _dropping(model: TwinModel, data: TwinData, source: str) -> float:
     """The p of the likelihood-ratio test that a source is absent."""
     sample = draw(model, data)
-    problem, traits = sample.problem(), len(sample.table.traits)
-    zero = np.isin(problem.structure.names, by_source(sample.table)[source])
-    ratio = float(problem.holding(zero).fit().value[0] - problem.fit().value[0]) * len(sample)
-    bounded = (problem.structure.lower[zero] == 0).any() and zero.sum() == traits * (traits + 1) // 2
-    return boundary_p(ratio, traits) if bounded else chi2_p(ratio, int(zero.sum()))
+    problem = sample.problem()
+    return dropping_test(sample, Solved(problem, problem.fit(), sample.cluster), source)["p_value"]
 
 
 def _p_values(
@@ -111,7 +109,7 @@ def power(
     parameters, design
         As in `simulate`. Formulas use each of the `effects` as `effect`, as in "sqrt(0.4) + effect*m".
     test
-        One or more of "permutation", "parametric" (linear paths, likelihood ratio), "drop-A", "drop-C" and "drop-D".
+        One or more of "permutation", "parametric" (linear paths), "drop-A", "drop-C" and "drop-D".
     curve
         Options of `losem` for the permutation test.
     workers, scheduler

@@ -209,7 +209,7 @@ def simulate(
         found = items.values(_points(structure, parameters, moderator, at, effect)) + items.of_kind("mean")[
             :, None
         ] * trend(at)
-        shown = ~items.of_kind("label", "path", "ceiling", *["variance", "mean"] * bool(cuts.size))
+        shown = ~items.of_kind("label", "path", "square", *["variance", "mean"] * bool(cuts.size))
         return long_table(identities(items, shown), at, {"estimate": found[shown]})
 
     group, meanings = _groups(structure, pairs, mz_share, random)

@@ -67,6 +67,7 @@ def double(twin: OneTwin, layout: Layout, equations: list[Equation]) -> PairTabl
     table = PairTable(
         kins=layout.kins,
         categories=layout.categories,
+        sex=layout.sex,
         observed=tuple(Variable(_of(trait, m), trait, m) for m in members for trait in twin.traits),
         covariates=tuple(
             replace(covariate, name=name(covariate.name, m), member=m * covariate.member)

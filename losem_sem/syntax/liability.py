@@ -1,10 +1,43 @@
 """A table for one continuous trait, turned into the liability-threshold model of an ordinal one."""
 
 from dataclasses import replace
+from itertools import accumulate
 
-from ..algebra import ONE, ZERO, Poly, symbol
+from ..algebra import ONE, ZERO, Poly, symbol, total
 from ..errors import ModelError, listing
-from .table import PairTable, Parameter, Row
+from .table import PairTable, Parameter, Row, value_of
+
+
+def _thresholds(table: PairTable, row: Row, whose: str, sex: str) -> tuple[list[Parameter], list[Poly]]:
+    """The parameters and values of one mean's thresholds. Each is the one before plus a step that cannot be
+    negative, so they stay in order. A slope on sex moves them all, and the steps may be that `sex`'s own."""
+    parameters = [Parameter(f"threshold1{whose}", "threshold", (row.lhs, "1"))]
+    parameters += [
+        Parameter(f"step{number}{whose}{sex}", "step", (row.lhs, str(number)), lower=0.0)
+        for number in range(2, table.categories)
+    ]
+    return parameters, list(accumulate(symbol(parameter.name) for parameter in parameters))
+
+
+def _threshold_rows(table: PairTable, row: Row, whose: str) -> tuple[list[Parameter], list[Poly], dict[str, Poly]]:
+    """The parameters, values and labels of the thresholds that take the place of a person's mean."""
+    member = next(variable.member for variable in table.observed if variable.name == row.lhs)
+    column = next((column for column in table.sex_columns if column.member in (0, member)), None)
+    if table.sex is None or column is None:
+        parameters, values = _thresholds(table, row, whose, "")
+        return parameters, values, {f"threshold{n}{whose}": value for n, value in enumerate(values, start=1)}
+    (some, first), (more, second) = (
+        _thresholds(table, row, whose, f" [{name}]" * table.sex.steps) for name in table.sex.names
+    )
+    low, high = table.sex.values
+    part = (symbol(value_of(column)) - low) / (high - low)
+    slope = total(r.value for r in table.group_rows(row.group) if (r.lhs, r.op, r.rhs) == (row.lhs, "~", column.name))
+    labels = {
+        f"threshold{number}{whose} [{name}]": value - slope * coded
+        for name, coded, values in zip(table.sex.names, table.sex.values, (first, second), strict=True)
+        for number, value in enumerate(values, start=1)
+    }
+    return some + more, [a + (b - a) * part for a, b in zip(first, second, strict=True)], labels
 
 
 def with_thresholds(table: PairTable) -> PairTable:
@@ -26,30 +59,18 @@ def with_thresholds(table: PairTable) -> PairTable:
             "ace`."
         )
     observed = {variable.name for variable in table.observed}
-    means = {row.value.name: row for row in table.rows if row.op == "~1" and row.lhs in observed}
+    means = {row.value.name for row in table.rows if row.op == "~1" and row.lhs in observed}
     if None in means:
         raise ModelError("An ordinal trait's thresholds take the place of its mean. Leave `trait ~ 1` free.")
-    new: list[Parameter] = []
-    thresholds: dict[str | None, list[Poly]] = {}
-    labels = [(name, value) for name, value in table.labels if name not in means]
-    for mean, row in means.items():
-        whose = f" [{str(mean).removeprefix('mean ')}]" if len(means) > 1 else ""
-        value = ZERO
-        thresholds[mean] = []
-        for number in range(1, table.categories):
-            # Each threshold is the one before plus a step that cannot be negative, so they stay in order.
-            name = f"{'threshold' if number == 1 else 'step'}{number}{whose}"
-            kind, ends = ("threshold" if number == 1 else "step"), (row.lhs, str(number))
-            new.append(Parameter(name, kind, ends) if number == 1 else Parameter(name, kind, ends, lower=0.0))
-            value = value + symbol(name)
-            thresholds[mean].append(value)
-            labels.append((f"threshold{number}{whose}", value))
-    rows = [
-        Row(row.group, row.lhs, "|", str(number), value)
-        for row in table.rows
-        if row.op == "~1" and row.lhs in observed
-        for number, value in enumerate(thresholds[row.value.name], start=1)
-    ]
+    new: dict[str, Parameter] = {}
+    labels, rows = {name: value for name, value in table.labels if name not in means}, []
+    for row in table.rows:
+        if row.op == "~1" and row.lhs in observed:
+            whose = f" [{str(row.value.name).removeprefix('mean ')}]" if len(means) > 1 else ""
+            parameters, values, named = _threshold_rows(table, row, whose)
+            rows += [Row(row.group, row.lhs, "|", str(number), value) for number, value in enumerate(values, start=1)]
+            new |= {parameter.name: new.get(parameter.name, parameter) for parameter in parameters}
+            labels |= named
     powers = {
         p.name: 0.5 if p.kind == "loading" else 1.0 for p in table.parameters if p.kind in ("loading", "variance")
     }
@@ -59,5 +80,6 @@ def with_thresholds(table: PairTable) -> PairTable:
         if (name := str(row.value.name)) in powers and table.reach[row.lhs] and row.lhs in (row.rhs, *sources)
         if row.op != "~~" or row.lhs == row.rhs
     }
-    table = replace(table, rows=table.rows + tuple(rows), labels=tuple(labels), scaled=tuple(scaled.values()))
-    return table.replacing({str(mean): ZERO for mean in means} | {parameter.name: ONE for parameter in unique}, new)
+    table = replace(table, rows=table.rows + tuple(rows), labels=tuple(labels.items()), scaled=tuple(scaled.values()))
+    fixed = {str(mean): ZERO for mean in means} | {parameter.name: ONE for parameter in unique}
+    return table.replacing(fixed, new.values())

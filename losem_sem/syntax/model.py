@@ -57,12 +57,16 @@ def _read(syntax: str) -> tuple[Script, Roles]:
 
 
 @lru_cache(maxsize=64)
-def _table(syntax: str, groups: tuple[str, ...], added: tuple[str, ...], sem: bool, layout: Layout) -> PairTable:
+def _table(
+    syntax: str, groups: tuple[str, ...], added: tuple[str, ...], sem: bool, sex_means: bool, layout: Layout
+) -> PairTable:
     script, roles = _read(syntax)
     equations = script.equations
+    if layout.sex and layout.sex.covariate not in (*added, *roles.covariates):
+        added = (*added, layout.sex.covariate)
     if groups:
         return apply_equations(whole_pair.build(script, roles, groups, added, layout, sem), equations)
-    twin = one_twin.build(script, roles, added, layout)
+    twin = one_twin.build(script, roles, added, layout, sex_means)
     table = double(twin, layout, equations)
     table = saturate(table) if twin.saturated else apply_equations(table, sexed_equations(equations, twin.by_sex))
     return with_thresholds(table) if layout.categories else table
@@ -80,6 +84,9 @@ class TwinModel:
         of the zygosity column, or a list of such values.
     covariates
         Columns on which every trait is regressed, beside any that the syntax names.
+    sex_means
+        Whether each sex has its own mean or thresholds, where the data give the sexes. A whole pair's script
+        stays as it is written.
     ordinal
         Whether the trait is ordinal, or its categories from lowest to highest. By default a trait is
         ordinal if it has two values or is an ordered categorical.
@@ -104,6 +111,7 @@ class TwinModel:
         *,
         groups: Sequence[Any] | None = None,
         covariates: str | Sequence[str] | None = None,
+        sex_means: bool = True,
         ordinal: bool | Sequence[Any] | None = None,
         kurtosis: float | str = 0.0,
         defaults: str = "sem",
@@ -116,7 +124,7 @@ class TwinModel:
         if len(set(self.group_names)) != len(self.groups) or len(self.groups) > limits.CATEGORIES:
             raise ModelError(f"`groups` is a list of up to {limits.CATEGORIES} different groups, such as ['MZ', 'DZ'].")
         self.defaults = choose("defaults", defaults, ["sem", "lavaan"])
-        self.added = names(covariates)
+        self.added, self.sex_means = names(covariates), bool(sex_means)
         self.kurtosis = kurtosis if kurtosis == "estimate" else limits.number("kurtosis", kurtosis, 0, 10)
         script, roles = _read(self.syntax)
         self.ordinal = True if ordinal is None and script.operands("ordinal") else ordinal
@@ -143,13 +151,18 @@ class TwinModel:
     def table(self, layout: Layout | None = None) -> PairTable:
         """The parameter table for data of this layout; by default MZ and DZ pairs with numeric covariates."""
         layout = layout or Layout(BY_SEX if self.by_sex else (MZ, DZ))
-        return _table(self.syntax, self.group_names, self.added, self.defaults == "sem", layout)
+        return _table(self.syntax, self.group_names, self.added, self.defaults == "sem", self.sex_means, layout)
 
     def without_covariate(self, name: str) -> "TwinModel":
         """The model without this one of its `covariates=`, for an analysis that takes out that effect itself."""
         other = copy.copy(self)
         other.added = tuple(added for added in self.added if folded(added) != folded(name))
         other.covariates = [c for c in self.covariates if c in other.added or c in _read(self.syntax)[1].covariates]
+        return other
+
+    def pooling_sexes(self) -> "TwinModel":
+        other = copy.copy(self)
+        other.sex_means = False
         return other
 
     def parameter_table(self) -> pd.DataFrame:

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from .. import limits
 from ..algebra import ZERO, Poly, Substitution, symbol, total
 from ..errors import ModelError, SettingError, suggestion
 from .table import PairTable, Parameter, Row
 
-_MODERATORS = ("\1moderator 1", "\1moderator 2")
-_FEWEST_APART = 20  # pairs of a zygosity whose values differ, below which the co-twin's cannot be told from the own
+_MODERATORS = tuple(f"\1moderator {member}" for member in range(1, 3 + limits.SIBLINGS))
+FEWEST_APART = 20  # pairs of a zygosity whose values differ, below which the co-twin's cannot be told from the own
 _STEEPEST = 6.0  # an exponential variance may change by a factor of up to e**6 per SD
 
 
@@ -22,7 +23,7 @@ def by_source(table: PairTable) -> dict[str, list[str]]:
     sources = dict(table.sources)
     found: dict[str, list[str]] = {}
     for parameter in table.parameters:
-        if parameter.kind not in ("mean", "slope", "threshold", "step") and parameter.ends[1]:
+        if not parameter.location and parameter.ends[1]:
             other = "loadings" if parameter.kind in ("loading", "regression") else "E"
             found.setdefault(sources.get(parameter.ends[1], other) if sources else parameter.name, []).append(
                 parameter.name
@@ -85,12 +86,12 @@ def moderated(
 ) -> PairTable:
     """The table with these parameters moderated.
 
-    If each twin has their own value of the moderator, `apart` counts each group's pairs whose values differ.
+    If each person has their own value of the moderator, `apart` counts each group's pairs whose twins differ.
     """
     per_twin = apart is not None
     member = {variable.name: variable.member for variable in table.observed}
-    if per_twin and set(member.values()) != {1, 2}:
-        raise ModelError("A moderator that differs between twins needs a model of two twins. Give `pair_mean=True`.")
+    if per_twin and 0 in member.values():
+        raise ModelError("A moderator that differs between twins needs traits of each twin. Give `pair_mean=True`.")
     values, new = {}, []
     for parameter in table.parameters:
         if parameter.name in names and degree:
@@ -101,19 +102,20 @@ def moderated(
     table = table.replacing(values, new)
     rows = list(table.rows)
     if per_twin:
-        second = Substitution({_MODERATORS[0]: symbol(_MODERATORS[1])})
         for place, row in enumerate(rows):
             if _MODERATORS[0] in row.value.symbols:
                 ends = row.ends if row.op == "~~" else row.ends[:1]
                 owners = {member[name] for end in ends for name in table.reach[end]}
                 if len(owners) > 1:
                     raise ModelError(
-                        f"`{row.lhs} {row.op} {row.rhs}` belongs to both twins, whose moderators differ. Write the "
+                        f"`{row.lhs} {row.op} {row.rhs}` belongs to two people, whose moderators differ. Write the "
                         "model with paths (as ace or cholesky do), or give `pair_mean=True`."
                     )
-                rows[place] = replace(row, value=second(row.value)) if owners == {2} else row
+                own = Substitution({_MODERATORS[0]: symbol(_MODERATORS[max(owners, default=1) - 1])})
+                rows[place] = replace(row, value=own(row.value))
     rows, means = _moderated_means(table, rows, moderator, mean_degree, apart)
-    return replace(table, rows=tuple(rows), parameters=(*table.parameters, *means), inputs=_MODERATORS[: 1 + per_twin])
+    inputs = _MODERATORS[: max(member.values()) if per_twin else 1]
+    return replace(table, rows=tuple(rows), parameters=(*table.parameters, *means), inputs=inputs)
 
 
 def _moderated_means(
@@ -127,6 +129,7 @@ def _moderated_means(
     per_twin, differing = apart is not None, Counter[str]()
     for zygosity, count in zip(zygosities, apart or (), strict=False):
         differing[zygosity] += int(count)
+    extended = differing.total() > 0
     for group, kin in enumerate(table.kins):
         for variable in table.observed:
             row = intercepts.get((group, variable.name), Row(group, variable.name, "~1", "", ZERO))
@@ -134,15 +137,16 @@ def _moderated_means(
             same_trait = {v.name for v in table.observed if v.trait == variable.trait}
             several = table.whole_pair and len({r.value for r in plain.values() if r.lhs in same_trait}) > 1
             who = repr(row.value).removeprefix("1*") if several else kin.sexes[variable.member - 1 : variable.member]
-            where = " ".join(filter(None, [zygosities[group] * per_twin, who]))
+            kind = "sibling" if variable.member > 2 else zygosities[group]
+            where = " ".join(filter(None, [kind * extended, who]))
             name = f"mean {variable.trait}" + (f" ({where})" if where else "")
             own = variable.member - 1 if per_twin else 0
             terms = [(coefficient(name, moderator, k), k, own) for k in range(1, degree + 1)]
-            if per_twin and degree:
-                orders = range(1, degree + 1) if differing[zygosities[group]] >= _FEWEST_APART else ()
+            if extended and degree:
+                orders = range(1, degree + 1) if differing[zygosities[group]] >= FEWEST_APART and own < 2 else ()
                 terms += [(coefficient(name, f"co-twin {moderator}", k), k, 1 - own) for k in orders]
                 first = plain.get((0, variable.name), row)
-                if zygosities[group] != zygosities[0] and not who and row.value == first.value:
+                if zygosities[group] != zygosities[0] and own < 2 and not who and row.value == first.value:
                     terms.append((f"{name} minus {zygosities[0]}", 0, own))
             value = row.value
             for label, order, whose in terms:

@@ -70,7 +70,7 @@ def _members(script: Script) -> int:
     return 2
 
 
-def build(script: Script, roles: Roles, added: Sequence[str], layout: Layout) -> OneTwin:
+def build(script: Script, roles: Roles, added: Sequence[str], layout: Layout, sex_means: bool) -> OneTwin:
     """The person's model. Every trait is regressed on the `added` covariates."""
     cells = Cells.written(script, 0, 1)
     saturated = bool(script.operands("saturated"))
@@ -99,6 +99,8 @@ def build(script: Script, roles: Roles, added: Sequence[str], layout: Layout) ->
     ]
     rows, parameters, labels = declare({"": cells}, script, [c.name for c in covariates], variance_floor=0.0)
     by_sex = [token.text for token in free_labels(script.operands("by_sex"), parameters)]
+    if sex_means and (by_sex or script.operands("opposite_sex")):
+        by_sex += [name for name, parameter in parameters.items() if parameter.kind == "mean" and name not in by_sex]
     for row in rows:
         if row.op == "~~" and roles.sources.get(row.lhs, "E") != "E" and row.value.name in by_sex:
             raise ModelError(

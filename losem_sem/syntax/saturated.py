@@ -69,4 +69,5 @@ def saturate(table: PairTable, equal: frozenset[str] = frozenset()) -> PairTable
         sources=(),
         inputs=(),
         scaled=(),
+        saturated=True,
     )

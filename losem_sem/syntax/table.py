@@ -57,6 +57,22 @@ class Covariate:
 
 
 @dataclass(frozen=True)
+class SexCoding:
+    """The covariate that gives each sex its own mean, and its value for each. With `steps`, an ordinal trait's
+    thresholds also lie at distances of their own."""
+
+    covariate: str
+    names: tuple[str, str]
+    values: tuple[float, float]
+    steps: bool
+
+
+def value_of(covariate: Variable) -> str:
+    """The symbol that stands for a pair's value of a covariate."""
+    return f"\1value {covariate.name}"
+
+
+@dataclass(frozen=True)
 class Layout:
     """What the data add to a model: their kinds of pair, their covariates, and an ordinal trait's categories.
 
@@ -67,6 +83,7 @@ class Layout:
     covariates: tuple[tuple[str, Covariate], ...] = ()
     categories: int = 0
     definite: bool = True
+    sex: SexCoding | None = None
 
     def covariate(self, name: str) -> Covariate:
         return dict(self.covariates).get(name, Covariate())
@@ -105,6 +122,11 @@ class Parameter:
     start: float | None = None
     order: int = 0
 
+    @property
+    def location(self) -> bool:
+        """Whether it belongs to the means or thresholds, and not to the covariances."""
+        return self.kind in ("mean", "slope", "threshold", "step")
+
 
 @dataclass(frozen=True)
 class PairTable:
@@ -125,6 +147,8 @@ class PairTable:
     categories: int = 0
     scaled: tuple[tuple[str, int, str, float], ...] = ()
     whole_pair: bool = False
+    saturated: bool = False  # its definitions are then the twin correlations
+    sex: SexCoding | None = None
 
     @cached_property
     def traits(self) -> list[str]:
@@ -135,6 +159,17 @@ class PairTable:
         known = {variable.name for variable in self.observed + self.covariates}
         ends = (end for row in self.rows if row.op in ("=~", "~", "~~") for end in (row.lhs, row.rhs))
         return [name for name in dict.fromkeys(ends) if name not in known]
+
+    @cached_property
+    def sex_columns(self) -> list[Variable]:
+        """The covariates that hold the members' sexes."""
+        return [covariate for covariate in self.covariates if self.sex and covariate.trait == self.sex.covariate]
+
+    @cached_property
+    def sex_parameters(self) -> frozenset[str]:
+        """The slopes on sex."""
+        columns = {covariate.name for covariate in self.sex_columns}
+        return frozenset(p.name for p in self.parameters if p.kind == "slope" and p.ends[1] in columns)
 
     def group_rows(self, group: int) -> list[Row]:
         return [row for row in self.rows if row.group == group]

@@ -84,6 +84,7 @@ def build(
         labels=tuple(labels.items()),
         sources=tuple(roles.sources.items()),
         whole_pair=True,
+        sex=layout.sex,
     )
     _check_order(table)
     return table
