@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import DataError, LosemError, ModelError, SettingError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported when it is first used, so that `losem --help` does not wait for semopy.
 _HOMES = {

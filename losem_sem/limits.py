@@ -24,6 +24,7 @@ FILE_BYTES = 4_000_000_000
 JOBS = 20_000
 WORKERS = 1_024
 SEED = 2**63 - 1
+FEWEST_PAIRS = 5  # on which anything in a result may rest, so that no one's own values can be worked out
 
 
 def whole(what: str, value: object, least: int, most: int) -> int:

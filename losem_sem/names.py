@@ -5,8 +5,11 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
-_TWIN = re.compile(r"(?P<stem>.+?)(?P<style>[_. ]?(?:twin|tw)[_. ]?|[_. ]t|(?-i:T)|[_. ]|)(?P<member>[1-6])", re.I)
+_TWIN = re.compile(
+    r"(?P<stem>.+?)(?P<style>[_. ]?(?:twin|tw)[_. ]?|[_. ]t|(?-i:(?<![A-Z])T)|[_. ]|)(?P<member>[1-6])", re.I
+)
 _SIBLING = re.compile(r"(?P<stem>.+?)[_. ](?:s[1-4]|sib[1-4]?|t[bs][12]?)", re.I)
+_CAPITAL = "^"  # the style of a T after a capital, which may just as well end the stem
 
 
 def folded(name: object) -> str:
@@ -20,12 +23,17 @@ def twin_sets(names: Iterable[str]) -> dict[tuple[str, str], dict[int, str]]:
     for name in names:
         if match := _TWIN.fullmatch(name):
             found[match["stem"], match["style"].casefold()][int(match["member"])] = name
+            if not match["style"] and match["stem"][1:].endswith("T"):  # HT1 is height, but IQT1 may be twin 1's IQ
+                found[match["stem"][:-1], _CAPITAL][int(match["member"])] = name
     # `Bmi1` beside `BMI2` is one trait, unless each spelling has both of its twins.
     halves: dict[tuple[str, str], tuple[str, str]] = {}
     for (stem, style), members in list(found.items()):
         if not {1, 2} <= members.keys():
             found[halves.setdefault((folded(stem), style), (stem, style))].update(members)
-    return {key: members for key, members in found.items() if {1, 2} <= members.keys()}
+    whole = {key: members for key, members in found.items() if {1, 2} <= members.keys()}
+    stems = {folded(stem) for stem, style in whole if style != _CAPITAL}
+    guesses = {key: members for key, members in whole.items() if key[1] == _CAPITAL and folded(key[0]) not in stems}
+    return guesses | {key: members for key, members in whole.items() if key[1] != _CAPITAL}
 
 
 def split_suffix(name: str) -> tuple[str, int] | None:

@@ -11,7 +11,6 @@ from reproduction import Run
 
 import losem_sem as ls
 
-MODEL, PLAIN, NO_EFFECT = (ls.model("ace", trait) for trait in ("y", "plain", "z"))
 GOALS = {"size": (3, 7), "coverage": (92, 98)}
 
 
@@ -20,6 +19,7 @@ def true_values(study, table, at):
     a, c, e = np.broadcast_arrays(*study.truth(at), at)[:3]
     values = {"A": a, "C": c, "E": e, "total": a + c + e}
     values |= {f"{source}_share": values[source] / values["total"] for source in "ACE"}
+    values |= dict.fromkeys(["rA", "rE", "rP"], 0.5)
     values["mean"] = study.mean(at) if study.mean is not None else np.nan
     return np.select([table.quantity == name for name in values], list(values.values()), np.nan)
 
@@ -27,8 +27,10 @@ def true_values(study, table, at):
 def covered(kind, table, truth, whole=False):
     """How often each quantity's intervals hold the truth, or with `whole`, whether they all do."""
     known = table.assign(truth=truth).dropna(subset=["truth", "estimate"])
-    inside = ((known.lower - 1e-9 <= known.truth) & (known.truth <= known.upper + 1e-9)).groupby(known.quantity)
-    return [("coverage", kind, *row) for row in (inside.all() if whole else inside.mean()).items()]
+    inside = (known.lower - 1e-9 <= known.truth) & (known.truth <= known.upper + 1e-9)
+    if whole:
+        inside = inside.groupby([known.quantity, known.trait]).all()
+    return [("coverage", kind, *row) for row in inside.groupby("quantity" if whole else known.quantity).mean().items()]
 
 
 def rejected(kind, names, p_values):
@@ -36,19 +38,24 @@ def rejected(kind, names, p_values):
 
 
 def fit(study, data, seed):
-    for kind, result in {"fit": ls.fit(PLAIN, data), "fit, Wald": ls.fit(PLAIN, data, intervals="wald")}.items():
+    for kind, result in {
+        "fit": ls.fit(study.model("plain"), data),
+        "fit, Wald": ls.fit(study.model("plain"), data, intervals="wald"),
+    }.items():
         truth = true_values(study, result.components, np.zeros(len(result.components)))
         yield from covered(kind, result.components, truth)
     yield from covered("fit, bootstrap", result.bootstrap(199, seed, progress=False), truth)
 
 
 def compare(study, data, seed):
-    tests = ls.compare(data, "z", intervals="wald").tests.set_index(["model", "against"]).p_value
+    tests = ls.compare(data, study.traits("z"), intervals="wald").tests.set_index(["model", "against"]).p_value
     yield from rejected("compare", ["AE against ACE"], [tests["AE", "ACE"]])
     if study.fits:
         yield from rejected("compare", ["AE against ADE"], [tests["AE", "ADE"]])
         yield from rejected(
-            "test of fit", ["ACE"], [ls.fit(PLAIN, data, intervals="wald").statistics.get("p_value", np.nan)]
+            "test of fit",
+            ["ACE"],
+            [ls.fit(study.model("plain"), data, intervals="wald").statistics.get("p_value", np.nan)],
         )
 
 
@@ -65,20 +72,20 @@ def check(study, data, seed):
 
 
 def parametric(study, data, seed):
-    line = ls.parametric(MODEL, data, "m", target_count=5)
+    line = ls.parametric(study.model("y"), data, "m", target_count=5)
     yield from covered(
         "parametric", line.components, true_values(study, line.components, line.components.target.to_numpy())
     )
     slopes = line.coefficients[line.coefficients.label.isin(["a:m", "c:m", "e:m"])]
     yield from covered("parametric", slopes.rename(columns={"label": "quantity"}), 0.0)
     yield from rejected("parametric", line.tests.hypothesis[:-1], line.tests.p_value[:-1])
-    tests = ls.parametric(NO_EFFECT, data, "m", degree=0, target_count=2, starts=1).tests
+    tests = ls.parametric(study.model("z"), data, "m", degree=0, target_count=2, starts=1).tests
     yield from rejected("parametric", tests.hypothesis, tests.p_value)
 
 
 def categorical(study, data, seed):
     cuts = np.quantile(study.frame.filter(regex="^m").mean(axis=1), [0.4, 0.75])
-    result = ls.categorical(MODEL, data, "m", cuts, pair_mean=True)
+    result = ls.categorical(study.model("y"), data, "m", cuts, pair_mean=True)
     table = result.components.query("quantity != 'mean'")
     yield from covered("categorical", table, true_values(study, table, np.zeros(len(table))))
     yield from rejected("categorical", result.tests.hypothesis[:-1], result.tests.p_value[:-1])
@@ -86,7 +93,7 @@ def categorical(study, data, seed):
 
 def curve(study, data, seed):
     binary, moderated = study.frame.y1.nunique() == 2, np.ndim(study.truth(np.zeros(2))[0]) > 0
-    found = ls.losem(MODEL, data, "m", target_count=11, pair_mean=True)
+    found = ls.losem(study.model("y"), data, "m", target_count=11, pair_mean=True)
     table, targets = found.components, found.components.target.unique()
     truth = true_values(study, table, table.target.to_numpy())
     yield from covered("curve", table, truth)
@@ -102,7 +109,7 @@ def curve(study, data, seed):
             np.where(table.quantity == "A", truth, np.nan),
         )
     # Where A changes, only C and E are flat.
-    flat = "quantity in ['C', 'E']" if moderated else "quantity != 'mean' and quantity != 'prevalence'"
+    flat = "quantity in ['C', 'E']" if moderated else "quantity not in ['mean', 'prevalence', 'rC']"
     yield from rejected("contrasts", *contrasts.query(flat)[["quantity", "p_value"]].T.to_numpy())
     for hypothesis, tests in found.shape_tests().query(flat).groupby("hypothesis"):
         yield from rejected(hypothesis, tests.quantity, tests.p_value)

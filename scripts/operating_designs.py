@@ -26,6 +26,7 @@ DESIGNS = {
     "clusters": "schools of 6 pairs, which share half of C and half of m",
     "weights": "log-normal sampling weights whose coefficient of variation is 0.5",
     "binary": "the normal trait cut at 0.6, so that prevalence runs from 11% to 50% over ±2 SD",
+    "two traits": "a Cholesky model of two traits like that with C at zero, whose sources correlate 0.5",
     "study 3": "the paper's a = 1 + 0.25 m − 0.2 m² − 0.05 m³, with C, E = .4, .2",
 }
 
@@ -40,9 +41,15 @@ class Study:
     options: dict = field(default_factory=dict)
     fits: bool = True
 
+    def traits(self, trait):
+        return [trait, f"other_{trait}"][: 1 + ("other_y1" in self.frame)]
+
+    def model(self, trait):
+        return ls.model("ace", *self.traits(trait))
+
     @property
     def data(self):
-        return ls.TwinData(self.frame, double_entered=False, real_values=True, **self.options)
+        return ls.TwinData(self.frame, double_entered=False, real_values=True, trust_zygosity=True, **self.options)
 
 
 def ace(random, is_mz, variances, school=None):
@@ -95,7 +102,7 @@ def draw(design, pairs, seed):
         return real_twins(random, pairs)
     is_mz, m, options = np.arange(pairs) % 5 < 2, random.normal(size=(pairs, 1)), {}
     frame, school = pd.DataFrame({"zygosity": np.where(is_mz, "MZ", "DZ")}), None
-    truth, mean = WITHOUT_C if design == "C at zero" else PLAIN, np.polynomial.Polynomial([0, 0.3])
+    truth, mean = WITHOUT_C if design in ("C at zero", "two traits") else PLAIN, np.polynomial.Polynomial([0, 0.3])
     skewed = design in ("skewed", "missing twins")
     if design == "curved mean":
         mean = lambda m: 0.35 * m**2 + 0.5 * np.sin(2 * m)  # noqa: E731
@@ -126,4 +133,8 @@ def draw(design, pairs, seed):
         frame[["plain1", "plain2"]] = y - mean(m)
     else:
         frame[["plain1", "plain2"]] = 1.0 * (ace(random, is_mz, truth) > 0.6)
+    if design == "two traits":
+        own, other = y - mean(m), np.sqrt(0.75) * ace(random, is_mz, truth)
+        columns = [f"other_{trait}{twin}" for trait in ("y", "plain", "z") for twin in (1, 2)]
+        frame[columns] = np.hstack([own / 2 + other + mean(m), own / 2 + other, z / 2 + other])
     return Study(frame, study_3 if design == "study 3" else lambda m: truth, mean, options)

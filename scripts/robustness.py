@@ -51,7 +51,9 @@ def fitted(seed):
     kind, frame, scale, mean = hard_case(seed)
     columns = frame.columns[2:]
     moved = frame.assign(**(frame[columns] + mean) * scale)
-    data = ls.TwinData(moved, double_entered=False, real_values=True, p_mz=0.5 if kind == "mixture" else None)
+    data = ls.TwinData(
+        moved, double_entered=False, real_values=True, trust_zygosity=True, p_mz=0.5 if kind == "mixture" else None
+    )
     model = ls.model(kind if kind in ls.models() else "ace", *dict.fromkeys(column[:2] for column in columns))
     if kind == "curve":
         status = ls.losem(model, data, "m", target_count=11).components.query("quantity == 'E'").status

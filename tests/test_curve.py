@@ -160,7 +160,9 @@ def test_a_million_pairs_take_under_a_gigabyte():
 def test_clusters_of_copies_give_the_errors_of_the_original():
     frame = twins(1, pairs=600).assign(school=np.arange(600))
     once = ls.losem(ACE, ls.TwinData(frame), "m", [0, 1], "published", 0.4)
-    thrice = ls.losem(ACE, ls.TwinData(pd.concat([frame] * 3), cluster="school"), "m", [0, 1], "published", 0.4)
+    thrice = ls.losem(
+        ACE, ls.TwinData(pd.concat([frame] * 3), cluster="school", double_entered=False), "m", [0, 1], "published", 0.4
+    )
     correction = np.sqrt(once.components.n_eff / (once.components.n_eff - 1))
     assert thrice.components.se.to_numpy() == approx((once.components.se * correction).to_numpy(), rel=1e-5)
     assert pick(thrice.bootstrap(300), "E", "se") == approx(pick(once, "E", "se"), rel=0.15)

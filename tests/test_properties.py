@@ -83,5 +83,7 @@ def test_whole_weights_are_repeated_rows(seed, factor):
     counts = np.random.default_rng(seed).integers(1, 4, len(frame))
     weighted = ls.fit(model, ls.TwinData(frame.assign(w=counts * factor), weights="w"))
     same(
-        ls.fit(model, ls.TwinData(frame.loc[frame.index.repeat(counts)])).components, weighted.components, ["estimate"]
+        ls.fit(model, ls.TwinData(frame.loc[frame.index.repeat(counts)], double_entered=False)).components,
+        weighted.components,
+        ["estimate"],
     )

@@ -47,12 +47,6 @@ def _cut_points(cuts: float | Sequence[float]) -> tuple[list[float], list[str]]:
 
 def _categories(data: TwinData, moderator: str) -> tuple[Array, list[str]]:
     """The category numbers (pairs, 1), or (pairs, members) if siblings have their own; and the categories' names."""
-    if data.set_aside.any():
-        kept = data.excluding(data.set_aside, "")
-        which, names = _categories(kept, moderator)
-        numbers = np.full((len(data), which.shape[1]), np.nan)
-        numbers[~data.set_aside] = which
-        return numbers, names
     column = data.pair_values(moderator, "moderator")
     if column.dtype.kind == "f":
         data.numbers([column], moderator, "moderator")
@@ -77,6 +71,7 @@ def _main_effect(sample: Sample, which: Array, cut: bool, degree: int | None) ->
     return Trend(sample, None if degree is None else Spline.unpenalised(ends, degree), which)
 
 
+@np.errstate(all="ignore")
 def _shared_fit(fits: Fits, totals: Array, shared: Array, pooled: Array) -> tuple[float, Array]:
     """The −2LL when the `shared` parameters are equal in all categories, and the others free in each; and the weights
     of its χ²."""
@@ -209,16 +204,20 @@ def categorical(
         which, names[:] = _categories(data, moderator)
         return which
 
+    def numbers(sample: Sample) -> Array:
+        values = sample.moderator[:, 0]
+        return np.searchsorted(edges, values, "right") if edges else values.astype(int)
+
     sample = draw(model if edges and degree == 0 else model.without_covariate(moderator), data, moderator, read)
-    values = sample.moderator[:, 0]
-    used, which = np.unique(
-        np.searchsorted(edges, values, "right") if edges else values.astype(int), return_inverse=True
-    )
+    if (few := np.bincount(numbers(sample))[numbers(sample)] < limits.FEWEST_PAIRS).any():
+        data = data.excluding(np.isin(np.arange(len(data)), sample.rows[few]), "in a category of fewer than five pairs")
+        sample = draw(sample.model, data, moderator, read)
+    used, which = np.unique(numbers(sample), return_inverse=True)
     if sample.table.sex and len(used) == 2 and len(distinct_rows([which, sample.sex[:, 0]])[0]) == 2:
         sample = draw(sample.model.pooling_sexes(), data, moderator, read)  # the categories are the sexes
     if cuts is not None and len(used) < len(names):
         empty = next(name for number, name in enumerate(names) if number not in used)
-        raise DataError(f"No pair has {moderator} {empty}. Choose cut points within the data.")
+        raise DataError(f"No pair has {moderator} {empty}, or fewer than five have. Choose cut points within the data.")
     if not 2 <= len(used) <= limits.CATEGORIES:
         raise DataError(
             f"'{moderator}' needs from 2 to {limits.CATEGORIES} categories in the pairs analysed, and has {len(used)}."

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .. import limits
 from ..arguments import checked
 from ..arrays import Array
 from ..data.twin_data import TwinData
@@ -55,7 +56,7 @@ def _correlations(sample: Sample, level: float) -> Iterator[dict[str, Any]]:
     observations = sample.observations
     for name, pairs in _subsets(sample).items():
         seen = observations.seen[pairs].sum(axis=1)
-        row = {
+        row: dict[str, Any] = {
             "group": name,
             "pairs": int(pairs.sum()),
             "complete": int((seen == 2).sum()),
@@ -82,7 +83,11 @@ def _correlations(sample: Sample, level: float) -> Iterator[dict[str, Any]]:
         except ModelError:
             found = pd.Series({"status": "not identified"})
         row |= {column: found.get(column, np.nan) for column in ("estimate", "se", "lower", "upper", "status")}
-        yield row | (concordance(own.traits) if sample.categories else {})
+        if row["complete"] < limits.FEWEST_PAIRS and row["status"] == "sparse":
+            row |= dict.fromkeys(("estimate", "se", "lower", "upper"), np.nan) | {"status": "withheld"}
+        yield row | (
+            concordance(own.traits, alone.scale) if sample.categories and row["complete"] >= limits.FEWEST_PAIRS else {}
+        )
 
 
 def _assumptions(sample: Sample) -> Iterator[dict[str, Any]]:
@@ -125,9 +130,13 @@ def _one_trait(model: TwinModel, data: TwinData, level: float) -> tuple[Sample, 
         differences = (traits[:, :1] - traits[:, 1:]) * np.where(
             opposite & (data.sexes.twins[sample.rows, 0] == 2), -1, 1
         )[:, None]
-        subsets = {name: pairs for name, pairs in subsets.items() if np.isfinite(differences[pairs]).any()}
+        subsets = {
+            name: pairs
+            for name, pairs in subsets.items()
+            if np.isfinite(differences[pairs]).sum() >= limits.FEWEST_PAIRS
+        }
         tables["distributions"] = pd.DataFrame(
-            {"group": name, "of": what} | shape(values[pairs])
+            {"group": name, "of": what} | shape(values[pairs], sample.scale[pairs])
             for what, values in (("trait", _within_sex(sample)), ("pair difference", differences))
             for name, pairs in subsets.items()
         )
@@ -136,7 +145,8 @@ def _one_trait(model: TwinModel, data: TwinData, level: float) -> tuple[Sample, 
             for name, pairs in subsets.items()
             for d in [differences[pairs, 0]]
         )
-        tables["differences"] = pd.concat(counted)
+        if subsets and len(binned := pd.concat(counted)):
+            tables["differences"] = binned
     full = replace(sample, table=saturated_table(sample, ALL_EQUAL if sample.uncertain else frozenset()))
     try:
         saturated = fit_sample(full, "wald", level)

@@ -14,8 +14,11 @@ from ..syntax.model import TwinModel
 from ..syntax.table import PairTable
 
 
-def read_covariates(model: TwinModel, data: TwinData, used: Array) -> dict[str, dict[str | None, Array]]:
-    """The columns of each covariate, but for a sex that only the zygosity codes give."""
+def read_covariates(model: TwinModel, data: TwinData, present: Array) -> dict[str, dict[str | None, Array]]:
+    """The columns of each covariate, but for a sex that only the zygosity codes give.
+
+    `present` (pairs, members) says who has a trait. The others' covariates do not count.
+    """
     members = max(variable.member for variable in model.table().observed)
     found = {}
     for name in model.covariates:
@@ -26,7 +29,7 @@ def read_covariates(model: TwinModel, data: TwinData, used: Array) -> dict[str, 
         columns = (
             [data.single(name)] if model.groups and name not in model.added else data.variable(name)[: max(members, 2)]
         )
-        found[name] = covariate_columns(data, name, columns, used)
+        found[name] = covariate_columns(data, name, columns, present)
     if sum(map(len, found.values())) > limits.COVARIATE_COLUMNS:
         raise DataError(
             f"With their categories the covariates are past the limit of {limits.COVARIATE_COLUMNS} columns."
@@ -49,18 +52,20 @@ def refuse_own_values(predictors: list[tuple[str, Array]], traits: Array) -> Non
             raise DataError(f"'{name}' holds a twin's value of a trait, so it cannot be a covariate or moderator too.")
 
 
-def pooled_means(values: Array, names: list[str]) -> Array:
+def pooled_means(values: Array, names: list[str], scale: Array) -> Array:
     """Each column's mean, pooled over the columns of the same name, so that it does not matter who is twin 1."""
     seen = ~np.isnan(values)
     same = np.equal.outer(names, names) if names else np.zeros((0, 0))
-    return same @ np.where(seen, values, 0).sum(axis=0) / np.maximum(same @ seen.sum(axis=0), 1)
+    return same @ (scale @ np.where(seen, values, 0)) / (same @ (scale @ seen) + 1e-300)
 
 
-def covariate_centres(table: PairTable, matrix: Array) -> Array:
-    """The mean of each column of the analysed pairs' covariates, none of which may be constant."""
+def covariate_centres(table: PairTable, matrix: Array, scale: Array) -> Array:
+    """The mean of each column of the analysed pairs' covariates, each of which must vary over enough pairs."""
     columns = [f"{covariate.trait}[{covariate.level}]" for covariate in table.covariates]
     for covariate, name in zip(table.covariates, columns, strict=True):
         values = matrix[:, np.equal(columns, name)]
-        if np.nanmin(values) == np.nanmax(values):
-            raise DataError(f"The covariate '{covariate.trait}' is constant in the pairs analysed. Leave it out.")
-    return pooled_means(matrix, columns)
+        usual = np.nanmedian(values) if not np.isnan(values).all() else np.nan
+        if (others := np.count_nonzero((np.abs(values - usual) > 0).any(axis=1))) < limits.FEWEST_PAIRS:
+            but = " but for fewer than five, whose scores its slope would give away" * bool(others)
+            raise DataError(f"The covariate '{covariate.trait}' is constant in the pairs analysed{but}. Leave it out.")
+    return pooled_means(matrix, columns, scale)

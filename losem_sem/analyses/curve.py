@@ -96,7 +96,7 @@ class Curve(Fitted):
         observed = fits.estimates.value[wanted]
         statistic, p_value, failed = zip(*map(variance_test, observed, values), strict=True)
         lower, upper = np.stack([percentiles(each, self.settings["level"]) for each in values], axis=1)
-        envelope = {"estimate": observed, "lower": lower, "upper": upper}
+        envelope = {"estimate": observed, "lower": lower + 0 * observed, "upper": upper + 0 * observed}
         self.settings["permutation_test"] = {"permutations": permutations, "seed": seed}
         self.tables["envelope"] = long_table(identities(fits.quantities, wanted), self._targets, envelope, self._order)
         self.tables["permutation_test"] = self._names(wanted).assign(

@@ -11,29 +11,33 @@ from ..inference.hypotheses import chi2_p
 _FEWEST = 8
 
 
-def shape(values: Array) -> dict[str, float]:
+def shape(values: Array, scale: Array) -> dict[str, float]:
     """The moments and normality tests of values (pairs, 1 or 2). Standard errors allow for the twins' likeness."""
     seen = values[~np.isnan(values)]
     count = len(seen)
     if count < _FEWEST or not seen.std() > 0:
         return {"n": count}
-    z = (values - seen.mean()) / seen.std()
+    weights = np.broadcast_to(scale[:, None], values.shape)[~np.isnan(values)]
+    mean = float(np.average(seen, weights=weights))
+    sd = math.sqrt(np.average((seen - mean) ** 2, weights=weights))
+    z = (values - mean) / sd
     both = z[~np.isnan(z).any(axis=1)]
     paired = 2 * len(both) / count if values.shape[1] == 2 else 0.0
     likeness = float(np.mean(both[:, 0] * both[:, -1])) if paired else 0.0
-    third, fourth = float(np.nanmean(z**3)), float(np.nanmean(z**4)) - 3
+    third, fourth = (float(np.average(((seen - mean) / sd) ** k, weights=weights)) - 3 * (k == 4) for k in (3, 4))
     skewness = third * math.sqrt(count * (count - 1)) / (count - 2)
     kurtosis = ((count + 1) * fourth + 6) * (count - 1) / ((count - 2) * (count - 3))
     skewness_variance = 6 * count * (count - 1) / ((count - 2) * (count + 1) * (count + 3))
     kurtosis_variance = 4 * (count**2 - 1) * skewness_variance / ((count - 3) * (count + 5))
-    skewness_se = math.sqrt(skewness_variance * max(1 + paired * likeness**3, 0.01))
-    kurtosis_se = math.sqrt(kurtosis_variance * (1 + paired * likeness**4))
+    design = count * float(weights @ weights) / float(weights.sum()) ** 2  # Kish's effect of unequal weights
+    skewness_se = math.sqrt(design * skewness_variance * max(1 + paired * likeness**3, 0.01))
+    kurtosis_se = math.sqrt(design * kurtosis_variance * (1 + paired * likeness**4))
     one_each = np.where(np.isnan(values[:, 0]), values[:, -1], values[:, 0])
     one_each = one_each[~np.isnan(one_each)]
     return {
         "n": count,
-        "mean": float(seen.mean()),
-        "sd": float(seen.std(ddof=1)),
+        "mean": mean,
+        "sd": sd * math.sqrt(count / (count - 1)),
         "skewness": skewness,
         "skewness_se": skewness_se,
         "kurtosis": kurtosis,
@@ -43,17 +47,16 @@ def shape(values: Array) -> dict[str, float]:
     }
 
 
-def concordance(ranks: Array) -> dict[str, float]:
+def concordance(ranks: Array, scale: Array) -> dict[str, float]:
     """The prevalence of all but the lowest category, and how often an affected twin's co-twin is affected."""
-    affected = (ranks[~np.isnan(ranks).any(axis=1)] > 0).sum(axis=1)
-    concordant, discordant = int((affected == 2).sum()), int((affected == 1).sum())
-    probands = 2 * concordant + discordant
+    seen = ~np.isnan(ranks)
+    probands = (ranks > 0).sum(axis=1) * seen.all(axis=1)
+    alike, weight = 2.0 * (probands == 2), float(scale @ probands) or math.nan
+    rate = float(scale @ alike) / weight
     return {
-        "prevalence": float(np.mean(ranks[~np.isnan(ranks)] > 0)),
-        "concordant": concordant,
-        "discordant": discordant,
-        "probandwise": 2 * concordant / probands if probands else math.nan,
-        "probandwise_se": math.sqrt(4 * concordant * discordant * (concordant + discordant) / probands**4)
-        if probands
-        else math.nan,
+        "prevalence": float(scale @ (ranks > 0).sum(axis=1) / (scale @ seen.sum(axis=1))),
+        "concordant": int((probands == 2).sum()),
+        "discordant": int((probands == 1).sum()),
+        "probandwise": rate,
+        "probandwise_se": float(np.linalg.norm(scale * (alike - rate * probands))) / weight,
     }

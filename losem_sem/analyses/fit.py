@@ -27,8 +27,8 @@ from .tables import counted, estimate_tables
 _QUICK = 150_000  # the work of one evaluation times the limits wanted, up to which profiles are the default
 
 
-def saturated_table(sample: Sample, equal: frozenset[str] = frozenset()) -> PairTable:
-    table = saturate(sample.table, equal)
+def saturated_table(sample: Sample, equal: frozenset[str] = frozenset(), every_slope: bool = False) -> PairTable:
+    table = saturate(sample.table, equal, every_slope)
     return with_thresholds(table) if table.categories else table
 
 
@@ -44,7 +44,7 @@ def _statistics(sample: Sample, fits: Fits) -> dict[str, float]:
     own = Solved(fits.problem, fits.solution, sample.cluster)
     statistics = {"pairs": len(sample)} | likelihood_statistics(sample, own.minus2ll, fits.problem.free)
     if not fits.problem.mixed and fits.usable[0]:
-        full = saturated_table(sample)
+        full = saturated_table(sample, every_slope=True)
         unrelated = [p.name for p in full.parameters if p.kind in ("covariance", "slope")]
         independent = full.replacing({name: ZERO for name in unrelated if name not in full.sex_parameters})
         with suppress(ModelError):  # some variables are never seen together

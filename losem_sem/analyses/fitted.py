@@ -126,7 +126,9 @@ class Fitted(Result):
         fits, column = self._at(target)
         structure = fits.problem.structure
         values = structure.function(polys, structure.inputs).value(fits.point(fits.solution.theta))[:, column, 0]
-        return np.where(fits.usable[column], values, np.nan)
+        return np.where(
+            fits.usable[column] & ~np.broadcast_to(fits.withheld.any(axis=0), fits.columns)[column], values, np.nan
+        )
 
     def semopy_model(self, group: str, target: object = None) -> Any:
         """A live `semopy.Model` of one group's covariances at the estimates, and at a target if there are any."""
@@ -163,7 +165,7 @@ class Fitted(Result):
         posterior = sample.p_mz
         if isinstance(likelihood := fits.problem.likelihood, Mixture) and sample.uncertain:
             solution = fits.solution if fits.weights.fits == 1 and self.analysis != "curve" else fits.problem.fit()
-            is_mz = [kin.name.upper().startswith("MZ") for kin in sample.table.kins]
+            is_mz = [kin.zygosity == "MZ" for kin in sample.table.kins]
             posterior = likelihood.group_chances(solution.theta)[:, is_mz].sum(axis=1)
         return pd.DataFrame({"prior": sample.p_mz, "posterior": posterior}, index=sample.data.index[sample.rows])
 

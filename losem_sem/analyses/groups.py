@@ -43,7 +43,12 @@ def assign(model: TwinModel, data: TwinData) -> Groups:
         total = chances.sum(axis=1)
         if (total > 1 + 1e-9).any():
             raise DataError(f"Some pairs are in two of the groups {', '.join(model.group_names)}. Make them distinct.")
-        kins = tuple(Kin(name) for name in model.group_names)
+        # A group's zygosity is that of its pairs, whatever it is called.
+        alike = [{"MZ", "DZ"}.intersection(data.kind[column > 0]) for column in chances.T]
+        stated = (
+            own.pop() if len(own) == 1 else kin.zygosity for own, kin in zip(alike, model.table().kins, strict=True)
+        )
+        kins = tuple(Kin(name, zygosity=zygosity) for name, zygosity in zip(model.group_names, stated, strict=True))
         return Groups(kins, chances * (total > 1 - 1e-9)[:, None], "in none of the model's groups")
     if not model.by_sex:
         return Groups((MZ, DZ, *data.kins.values()), np.column_stack(list(by_kind.values())), "")

@@ -209,7 +209,7 @@ def parametric(
         hypotheses.pop("no main effect", None)
     tables = estimate_tables(fits, wald_intervals(errors, critical_value(level)), distinct, order=order)
     tables["tests"] = lambda: _tests(sample, errors, search, first, hypotheses, smooth)
-    tables["moderator"] = lambda: histogram(values.values.ravel())
+    tables["moderator"] = lambda: histogram(sample.moderator[:, 0])
     settings = {
         "moderator": moderator,
         "pair_mean": pair_mean,

@@ -18,10 +18,12 @@ from ..names import folded
 from ..syntax.model import TwinModel
 from ..syntax.table import Covariate, Layout, PairTable
 from .covariates import covariate_centres, covariate_matrix, pooled_means, read_covariates, refuse_own_values
-from .groups import assign, check_present
+from .groups import Groups, assign, check_present
 from .kurtosis import known_kurtosis
+from .likeness import gaps, refuse_reversed
 from .moderator import completed
-from .sexes import read_sex
+from .selection import Selection
+from .sexes import present, read_sex
 from .traits import read_traits
 
 
@@ -101,7 +103,14 @@ class Sample:
 
     def problem(self, table: PairTable | None = None, observations: Observations | None = None) -> Problem:
         """The problem of this sample's model or of another table, on its own or on other observations."""
-        return Problem(compiled(table or self.table), observations or self.observations, self.scale, self.kurtosis)
+        try:
+            return Problem(compiled(table or self.table), observations or self.observations, self.scale, self.kurtosis)
+        except ModelError as error:
+            if "not identified" not in str(error) or not (missing := gaps(self.table, self.observations)):
+                raise
+            raise ModelError(
+                f"The model is not identified, because {missing}. Check those columns, or fit a smaller model."
+            ) from error
 
     def accounting(self) -> dict[str, Any]:
         """What was read, kept and dropped."""
@@ -137,82 +146,81 @@ def _by_member(traits: Array, table: PairTable) -> Array:
     return people
 
 
+def _design(data: TwinData, groups: Groups, selection: Selection) -> tuple[Array, Array | None]:
+    """The sampling weights and clusters. Pairs that have no place in the design are dropped."""
+    selection.drop(data.set_aside, "opposite sex")
+    selection.drop(np.isnan(data.p_mz), "no probability of being MZ")
+    selection.drop(~np.any(groups.chances, axis=1), groups.reason)
+    scale, cluster = data.sampling_weights(), data.clusters()
+    selection.drop(~(scale > 0), "sampling weight missing or zero")
+    if cluster is not None:
+        selection.drop(cluster < 0, "no cluster")
+    return scale, cluster
+
+
+def _refuse_trait(model: TwinModel, name: str) -> None:
+    if name and folded(name) in map(folded, model.traits):
+        remedy = f" To make it a covariate of the script, delete `{name} ~~ {name}` and `{name} ~ 1`."
+        raise DataError(
+            f"'{name}' is a trait of the model, so it cannot be the moderator too.{remedy * bool(model.groups)}"
+        )
+
+
 def draw(model: TwinModel, data: TwinData, moderator_name: str = "", read: Callable[[], Array] | None = None) -> Sample:
     """The sample of a model. `read` gives the moderator (pairs, 1 or members), with NaN where it is missing."""
-    if moderator_name and folded(moderator_name) in map(folded, model.traits):
-        raise DataError(f"'{moderator_name}' is a trait of the model, so it cannot be the moderator too.")
-    moderator = np.empty((len(data), 0)) if read is None else read()
-    kept, dropped, notes = np.ones(len(data), dtype=bool), data.dropped, data.notes
-
-    def drop(unwanted: Array, reason: str) -> None:
-        if count := int(np.count_nonzero(unwanted & kept)):
-            dropped[reason] = dropped.get(reason, 0) + count
-            kept[unwanted] = False
-            if not kept.any():
-                raise DataError(f"No pair is left: the last {count:,} were dropped ({reason}). Check that column.")
-
-    def leave_out(values: Array, why: str, reason: str) -> None:
-        """Do without some trait values (pairs, variables), and without the pairs that have no others."""
-        if why and (count := np.count_nonzero((values & ~np.isnan(traits))[kept])):
-            notes.append(f"{count:,} trait values were left out because {why}.")
-        traits[values] = np.nan
-        drop(np.all(np.isnan(traits), axis=1), reason)
-
-    groups, members = assign(model, data), np.array([variable.member for variable in model.table().observed])
-    person, moderator = np.maximum(members - 1, 0), moderator[:, : max(members.max(), 2)]
-    drop(data.set_aside, "opposite sex")
-    drop(np.isnan(data.p_mz), "no probability of being MZ")
-    drop(~np.any(groups.chances, axis=1), groups.reason)
+    _refuse_trait(model, moderator_name)
+    members = np.array([variable.member for variable in model.table().observed])
+    person, size, no_value = np.maximum(members - 1, 0), max(members.max(), 2), f"no value of {moderator_name}"
+    moderator = np.empty((len(data), 0)) if read is None else read()[:, :size]
+    groups, selection = assign(model, data), Selection(data)
+    (scale, cluster), kept = _design(data, groups, selection), selection.kept
     if read is not None:
-        drop(np.all(np.isnan(moderator[:, :2]), axis=1), f"no value of {moderator_name}")
-    scale = np.ones(len(data)) if data.weights is None else data.pair_numbers(data.weights, "weight")
-    if (scale < 0).any():
-        raise DataError(f"The weights in '{data.weights}' must not be negative. Declare codes with `missing=`.")
-    drop(~(scale > 0), "sampling weight missing or zero")
-    cluster = data.clusters()
-    if cluster is not None:
-        drop(cluster < 0, "no cluster")
+        selection.drop(np.all(np.isnan(moderator[:, :2]), axis=1), no_value)
     traits, categories = read_traits(model, data, kept)
-    drop(np.all(np.isnan(traits), axis=1), "no trait value")
+    selection.drop(np.all(np.isnan(traits), axis=1), "no trait value")
     if groups.unplaced is not None:
-        leave_out(groups.unplaced[:, person], "the sex of that twin is not known", groups.reason)
+        selection.leave_out(traits, groups.unplaced[:, person], "the sex of that twin is not known", groups.reason)
     if moderator.shape[1] > 1:
-        moderator, lacking = completed(moderator, max(members.max(), 2))
-        leave_out(lacking[:, person], f"that person has no value of {moderator_name}", f"no value of {moderator_name}")
-    covariates = read_covariates(model, data, kept)
+        moderator, lacking = completed(moderator, size)
+        selection.leave_out(traits, lacking[:, person], f"that person has {no_value}", no_value)
+
     people = _by_member(np.where(kept[:, None], traits, np.nan), model.table())
+    covariates = read_covariates(model, data, present(people))
     sexed = read_sex(model, data, people, covariates, bool(categories))
-    covariates, notes = covariates | sexed.added, notes + sexed.notes
-    leave_out(np.isnan(sexed.values)[:, person], "", "sex not known")
+    selection.notes += sexed.notes
+    selection.leave_out(traits, np.isnan(sexed.values)[:, person], "", "sex not known")
+    covariates |= sexed.added
     for name in set(model.added) - set(covariates):
         model = model.without_covariate(name)
-    present = check_present(model, groups, kept, data)
+
+    filled = check_present(model, groups, kept, data)
     shapes = tuple((name, Covariate(next(iter(c.values())).shape[1] > 1, tuple(c))) for name, c in covariates.items())
-    kins = tuple(kin for kin, has in zip(groups.kins, present, strict=True) if has)
+    kins = tuple(kin for kin, has in zip(groups.kins, filled, strict=True) if has)
     table = model.table(Layout(kins, shapes, len(categories), sex=sexed.coding))
     seen_kurtosis = known_kurtosis(data, table, traits) if model.kurtosis or (data.p_mz % 1 > 0).any() else None
     traits = _woman_first(traits, members.tolist(), groups.swapped)
     matrix = covariate_matrix(table, covariates, len(data))
     matrix = _woman_first(matrix, [variable.member for variable in table.covariates], groups.swapped)
     moderator = _woman_first(moderator, list(range(1, moderator.shape[1] + 1)), groups.swapped)
-    predictors = [
-        *zip((c.trait for c in table.covariates), matrix.T, strict=True),
-        *((moderator_name, m) for m in moderator.T),
-    ]
-    refuse_own_values(predictors, traits)
-    reached = np.array([[v.name in table.reach[c.name] for c in table.covariates] for v in table.observed], dtype=bool)
-    leave_out(np.isnan(matrix) @ reached.T, "a covariate of that person is missing", "a covariate is missing")
+    predictors = [*zip((c.trait for c in table.covariates), matrix.T, strict=True)]
+    refuse_own_values([*predictors, *((moderator_name, m) for m in moderator.T)], traits)
+    why = "a covariate of that person is missing, or has a category of under five families"
+    selection.leave_out(traits, np.isnan(matrix) @ table.reached.T, why, "a covariate is missing")
     check_present(model, groups, kept, data)
+
     rows = np.flatnonzero(kept)
-    traits, matrix = traits[rows], matrix[rows]
-    centres = covariate_centres(table, matrix)
+    traits, matrix, scale = traits[rows], matrix[rows], scale[rows] / scale[rows].mean()
+    # The covariates of a twin who has no trait are no part of the sample's mean.
+    centres = covariate_centres(table, np.where(~np.isnan(traits) @ table.reached, matrix, np.nan), scale)
     observations = Observations(
         traits=traits,
         covariates=np.where(np.isnan(matrix), centres, matrix),
-        chances=groups.chances[rows][:, present],
+        chances=groups.chances[rows][:, filled],
         inputs=np.empty((len(rows), 0)),
-        centres=np.concatenate([pooled_means(traits, [variable.trait for variable in table.observed]), centres]),
+        centres=np.concatenate([pooled_means(traits, [variable.trait for variable in table.observed], scale), centres]),
     )
+    if not data.trusted:
+        refuse_reversed(table, observations)
     if cluster is not None:
         cluster = np.unique(cluster[rows], return_inverse=True)[1]
         if cluster.max() < 9:
@@ -220,18 +228,19 @@ def draw(model: TwinModel, data: TwinData, moderator_name: str = "", read: Calla
                 f"'{data.cluster}' has {cluster.max() + 1} clusters, too few for standard errors. Use it as a "
                 "covariate."
             )
+    notes = selection.notes
     sample = Sample(
         model,
         data,
         table,
         observations,
         rows,
-        scale[rows] / scale[rows].mean(),
+        scale,
         cluster,
         moderator[rows],
         np.nan_to_num(sexed.values[rows]),
         categories,
-        dropped,
+        selection.dropped,
         notes,
         _kurtosis(model, seen_kurtosis),
         seen_kurtosis,

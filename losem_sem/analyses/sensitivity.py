@@ -28,12 +28,13 @@ def sensitivity(sample: Sample, fits: Fits, targets: Array | None) -> pd.DataFra
     few = np.unique(
         np.quantile(np.arange(fits.columns), [0, 0.5, 1] if fits.columns < 9 else [0.2, 0.5, 0.8]).round().astype(int)
     )
+    hidden = np.broadcast_to(fits.withheld, (len(items), fits.columns))[shown][:, few]
     part = slice(None) if fits.weights.fits == 1 else few
     fits = replace(fits, weights=fits.weights[part], solution=fits.solution[part], restore=None)
     fits = replace(fits, sites=fits.sites[:, few]) if len(fits.sites) else fits
     chances = problem.observations.chances
     doubtful = ~problem.observations.certain
-    is_mz = np.array([kin.name.upper().startswith("MZ") for kin in sample.table.kins])
+    is_mz = np.array([kin.zygosity == "MZ" for kin in sample.table.kins])
     kurtoses = dict.fromkeys(_KURTOSES, "")
     if sample.kurtosis_seen is not None:
         kurtoses[round(min(max(sample.kurtosis_seen, 0.0), 10.0), 6)] = "kurtosis of the known pairs"
@@ -58,6 +59,7 @@ def sensitivity(sample: Sample, fits: Fits, targets: Array | None) -> pd.DataFra
                 everything = np.arange(fits.weights.fits)
                 solution.improve(everything, other.search(other.likelihood.totals(fits.weights), other.starts(2)))
         values = items.values(fits.point(solution.theta))[shown, :, 0]
+        values = np.where(hidden, np.nan, values)
         table = long_table(identities(items, shown), None if targets is None else targets[few], {"estimate": values})
         about = {"assumption": why, "kurtosis": kurtosis, "p_mz": float(moved[doubtful][:, is_mz].sum(axis=1).mean())}
         parts.append(table.assign(**about)[[*about, *table.columns]])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .. import limits
 from ..arrays import Array
 from ..data.twin_data import TwinData
 from ..errors import DataError
@@ -15,8 +16,8 @@ from ..syntax.model import TwinModel
 from ..syntax.table import SexCoding
 
 NAME = "sex"
-_FEWEST = 5  # families with someone of a sex, below which that sex has no mean of its own
 _HARMLESS = 0.005  # the share of a trait's variance that people of unknown sex may add
+_ENOUGH = 20  # MZ and DZ pairs of known sex, without which the others cannot be left out
 _CLEAR = 3.0  # standard errors
 Columns = dict[str | None, Array]
 
@@ -32,7 +33,8 @@ class Sexed:
     notes: list[str] = field(default_factory=list)
 
 
-def _present(traits: Array) -> Array:
+def present(traits: Array) -> Array:
+    """Who has any of the traits (pairs, members, traits)."""
     return np.asarray(~np.isnan(traits).all(axis=-1))
 
 
@@ -51,23 +53,23 @@ def _woman_first(sex: Array, traits: Array, unordered: Array) -> bool | None:
     gap, error, _ = _difference(sex, traits)
     telling = int(np.argmax(np.abs(gap) / error))
     within = traits[unordered, 1, telling] - traits[unordered, 0, telling]
-    if len(within := within[~np.isnan(within)]) < _FEWEST or abs(gap[telling]) < _CLEAR * error[telling]:
+    if len(within := within[~np.isnan(within)]) < limits.FEWEST_PAIRS or abs(gap[telling]) < _CLEAR * error[telling]:
         return None
     own_error = within.std(ddof=1) / np.sqrt(len(within))
-    whole = min(0.75 * abs(gap[telling]), abs(gap[telling]) - _CLEAR * np.hypot(own_error, error[telling]))
+    whole = min(0.9 * abs(gap[telling]), abs(gap[telling]) - _CLEAR * np.hypot(own_error, error[telling]))
     return bool(within.mean() * gap[telling] > 0) if abs(within.mean()) > max(_CLEAR * own_error, whole) else None
 
 
 def _completed(sex: Array, traits: Array, opposite: Array) -> tuple[Array, list[str]]:
     """The sexes, with what the traits show of the order in opposite-sex pairs, and 0 for harmless gaps."""
-    notes, present = [], _present(traits)
-    unordered = opposite & np.isnan(sex[:, :2]).all(axis=1) & present.any(axis=1)
+    notes, there = [], present(traits)
+    unordered = opposite & np.isnan(sex[:, :2]).all(axis=1) & there.any(axis=1)
     if unordered.any() and (first := _woman_first(sex, traits, unordered)) is not None:
         sex[unordered, :2] = [-0.5, 0.5] if first else [0.5, -0.5]
         notes.append(f"In opposite-sex pairs twin {2 - first} has the women's mean, and is taken as the woman.")
-    if (unknown := np.isnan(sex) & present).any():
+    if (unknown := np.isnan(sex) & there).any():
         gap, error, sd = _difference(sex, traits)
-        if (unknown.sum() / present.sum() * (gap**2 - 2 * error**2) / (4 * sd**2)).max() > _HARMLESS:
+        if (unknown.sum() / there.sum() * (gap**2 - 2 * error**2) / (4 * sd**2)).max() > _HARMLESS:
             remedy = "Give it with `sex=`" + ", or as in `codes={'DZOS': 'DZFM'}`" * bool((unknown[unordered]).any())
             return sex, [*notes, f"{unknown.sum():,} people of unknown sex were left out, as means differ. {remedy}."]
         notes.append(f"{unknown.sum():,} people of unknown sex have the mean midway between the sexes'.")
@@ -98,7 +100,7 @@ def read_sex(model: TwinModel, data: TwinData, traits: Array, covariates: dict[s
     except DataError as error:
         raise DataError(f"{error} Or give both sexes one mean, with `sex_means=False`.") from None
     sex: Array = np.full(traits.shape[:2], np.nan)
-    present = _present(traits)
+    there = present(traits)
     known = sexes.members[:, : sex.shape[1]]
     sex[:, : known.shape[1]] = np.where(known > 0, known - 1.5, np.nan)
     own = next((name for name, columns in covariates.items() if _spelled_by(columns, sex)), None)
@@ -106,16 +108,22 @@ def read_sex(model: TwinModel, data: TwinData, traits: Array, covariates: dict[s
         if own in model.added:
             del covariates[own]
         return pooled
-    counts = [int(((sex == value) & present).any(axis=1).sum()) for value in (-0.5, 0.5)]
-    share = float((~np.isnan(sex[:, :2]) | sexes.opposite[:, None])[present[:, :2]].mean())
-    if min(counts) < _FEWEST or share < 0.5:
+    counts = [int(((sex == value) & there).any(axis=1).sum()) for value in (-0.5, 0.5)]
+    placed, is_mz = (~np.isnan(sex[:, :2]) & there[:, :2]).any(axis=1), data.p_mz > 0
+    lacking = [
+        (placed & kind).sum() < min(_ENOUGH, (there.any(axis=1) & kind & ~sexes.opposite).sum())
+        for kind in (is_mz, ~is_mz)
+    ]
+    if min(counts) < limits.FEWEST_PAIRS or any(lacking):
         if asked:
             raise DataError(f"The covariate '{asked[0]}' is constant or unknown in the pairs analysed. Leave it out.")
-        why = f"the sex of only {share:.0%} of the twins is known" if share < 0.5 else "one is in under five families"
-        return Sexed(pooled.values, notes=[f"The sexes share one mean, because {why}."] * bool(min(counts)))
+        why = "it is known in too few MZ or DZ pairs" if any(lacking) else "one is in under five families"
+        return Sexed(pooled.values, notes=[f"Sex has no part in the means, because {why}."] * bool(min(counts)))
     # Steps between thresholds can differ by sex only if each sex is seen in every category.
-    steps = ordinal and len({len(np.unique(traits[(sex == value) & present])) for value in (-0.5, 0.5)}) == 1
+    steps = ordinal and len({len(np.unique(traits[(sex == value) & there])) for value in (-0.5, 0.5)}) == 1
     said = f"Each sex has its own {'thresholds' if ordinal else 'mean'}."
+    if data.sex_variable and len(data.variable(data.sex_variable)) == 1:
+        said += f" '{data.sex_variable}' is taken as the sex of both twins, unless their code says opposite sex."
     if own is not None and len(covariates[own]) == 1:
         column = np.broadcast_to(next(iter(covariates[own].values()))[:, :2], sex[:, :2].shape)
         first, second = (float(np.nanmax(column[sex[:, :2] == value])) for value in (-0.5, 0.5))

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .. import limits
 from ..arrays import Array
 from ..engine.quantities import Quantities
 from ..inference.covariance import effective_clusters
 from ..inference.fits import Fits
+from .privacy import withheld
 from .sample import Sample
 
 FEWEST_PAIRS = 20  # effective complete pairs of a kind, below which an estimate is marked sparse
 _FEWEST_CASES = 10  # effective MZ or DZ twins outside an ordinal trait's commonest category
 _FEWEST_DISCORDANT = 2
 _FEWEST_CLUSTERS = 10
-_STATUSES = ("ok", "sparse", "undefined", "not identified", "failed")
+_STATUSES = ("ok", "sparse", "undefined", "not identified", "failed", "withheld")
 
 
 def identities(items: Quantities, which: Array) -> dict[str, list[Any]]:
@@ -85,13 +87,19 @@ def counted(sample: Sample, fits: Fits) -> tuple[Fits, dict[str, Array]]:
         cases, discordant = ((part * first[0] / second[0])[zygosities.any(axis=0)].min(axis=0) for part in first[2:])
         sparse |= (cases < _FEWEST_CASES) | (discordant < _FEWEST_DISCORDANT)
         fewest = np.minimum(fewest, 2 * discordant + 1)  # E rests on the discordant pairs alone
-    return replace(fits, fewest=fewest, sparse=sparse), counts
+    return replace(fits, fewest=fewest, sparse=sparse, withheld=withheld(sample, fits)), counts
 
 
 def statuses(fits: Fits) -> Array:
     """The place in `_STATUSES` of each estimate."""
-    conditions = [~fits.covariance.identified, ~fits.solution.converged, np.isnan(fits.estimates.value), fits.sparse]
-    return np.select(np.broadcast_arrays(*conditions), [3, 4, 2, 1], 0)
+    conditions = [
+        ~fits.covariance.identified,
+        ~fits.solution.converged,
+        fits.withheld,
+        np.isnan(fits.estimates.value),
+        fits.sparse,
+    ]
+    return np.select(np.broadcast_arrays(*conditions), [3, 4, 5, 2, 1], 0)
 
 
 def estimate_tables(
@@ -122,12 +130,16 @@ def estimate_tables(
 
 
 def histogram(values: Array) -> pd.DataFrame:
-    """Counts in round bins over all but the outer half per cent, so that no one's own value is given away."""
+    """Counts in round bins over all but the outer half per cent. A bin of a very few values would give them
+    away, so it counts as empty."""
     low, high = np.percentile(values, [0.5, 99.5])
-    rough = (high - low or np.ptp(values) or 1.0) / 30
+    rough = (high - low or np.ptp(values) or 1.0) / np.clip(len(values) / 15, 2, 30)
     power = 10 ** np.floor(np.log10(rough))
     width = power * min(step for step in (1, 2, 5, 10) if step * power >= rough)
     whole = bool((values[:1000] % 1 == 0).all()) and width <= 10
     width = max(width, 1.0) if whole else width
     edges = np.arange(np.floor(low / width), np.floor(high / width) + 2) * width - 0.5 * whole
-    return pd.DataFrame({"from": edges[:-1], "to": edges[1:], "count": np.histogram(values, edges)[0]})
+    counts = np.histogram(values, edges)[0]
+    table = pd.DataFrame({"from": edges[:-1], "to": edges[1:], "count": counts * (counts >= limits.FEWEST_PAIRS)})
+    inside = (table["count"].cumsum() > 0) & (table["count"][::-1].cumsum() > 0)
+    return table[inside].reset_index(drop=True)

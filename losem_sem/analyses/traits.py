@@ -33,6 +33,7 @@ def _scores(data: TwinData, trait: str, columns: list[pd.Series], order: object)
     given = list(order) if isinstance(order, Sequence) and not isinstance(order, str) else None
     if given is None and not any(isinstance(column.dtype, pd.CategoricalDtype) for column in columns):
         return data.numbers(columns, trait, "trait"), None
+    data.check_labels(columns, trait)
     which, names = as_categories(columns)
     keys = [code(name) for name in names]
     if given is None and _is_ordered(columns) and order is not False:
@@ -71,6 +72,8 @@ def read_traits(model: TwinModel, data: TwinData, used: Array) -> tuple[Array, l
                     f"The model has siblings, but '{trait}' has none. Call their columns like {trait}_T3 or "
                     f"{trait}_sib1, or mark their rows with `siblings=`."
                 )
+        if model.ordinal and data.is_adjusted(trait):
+            raise DataError(f"'{trait}' is ordinal, and categories have no residuals. Give the model `covariates=`.")
         scores, names = _scores(data, trait, columns, model.ordinal)
         values[:, places[: len(columns)]] = scores
         seen = scores[used][~np.isnan(scores[used])]
@@ -105,4 +108,7 @@ def _ranked(
             f"{limits.ORDINAL_CATEGORIES}. Merge some, or give `ordinal=False`."
         )
     ranks = np.where(np.isnan(values), np.nan, np.minimum(np.searchsorted(levels, values), len(levels) - 1))
-    return ranks, [names[int(level)] if names else f"{level:g}" for level in levels]
+    # The name of a category is the score of those in it, so that of a very few is not told.
+    told = [np.count_nonzero((values == level).any(axis=1)) >= limits.FEWEST_PAIRS for level in levels]
+    called = [names[int(level)] if names else f"{level:g}" for level in levels]
+    return ranks, [name if common else "…" for name, common in zip(called, told, strict=True)]

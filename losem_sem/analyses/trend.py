@@ -131,6 +131,7 @@ class Trend:
 
         return restore
 
+    @np.errstate(all="ignore")
     def widening(self, targets: Array, window: tuple[Weights, Array] | None = None) -> dict[str, Array]:
         """By trait, how much more a mean varies at each target for having this effect in it than the model's own
         terms would. With a `window`, its weights and their nodes, those terms are refitted at each target."""
@@ -153,7 +154,7 @@ class Trend:
                     local, plain = part.regression.terms_at(windows, kind), plain * concentration
                     whole = whole + plain - ((local @ effect.inverse) * local).sum(axis=1)
                 ratios.append(whole / plain)
-            found[trait] = np.sqrt(np.mean(ratios, axis=0).clip(1))
+            found[trait] = np.sqrt(np.nan_to_num(np.mean(ratios, axis=0), posinf=1).clip(1))
         return found
 
 

@@ -171,7 +171,9 @@ def _jobs(content: Mapping[str, Any], base: Path, adjusted_for: list[str]) -> li
             from_file = (
                 bool(name) and name.lower() not in models() and (not name.isidentifier() or os.path.isfile(base / name))
             )
-            own_options = {k: v for k, v in model_options.items() if from_file or k not in ("groups", "defaults")}
+            own_options = {
+                k: v for k, v in model_options.items() if from_file or k not in ("groups", "defaults", "std_lv")
+            }
             shared = {key: value for key, value in own_options.items() if name or key in ("covariates", "ordinal")}
             built = library_model(base / name if from_file else name or "saturated", *own_traits, **shared)
             variables = (*built.traits, *built.covariates, *listed(moderator), *adjusted_for)

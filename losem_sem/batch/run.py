@@ -1,8 +1,8 @@
 """Running a plan: each job is saved as it finishes, so that a later run refits only what is missing or changed."""
 
 import os
-import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,13 @@ from ..analyses import recipes
 from ..arguments import checked
 from ..data.design import adjust
 from ..data.twin_data import TwinData
-from ..errors import DataError, LosemError, SettingError
+from ..errors import LosemError, SettingError
 from ..progress import progress_bar
 from ..reporting import folder as folders
 from ..reporting.record import Record
 from ..reporting.report import page
 from ..reporting.result import Result, load
+from ..reporting.summary import Text
 from ..workers import run_jobs
 from .plan import Job, Plan, read_plan
 from .stack import stack
@@ -28,9 +29,17 @@ _REPORTED = 100  # jobs with a section in the batch's own report
 
 
 class Batch(Result):
-    """The stacked tables of a batch. `jobs` has each job's folder and status, and why it failed if it did."""
+    """The stacked tables of a batch. `jobs` has each job's folder and status, and why it failed if it did.
+
+    That table is saved, so its reasons leave out all numbers and cells. `errors` and the summary have them whole.
+    """
 
     folder: Path
+    errors: dict[str, str]
+
+    def summary(self) -> Text:
+        whole = "".join(f"\n\n{job}: {error}" for job, error in self.errors.items())
+        return Text(super().summary() + "".join(c for c in whole if c.isprintable() or c == "\n"))
 
     @property
     def failed(self) -> int:
@@ -47,31 +56,36 @@ class Batch(Result):
 
 def _work(
     job: Job, data: TwinData, adjustment: dict[str, Any], fingerprint: str, formats: list[str], plots: bool
-) -> dict[str, bytes] | str:
-    """The job's files, or why it has none."""
+) -> dict[str, bytes] | tuple[str, str]:
+    """The job's files; or why it has none, in full and as it may be saved."""
     try:
         data = adjust(data, job.traits, **adjustment) if adjustment else data
         result = recipes.run(job.analysis, data, job.traits, job.model, job.moderator, job.model_options, job.options)
         if "components" in result.tables and result.components.estimate.isna().all():
-            return "The model did not converge or is not identified."
+            raise LosemError("The model did not converge, is not identified, or has too few pairs.")
         result.settings["fingerprint"] = fingerprint
         return result.files(formats, plots)
+    except LosemError as error:
+        return str(error), data.redacted(str(error))
     except Exception as error:  # whatever it is, it must not stop the other jobs
-        return str(error) if isinstance(error, LosemError) else f"Unexpected {type(error).__name__}: {error}"
+        return f"Unexpected {type(error).__name__}: {error}", f"Unexpected {type(error).__name__}."
 
 
 def _saved(folder: Path, fingerprint: str) -> bool:
-    try:
-        manifest = folders.read_manifest(folder)
-    except DataError:
-        return False
-    whole = set(manifest.get("files", [""])) <= set(os.listdir(folder))
-    return whole and manifest.get("settings", {}).get("fingerprint") == fingerprint
+    return bool(folders.intact(folder).get("settings", {}).get("fingerprint") == fingerprint)
+
+
+def _remove(folder: Path) -> None:
+    """Take away the earlier results of a job that now fails, so that they cannot pass for current."""
+    for name in folders.our_files(folder):
+        (folder / name).unlink()
+    with suppress(OSError):  # it is not there, or the user keeps files of their own in it
+        folder.rmdir()
 
 
 def _run(plan: Plan, out: Path, workers: int, scheduler: str | None, progress: bool) -> Batch:
-    for leftover in [*out.glob(".writing-*"), *out.glob("jobs/.writing-*")]:
-        shutil.rmtree(leftover, ignore_errors=True)
+    folders.clear_staging(out)
+    folders.clear_staging(out / "jobs")
     of_data = cache(lambda variables: plan.data.only(variables).fingerprint())
     fingerprints = [plan.fingerprint(job, of_data(job.variables)) for job in plan.jobs]
     waiting = [n for n, job in enumerate(plan.jobs) if not _saved(out / "jobs" / job.name, fingerprints[n])]
@@ -86,13 +100,15 @@ def _run(plan: Plan, out: Path, workers: int, scheduler: str | None, progress: b
         )
         for n in waiting
     )
-    errors: dict[int, str] = {}
+    errors: dict[int, tuple[str, str]] = {}
     with progress_bar("Jobs", len(waiting), progress) as advance:
         for place, outcome in run_jobs(_work, jobs, workers, scheduler) if waiting else ():
-            if isinstance(outcome, str):
+            own = out / "jobs" / plan.jobs[waiting[place]].name
+            if isinstance(outcome, tuple):
                 errors[waiting[place]] = outcome
+                _remove(own)
             else:
-                folders.write(out / "jobs" / plan.jobs[waiting[place]].name, outcome, overwrite=True)
+                folders.write(own, outcome, overwrite=True, own=True)
             advance(1)
 
     def finished() -> Iterator[tuple[Job, Record]]:
@@ -100,7 +116,8 @@ def _run(plan: Plan, out: Path, workers: int, scheduler: str | None, progress: b
 
     status = dict.fromkeys(waiting, "fitted") | dict.fromkeys(errors, "failed")
     listing = pd.DataFrame(
-        {"job": job.name, "status": status.get(n, "reused"), "error": errors.get(n)} for n, job in enumerate(plan.jobs)
+        {"job": job.name, "status": status.get(n, "reused"), "error": errors[n][1] if n in errors else None}
+        for n, job in enumerate(plan.jobs)
     ).astype("string")
     counts = {
         "jobs": len(listing),
@@ -121,7 +138,7 @@ def _run(plan: Plan, out: Path, workers: int, scheduler: str | None, progress: b
     )
     notes += [f"Warning: {len(errors):,} of {len(listing):,} jobs failed; the table of jobs says why."] * bool(errors)
     batch = Batch("batch", settings, counts, stack(finished()) | {"jobs": listing}, notes=notes)
-    batch.folder = out
+    batch.folder, batch.errors = out, {plan.jobs[n].name: errors[n][0] for n in sorted(errors)}
     batch.save(out, overwrite=True, formats=plan.formats)
     return batch
 
@@ -144,12 +161,12 @@ def run_batch(
     if (out := out or checked.out) is None:
         raise SettingError('Say where the results go, with `out = "results"` in the plan or with `out=`.')
     folder = folders.check_free(out, overwrite=True)
-    if (folder / folders.MANIFEST).exists():
-        foreign = folders.read_manifest(folder).get("analysis") != "batch"
-    else:
-        foreign = not (folder / "jobs").is_dir() and any(folder.glob("*.csv")) | (folder / "report.html").exists()
-    if foreign:
+    ours = folders.our_files(folder)
+    if folders.MANIFEST in ours and folders.read_manifest(folder).get("analysis") != "batch":
         raise SettingError(f"{out} holds tables or results that are not a batch's. Choose a new folder.")
+    # Which tables there will be is known only at the end. These are in the way of any batch.
+    certain = {"report.html", folders.MANIFEST, "jobs.csv", "components.csv"}
+    folders.refuse_foreign(out, {name for name in certain - ours if (folder / name).exists()})
     (folder / "jobs").mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / "jobs" / ".lock", timeout=0):

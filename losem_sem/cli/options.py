@@ -34,6 +34,7 @@ GROUPS = {
         siblings=(int | None, "How many non-twin siblings a family may have."),
         groups=(Texts, "A whole pair's lavaan script has these groups, as in MZ,DZ. Join codes with +."),
         defaults=(str | None, "sem, or lavaan for the defaults of lavaan()."),
+        std_lv=(bool, "Fix a script's factor variances to 1 and free its first loadings, as lavaan's std.lv does."),
     ),
     "traits": _group(
         "Model",
@@ -52,6 +53,7 @@ GROUPS = {
         unknown=(Texts, "The codes of undetermined zygosity."),
         codes=(Texts, "What a code spells, as in 1=MZM or DZOS=DZFM."),
         relatedness=(Texts, "Another kind of pair, as in HS=0.25 or CO=0.125,0,0."),
+        trust_zygosity=(bool, "Go on even if DZ pairs are far more alike than MZ pairs."),
         p_mz=(str | None, "For unknown zygosity: a probability of being MZ, a column, or weinberg."),
         hide_zygosity=(bool, "Analyse same-sex pairs as if their zygosity were unknown."),
         misclassification=(Texts, "The rate of wrong zygosity; or two, for MZ and DZ."),
@@ -74,6 +76,7 @@ GROUPS = {
         names=(Texts, "The column names of a file without a header."),
         sheet=(str | None, "The sheet, or the R object."),
         decimal=(str | None, "The decimal mark, where it is ambiguous."),
+        encoding=(str | None, "The encoding of a file that is not UTF-8, UTF-16 or Western Windows."),
         adjust=(Texts, "Analyse standardised residuals on this variable. Repeat it, or list several with commas."),
         exclude_sd=(float | None, "Drop pairs with a standardised score beyond this."),
     ),

@@ -1,6 +1,7 @@
 """What commands print and write."""
 
 import os
+import secrets
 from typing import Any
 
 import typer
@@ -44,7 +45,7 @@ def check_new(path: str, overwrite: bool) -> None:
 def write_table(table: Any, path: str) -> None:
     from ..reporting.export import to_csv
 
-    with open(partial := f"{path}.partial", "w", encoding="utf-8", newline="") as file:
+    with open(partial := f"{path}.{secrets.token_hex(6)}", "x", encoding="utf-8", newline="") as file:
         file.write(to_csv(table))
     os.replace(partial, path)
     typer.echo(f"Wrote {path}.")

@@ -38,11 +38,21 @@ class Sexes:
         return (self.twins > 0).all(axis=1) & ~self.opposite
 
 
+def _two_sexes(which: Array, names: list[str]) -> tuple[Array, list[str]]:
+    """Category numbers and names without any rare ones beside the two commonest, such as a 9 for not known."""
+    counts = np.bincount(which[which >= 0], minlength=len(names))
+    common = np.sort(np.argsort(counts)[-2:])
+    if len(names) <= 2 or counts[common].sum() < 0.9 * counts.sum() or any(code(n) in _FEMALE | _MALE for n in names):
+        return which, names
+    return np.select([which == common[0], which == common[1]], [0, 1], -1), [names[number] for number in common]
+
+
 def read_sexes(columns: list[pd.Series], spelled: Array, identical: Array, female: Any) -> Sexes:
     """The sexes from their own columns, completed from the zygosity codes, whose `spelled` sexes are like "FM"."""
     members, called = np.zeros((len(spelled), max(len(columns), 2)), dtype=int), Sexes.names
     if columns:
         which, names = as_categories(columns)
+        which, names = _two_sexes(which, names)
         labels = {code(value): code(label) for value, label in columns[0].attrs.get("labels", {}).items()}
         keys = [code(name) for name in names]
         women = _FEMALE if female is None else {code(female), labels.get(code(female), "")}
@@ -70,7 +80,7 @@ def read_sexes(columns: list[pd.Series], spelled: Array, identical: Array, femal
     return Sexes(members, opposite | (members[:, :2].sum(axis=1) == 3), called)
 
 
-def weinberg(sexes: Sexes) -> Array:
+def weinberg(sexes: Sexes, weights: Array) -> Array:
     """Each pair's probability of being MZ, from the share s of opposite-sex pairs.
 
     Same-sex DZ pairs are as many as those, so 1 − 2s of all pairs are MZ, and (1 − 2s)/(1 − s) of same-sex pairs.
@@ -78,7 +88,7 @@ def weinberg(sexes: Sexes) -> Array:
     known = sexes.same | sexes.opposite
     if not known.any():
         raise DataError("Weinberg's rule needs the sex of both twins. Name their columns' stem with `sex=`.")
-    share = sexes.opposite.sum() / known.sum()
+    share = weights @ sexes.opposite / (weights @ known)
     if not 0 < share < 0.5:
         raise DataError(
             f"{share:.0%} of the pairs are of opposite sex, and Weinberg's rule needs more than 0% and less than 50%. "

@@ -11,7 +11,7 @@ import pandas as pd
 from ..errors import DataError, listing, suggestion
 from ..names import folded, says_twin, sibling_sets, split_suffix, twin_sets
 from .files import Table
-from .values import clean, code
+from .values import clean, code, codes
 from .zygosity import listed
 
 
@@ -130,6 +130,13 @@ class Columns:
         wanted = {folded(name) for name in names}
         entries = (values for name, values in self._missing.items() if name is None or folded(name) in wanted)
         return {code(value) for values in entries for value in listed(values)}
+
+    def identifiers(self, name: str) -> list[pd.Series]:
+        """A variable's columns as they were read, without the codes for missing."""
+        found = [own] if (own := self.exact(name)) else self.members(name, 2)[:2] or [self.find(name)]
+        columns = [self.table.frame[column] for column in found]
+        columns = [column.astype("Int64") if column.dtype.kind in "iu" else column for column in columns]
+        return [column.where(codes(column, self.missing(str(column.name), name))[0] >= 0) for column in columns]
 
     def labels(self, column: str) -> dict[Any, str]:
         return self.table.labels.get(column, {})

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ..errors import DataError
-from ..names import folded
+from ..names import folded, split_suffix
 from .header import count_numbers, footer_rows, header_row, usual_width
 from .values import BLANKS, EITHER
 
@@ -53,15 +53,16 @@ def _decimal_mark(rows: list[list[str]], separator: str) -> tuple[str | None, li
 
 
 def read_delimited(
-    text: str, names: Sequence[str] | None, decimal: str | None, verbatim: str | None
+    text: str, names: Sequence[str] | None, decimal: str | None, identifiers: Sequence[str]
 ) -> tuple[pd.DataFrame, str | None]:
-    """The table, and its decimal mark if that is known. The column `verbatim` is an identifier, and stays text."""
+    """The table, and its decimal mark if that is known. The `identifiers` stay text, for each twin too."""
     lines = io.StringIO(text, newline=None).readlines()
     separator, columns, top = _layout([re.sub(r"^#\s*", "", line) for line in lines[:_PREVIEW]], names)
     texts: list[int] = []
     if decimal is None:
         decimal, texts = _decimal_mark([_cells(line, separator) for line in lines[top:_PREVIEW]], separator)
-    texts += [place for place, name in enumerate(columns) if verbatim and folded(name) == folded(verbatim)]
+    stems = ((folded(name), folded((split_suffix(name) or (name,))[0])) for name in columns)
+    texts += [place for place, own in enumerate(stems) if any(folded(name) in own for name in identifiers)]
     notes = footer_rows([_cells(line, separator) for line in lines[top:][-20:]], len(columns))
     lines = ["\n"] * top + lines[top : len(lines) - notes]  # blank lines keep the line numbers true
     frame = pd.read_csv(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Array
 from ..errors import DataError, listing
-from .values import codes
+from .values import BLANKS, codes
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,15 @@ class Families:
 
 def identifiers(column: pd.Series) -> tuple[Array, list[str]]:
     """A number for each distinct identifier, -1 for a blank, and the identifiers as text."""
+    if column.dtype.kind == "f" and (column.abs() > 2 ** (24 if column.dtype.itemsize == 4 else 53)).any():
+        raise DataError(
+            f"'{column.name}' has identifiers that are too long to be stored as numbers, so their last digits are "
+            "lost. Store them as text."
+        )
     if column.dtype.kind in "iuf":
         which, values = pd.factorize(column)
         return which, [str(value).removesuffix(".0") for value in values.tolist()]
-    which, values = pd.factorize(column.astype("string").str.strip().replace("", pd.NA))
+    which, values = pd.factorize(column.astype("string").str.strip().replace(BLANKS, pd.NA))
     return which, values.tolist()
 
 

@@ -20,6 +20,11 @@ def count_numbers(row: Sequence[str]) -> int:
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
 
 
+def tells_twins(row: Sequence[str]) -> bool:
+    """Whether a row has the names of two twins' columns."""
+    return bool(twin_sets(row)) and 2 * count_numbers(row) < len(row)
+
+
 def header_row(rows: Sequence[Sequence[str]]) -> int | None:
     """The row above the data that is most like column names. R leaves the column of row names unnamed."""
     width = usual_width(rows)

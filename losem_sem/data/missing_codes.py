@@ -4,12 +4,21 @@ import re
 from collections.abc import Collection
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import Array
 from ..errors import DataError, listing
 
 _NINES = re.compile(r"9+[0-8]?|7+|8+|6{3,}|0")
+_NO_ANSWER = re.compile(
+    r"\b(refus|declin|(do(es)? ?n.?t|not) (know|remember|recall|want|wish)|prefer not|rather not|unknown|missing|skip"
+    r"|(not|in|un) ?(applic|ask|answer|ascertain|availab|stated|report|record|assess|administ|codab)"
+    r"|no (answer|respon|data)|non.?respon|invalid|implausib|dk\b|n/a\b"
+    r"|weet niet|onbekend|wei(ß|ss) nicht|keine angabe|verweiger)",
+    re.IGNORECASE,
+)
 _TAIL = 30  # distinct values at each end that are looked at
+_OUTERMOST = 20
 
 
 def _looks_like_code(value: float) -> bool:
@@ -22,8 +31,12 @@ def _looks_like_code(value: float) -> bool:
 def _is_false(value: float, times: int, inner: Array, counts: Array) -> bool:
     """Whether a value is a code or a slip, judged by the real values on its inner side, the nearest first."""
     gap, spacing = abs(value - inner[0]), float(np.median(np.abs(np.diff(inner[:12]))))
+    rare = times < 0.02 * counts.sum()
     if gap < 2 * spacing:
-        return False
+        # Only a scale that starts with a heap at zero shows that a few of −1 are no part of it.
+        return bool(value == -1 and inner[0] == 0 and counts[0] > max(0.15 * counts.sum(), 30 * times))
+    if len(inner) == 2 and rare:  # which would make a binary trait continuous
+        return True
     ends = np.searchsorted(np.cumsum(counts) / counts.sum(), [0.005, 0.995])
     core = slice(ends[0], ends[1] + 1) if ends[1] - ends[0] > 10 else slice(None)
     centre = np.average(inner[core], weights=counts[core])
@@ -32,9 +45,29 @@ def _is_false(value: float, times: int, inner: Array, counts: Array) -> bool:
         return bool(len(inner) > 20 and gap > 30 * spread and gap > 5 * abs(inner[0] - centre))
     if value < 0 < inner[0] and gap >= 3 * spacing and times >= 3:
         return True
+    # The gap to the next real value is about exponential, with the mean excess of the outermost values as its mean.
+    outermost = np.repeat(inner[:_OUTERMOST], np.minimum(counts[:_OUTERMOST], _OUTERMOST))[:_OUTERMOST]
+    excess = max(float(np.abs(outermost - outermost[-1]).mean()), spacing / 5)
+    if rare and gap > 8 * excess and gap > spread:
+        return True
     if 0 < value < 10 and len(inner) < 12:  # 7, 8 or 9 past the end of a short scale
         return times >= (2 if gap > 2 * np.ptp(inner) else 5)
     return bool(gap > (3 if times > 1 else 10) * spread)
+
+
+def refuse_labels(name: str, columns: list[pd.Series], real: Collection[float]) -> None:
+    """Stop if a value in use is labelled, or a category is called, something like "Refused"."""
+    found = {}
+    for column in columns:
+        categories = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else []
+        for value, label in ({category: category for category in categories} | column.attrs.get("labels", {})).items():
+            if _NO_ANSWER.search(str(label)) and value not in real and (column == value).any():
+                found[f"{value:.10g}" if isinstance(value, float) else repr(value)] = label
+    if found:
+        raise DataError(
+            f"'{name}' has {listing(map(repr, found.values()))} among its values, which is no score. Declare it with "
+            f"`missing=[{', '.join(found)}]`."
+        )
 
 
 def refuse_codes(name: str, values: Array, real: Collection[float]) -> None:
@@ -49,7 +82,9 @@ def refuse_codes(name: str, values: Array, real: Collection[float]) -> None:
         wide = np.abs(np.diff(ranked[: start + 2]))
         for place in range(start - 1, -1, -1):
             stop, value = max(len(ranked) - other, start + 2), float(ranked[place])
-            suspect = value not in real and (found or _looks_like_code(value) or wide[place] > 20 * wide.min())
+            suspect = value not in real and (
+                found or _looks_like_code(value) or wide[place] > 20 * wide.min() or tail == 1
+            )
             if suspect and _is_false(value, int(times[place]), ranked[start:stop], times[start:stop]):
                 found[value] = int(times[place])
             elif start == place + 1:

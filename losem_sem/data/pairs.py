@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .. import limits
 from ..arrays import Array
 from ..errors import DataError, listing
+from ..spelling import Meaning
 from .columns import Columns
+from .copies import copied_pairs, copied_people
 from .double_entry import second_entries
 from .families import gather, identifiers
 from .values import code, codes
-from .zygosity import UNKNOWN, Codebook, Meaning, listed
+from .zygosity import UNKNOWN, Codebook, listed
 
 
 @dataclass(frozen=True)
@@ -91,26 +94,42 @@ def resolve(columns: Columns, how: Arrangement, codebook: Codebook, mixture: boo
     pairs = Pairs(np.arange(len(frame))[:, None], which, meanings, names, {}, [])
     kind = np.unique([getattr(meaning, "kind", "") for meaning in meanings], return_inverse=True)[1][which]
     twins = columns.twins()
+    # Twins who agree in everything are their own mirror image, so double entry is looked for first.
     if how.double_entered or (how.double_entered is None and twins and not marks):
         again = second_entries(frame, twins, kind, declared=bool(how.double_entered))
         pairs = pairs.without(again, "second entry of a double-entered pair")
+    if how.double_entered is not False and how.pair is None and twins:
+        pairs = pairs.without(
+            copied_pairs(frame.iloc[pairs.rows[:, 0]] if pairs.dropped else frame, twins), "exact copy of another row"
+        )
     if how.pair is not None:
         family, families = identifiers(frame[columns.find(how.pair)])
         repeated = np.flatnonzero(np.bincount(family[pairs.rows[:, 0]] + 1)[1:] > 1)
         if not twins or (not pairs.dropped and (member is not None or 4 * repeated.size > len(families))):
-            pairs = _from_people(pairs, family, families, member, sibling, kind)
+            copies = copied_people(frame, family) & (how.double_entered is not False)
+            copies &= np.bincount(family + 1, ~sibling)[family + 1] <= 2  # the others are named in an error
+            pairs = _from_people(pairs, family, copies, families, member, sibling, kind)
         elif repeated.size:
             raise DataError(
                 f"The file has a row per pair, but these pairs have several: {listing(families[n] for n in repeated)}. "
                 "Keep one row for each. For several pairs in one family, use `cluster=` instead of `pair=`."
             )
-    left_out = [spelling for spelling, meaning in zip(spellings, meanings, strict=False) if meaning is None]
-    pairs = pairs.without(pairs.lookup("kind") == "", f"zygosity code not listed ({listing(sorted(left_out))})")
+    counts = np.bincount(pairs.code % len(meanings), minlength=len(meanings))
+    common = [
+        text
+        for text, meaning, n in zip(spellings, meanings, counts, strict=False)
+        if not meaning and n >= limits.FEWEST_PAIRS
+    ]
+    pairs = pairs.without(
+        pairs.lookup("kind") == "", "zygosity code not listed" + f" ({listing(sorted(common))})" * bool(common)
+    )
     return pairs if mixture else pairs.without(pairs.lookup("kind") == UNKNOWN, "zygosity missing or unknown")
 
 
-def _from_people(people: Pairs, family: Array, names: list[str], member: Any, sibling: Array, kind: Array) -> Pairs:
-    families = gather(family, names, member, sibling)
+def _from_people(
+    people: Pairs, family: Array, copies: Array, names: list[str], member: Any, sibling: Array, kind: Array
+) -> Pairs:
+    families = gather(np.where(copies, -1, family), names, member, sibling)
     twins = families.rows[:, :2]
     given = np.where(twins >= 0, people.code[twins], -1)
     known = np.array([meaning is None or meaning.kind != UNKNOWN for meaning in people.meanings])[given]
@@ -120,6 +139,8 @@ def _from_people(people: Pairs, family: Array, names: list[str], member: Any, si
             "blank."
         )
     notes = [f"The file has {len(family):,} people, a row each."]
+    if copies.any():
+        notes.append(f"{int(copies.sum()):,} rows that are exact copies of another were left out.")
     if (family < 0).any():
         notes.append(f"{int((family < 0).sum()):,} rows without a family identifier were left out.")
     pairs = replace(

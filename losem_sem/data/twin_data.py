@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -16,14 +17,16 @@ from ..arguments import checked
 from ..arrays import Array
 from ..errors import DataError, choose, listing
 from ..names import folded, split_suffix
+from ..spelling import Meaning
+from ..text import printable
 from .chances import Sexes, mz_chances, read_sexes, weinberg
 from .columns import Columns
 from .families import identifiers
-from .files import read_table
-from .missing_codes import refuse_codes
+from .files import Reading, read_table
+from .missing_codes import refuse_codes, refuse_labels
 from .pairs import Arrangement, resolve
 from .values import as_categories, as_numbers, is_categorical
-from .zygosity import UNKNOWN, Codebook, Meaning, kinships, listed
+from .zygosity import UNKNOWN, Codebook, kinships, listed
 
 
 class TwinData:
@@ -48,7 +51,10 @@ class TwinData:
     suffixes, columns
         For a row per pair, where the usual endings do not do: the members' endings, or each variable's columns.
     double_entered
-        Whether each pair is in the file twice. By default this is detected.
+        Whether each pair is in the file twice. By default this is detected, and so are exact copies of a row.
+        False takes every row as it is.
+    trust_zygosity
+        Confirms the zygosity even if DZ pairs are far more alike than MZ pairs, which otherwise stops an analysis.
     p_mz
         For pairs of unknown zygosity, the probability of being MZ: a number, a column, or "weinberg".
     misclassification
@@ -63,6 +69,8 @@ class TwinData:
         Codes for missing, for all variables or by variable; and odd values that are real (True for all).
     names, sheet, decimal
         The column names of a file without a header; the sheet or R object; and the decimal mark, if ambiguous.
+    encoding
+        That of a file which is not UTF-8, UTF-16 or Western Windows, such as "cp1251".
 
     Examples
     --------
@@ -88,6 +96,7 @@ class TwinData:
         suffixes: Sequence[str] | None = None,
         columns: Mapping[str, Sequence[str]] | None = None,
         double_entered: bool | None = None,
+        trust_zygosity: bool | None = None,
         p_mz: float | str | None = None,
         misclassification: float | Sequence[float] = 0.0,
         sex: str | None = None,
@@ -100,6 +109,7 @@ class TwinData:
         names: str | Sequence[str] | None = None,
         sheet: str | int | None = None,
         decimal: str | None = None,
+        encoding: str | None = None,
     ) -> None:
         self.settings = {
             k: v
@@ -107,7 +117,8 @@ class TwinData:
             if k not in ("self", "source") and v is not None and (k != "misclassification" or any(listed(v)))
         }
         header = names.replace(",", " ").split() if isinstance(names, str) else names
-        table = read_table(source, header, sheet, decimal and choose("decimal mark", decimal, [".", ","]), pair)
+        decimal = decimal and choose("decimal mark", decimal, [".", ","])
+        table = read_table(source, Reading(header, sheet, decimal, encoding, list(filter(None, (pair, cluster)))))
         self.name = "data frame" if isinstance(source, pd.DataFrame) else os.path.basename(source)
         self._columns = Columns(table, columns or {}, [str(suffix) for suffix in listed(suffixes)], missing)
         trusted = real_values is True
@@ -117,7 +128,7 @@ class TwinData:
         self._variables: dict[tuple[str, int], list[pd.Series]] = {}
         self._replaced: dict[str, list[pd.Series]] = {}
         self._sex, self._female, self._opposite_sex = sex, female, opposite_sex
-        self.weights, self.cluster = weights, cluster
+        self.weights, self.cluster, self.trusted = weights, cluster, bool(trust_zygosity)
         if zygosity is None and p_mz is None:
             zygosity = self._columns.exact("zygosity") or self._columns.exact("zyg")
             if zygosity is None:
@@ -134,15 +145,21 @@ class TwinData:
                 f"No pair is left by the column '{zygosity}': {'; '.join(self.dropped)}. Check `zygosity=`, `mz=` and "
                 "`dz=`."
             )
-        for name in filter(None, (weights, cluster, sex)):
+        self.set_aside = np.zeros(len(self), dtype=bool)
+        for name in filter(None, (weights, sex)):
             self.variable(name)
+        self.clusters()
         self._set_chances(p_mz, misclassification)
 
     def _set_chances(self, p_mz: float | str | None, misclassification: Any) -> None:
         prior = np.full(len(self), np.nan)
         if isinstance(p_mz, str):
             by_rule = p_mz.casefold() == "weinberg"
-            prior = weinberg(self.sexes) if by_rule else self.pair_numbers(p_mz, "probability")
+            prior = (
+                weinberg(self.sexes, np.nan_to_num(self.sampling_weights()))
+                if by_rule
+                else self.pair_numbers(p_mz, "probability")
+            )
         elif p_mz is not None:
             prior[:] = limits.number("`p_mz`, a probability,", p_mz, 0, 1)
         uses_sex = p_mz is not None or any(listed(misclassification)) or self._opposite_sex is False or self._sex
@@ -161,7 +178,7 @@ class TwinData:
     def __repr__(self) -> str:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in pd.Series(self.kind).value_counts().items())
         dropped = "".join(f"\n  dropped {count:,}: {reason}" for reason, count in self.dropped.items())
-        return f"<TwinData {self.name}: {len(self):,} pairs ({counts})>{dropped}"
+        return printable(f"<TwinData {self.name}: {len(self):,} pairs ({counts})>{dropped}")
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -252,16 +269,28 @@ class TwinData:
 
     def numbers(self, columns: list[pd.Series], name: str, role: str) -> Array:
         """Cleaned columns as floats (pairs, columns), checked for undeclared missing codes."""
+        self.check_labels(columns, name)
         values = np.column_stack([as_numbers(column, role) for column in columns])
         if role != "probability" and self._real is not None:
             refuse_codes(name, values, self._real)
         return values
 
+    def check_labels(self, columns: list[pd.Series], name: str) -> None:
+        if self._real is not None:
+            refuse_labels(name, columns, self._real)
+
+    def sampling_weights(self) -> Array:
+        """Each pair's weight, which is 1 if the data name none."""
+        weights = np.ones(len(self)) if self.weights is None else self.pair_numbers(self.weights, "weight")
+        if (weights < 0).any():
+            raise DataError(f"The weights in '{self.weights}' must not be negative. Declare codes with `missing=`.")
+        return weights
+
     def pair_numbers(self, name: str, role: str, pair_mean: bool = False) -> Array:
         """One number for each pair. Where each twin has their own, they must agree unless `pair_mean` is set."""
         values = self.numbers(self.variable(name)[:2], name, role)
         first, second = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
-        if not pair_mean and (differ := second - first > 1e-12 * np.abs(second)).any():
+        if not pair_mean and (differ := (second - first > 1e-12 * np.abs(second)) & ~self.set_aside).any():
             gaps = (second - first)[differ]
             remedy = "Take each pair's mean with `pair_mean=True`, or fit a parametric model." * (role == "moderator")
             raise DataError(
@@ -279,7 +308,7 @@ class TwinData:
         if not is_categorical(columns):
             return pd.Series(self.pair_numbers(name, role), name=name)
         which, names = as_categories(columns)
-        if (differ := (which >= 0).all(axis=1) & (which[:, 0] != which[:, 1])).any():
+        if (differ := (which >= 0).all(axis=1) & (which[:, 0] != which[:, 1]) & ~self.set_aside).any():
             raise DataError(
                 f"The {role} '{name}' differs within {int(differ.sum()):,} pairs. Give one value for each pair."
             )
@@ -287,7 +316,33 @@ class TwinData:
 
     def clusters(self) -> Array | None:
         """Each pair's cluster as a number, with -1 for missing."""
-        return None if self.cluster is None else identifiers(self.pair_values(self.cluster, "cluster"))[0]
+        if self.cluster is None:
+            return None
+        columns, rows = self._columns.identifiers(self.cluster), self._pairs.rows[:, :2]
+        which = identifiers(pd.concat(columns).rename(self.cluster))[0].reshape(len(columns), -1)
+        own = np.hstack([np.where(rows >= 0, column[rows], -1) for column in which])
+        if (differ := ((own >= 0) & (own != own.max(axis=1, keepdims=True))).any(axis=1)).any():
+            raise DataError(
+                f"The cluster '{self.cluster}' differs within {int(differ.sum()):,} pairs. Give each pair one value."
+            )
+        return own.max(axis=1)
+
+    def is_adjusted(self, name: str) -> bool:
+        return folded(name) in self._replaced
+
+    def redacted(self, message: str) -> str:
+        """A message without its numbers, and without any text that these data hold in a cell or a value label."""
+        table, texts = self._columns.table, {self._pairs.example}
+        texts |= {str(label) for labels in table.labels.values() for label in labels.values()}
+        for _, column in table.frame.items():
+            texts |= set() if column.dtype.kind in "biuf" else set(column.dropna().astype(str))
+        # Messages tidy the spaces in a cell, and cut a long one short.
+        starts = {" ".join(text.split())[:length].strip() for text in texts for length in (30, 40, None)}
+        for text in sorted(
+            (text for text in starts if text and text.lower() in message.lower()), key=len, reverse=True
+        ):
+            message = re.sub(rf"(?<!\w){re.escape(text)}(?!\w)", "…", message, flags=re.IGNORECASE)
+        return re.sub(r"(?<![\w.])-?\d(?:[\d,.]*\d)?(?:e[-+]?\d+)?", "…", message)
 
     def excluding(self, excluded: Array, reason: str) -> "TwinData":
         """A copy without some pairs, which are counted as dropped."""
@@ -349,7 +404,7 @@ class TwinData:
             twins = np.isin(self.kind, ("MZ", "DZ")) & ~self.sexes.opposite
             if not twins.any():
                 raise DataError("No same-sex pair has a known zygosity, so there is none to hide.")
-            p_mz = float(np.mean(self.kind[twins] == "MZ"))
+            p_mz = float(np.average(self.kind[twins] == "MZ", weights=np.nan_to_num(self.sampling_weights())[twins]))
         other = self.replacing({}, "Zygosity is hidden.").excluding(np.isin(self.kind, list(self.kins)), "not twins")
         hidden: list[Meaning | None] = [meaning and replace(meaning, kind=UNKNOWN) for meaning in self._pairs.meanings]
         other._pairs = replace(other._pairs, meanings=hidden, spellings=[set() for _ in hidden])

@@ -1,6 +1,7 @@
 """A column's cells as numbers or categories."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 
 from ..errors import DataError
 from ..names import folded
+from .dates import holds_dates
 
 BLANKS = ["", ".", "NA", "na", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "#NULL!", "<NA>"]
 _BLANKS = {blank.casefold() for blank in BLANKS}
@@ -19,9 +21,14 @@ _POINT = re.compile(rf"[-+]?(([1-9][0-9]{{0,2}}(,[0-9]{{3}})+|[0-9]+)(\.[0-9]*)?
 _COMMA = re.compile(rf"[-+]?(([1-9][0-9]{{0,2}}(\.[0-9]{{3}})+|[0-9]+)(,[0-9]*)?|,[0-9]+){_TAIL}")
 
 
+def _narrow(value: object) -> str:
+    """A value as text, with full-width and half-width characters in their usual forms."""
+    return re.sub("[\uff01-\uffee]+", lambda run: unicodedata.normalize("NFKC", run[0]), str(value))
+
+
 def code(value: object) -> str:
-    """One spelling for each code: 1, 1.0 and " 1 " are the same, and so are "mz" and "MZ"."""
-    text = folded(value)
+    """One spelling for each code: 1, 1.0 and " 1 " are the same, and so are "mz", "MZ" and "M.Z."."""
+    text = re.sub(r"(?<=[^\W\d])[.。]", "", folded(_narrow(value)))
     if not isinstance(value, bool) and (isinstance(value, Real) or re.fullmatch(r"[-+]?[0-9]+([.,][0-9]*)?", text)):
         return str(int(text)) if re.fullmatch(r"[-+]?[0-9]+", text) else f"{float(text.replace(',', '.')):.17g}"
     return "" if text in _BLANKS else text
@@ -37,7 +44,7 @@ def codes(column: pd.Series, missing: Collection[str] = ()) -> tuple[np.ndarray,
         key = code(value)
         if key and key not in missing and key not in numbers:
             numbers[key] = len(numbers)
-            spellings.append(key if isinstance(value, float) else " ".join(str(value).split()))
+            spellings.append(key if isinstance(value, float) else " ".join(_narrow(value).split()))
         renumbered.append(numbers.get(key, -1))
     return np.array([*renumbered, -1])[which], list(numbers), spellings
 
@@ -70,7 +77,7 @@ def clean(column: pd.Series, missing: Collection[str], labels: Mapping[Any, str]
     """
     name = str(column.name)
     missing = {*missing, *(code(value) for value, label in labels.items() if code(label) in missing)}
-    if column.dtype.kind in "mM":
+    if holds_dates(column):
         raise DataError(f"Column '{name}' holds dates or times. Turn it into a number, such as an age or a year.")
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_categories([c for c in column.cat.categories if code(c) in ("", *missing)])
@@ -109,7 +116,8 @@ def as_numbers(column: pd.Series, role: str) -> np.ndarray:
     if None in parsed:
         remedy = {
             "moderator": "Use a numeric column, or compare its categories with the categorical analysis.",
-            "trait": "If its categories have an order, give them from lowest to highest with `ordinal=`.",
+            "trait": "If its categories have an order, give them from lowest to highest with `ordinal=`. Declare one "
+            "that stands for no answer with `missing=`.",
         }.get(role, "Use a numeric column.")
         raise DataError(
             f"The {role} '{column.name}' is not numeric: it has '{texts[parsed.index(None)][:40]}'. {remedy}"

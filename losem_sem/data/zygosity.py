@@ -2,48 +2,17 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from .. import limits
 from ..errors import DataError, listing
+from ..spelling import Meaning, spelled
 from ..syntax.table import Kin
 from .values import code
 
 UNKNOWN = "unknown"
-_WORDS = {
-    "mono-?zygo(tic|us|te)|(?<!non-)(?<!non)(?<!non )identical": "mz",
-    "di-?zygo(tic|us|te)|fraternal|non-? ?identical": "dz",
-    r"(opposite|different|opp|mixed|unlike)[-_ ]*sex(ed)?": "os",
-    r"same[-_ ]*sex(ed)?": "ss",
-    "females?|wom[ae]n|girls?": "f",
-    r"males?|\bm[ae]n\b|boys?": "m",
-    "twins?|pairs?": "",
-}
-_SEXES = {"": "", "ss": "", "f": "FF", "ff": "FF", "m": "MM", "mm": "MM", "o": "OS", "os": "OS", "fm": "FM", "mf": "MF"}
 _UNDETERMINED = {"?", "u", "ud", "uz", "xz", "ss", "unknown", "undetermined", "uncertain", "indeterminate"}
-
-
-@dataclass(frozen=True)
-class Meaning:
-    """A kind of pair (MZ, DZ, unknown or another), and its sexes: FF, MM, FM, MF, OS (unordered) or not given."""
-
-    kind: str
-    sexes: str = ""
-
-
-def spelled(text: str) -> Meaning | None:
-    """The meaning of text such as MZ, dzff, DZOS or "monozygotic male"."""
-    text = text.casefold()
-    for words, short in _WORDS.items():
-        text = re.sub(words, short, text)
-    text = re.sub(r"^\W*\d+\W+|(?<=mz)\W*mz|(?<=dz)\W*dz", "", text)  # as in "1: MZ (identical)"
-    text = re.sub(r"^(d?os|dos)(?=$|fm|mf)|^osdz|^dzos(?=fm|mf)", "dzos", re.sub(r"[\W_]+", "", text))
-    match = re.fullmatch(r"(ss|[fm]{0,2})(mz|dz)(?:os(?=fm|mf)|ss(?=[fm]))?(\w*)", text)
-    sexes = _SEXES.get(match[1] + match[3]) if match else None
-    if match is None or sexes is None or (match[2] == "mz" and sexes in ("OS", "FM", "MF")):
-        return None
-    return Meaning(match[2].upper(), sexes)
 
 
 def listed(values: Any) -> list[Any]:
@@ -110,9 +79,14 @@ class Codebook:
             meaning = self._stated.get(key) or self._stated.get(code(text))
             if meaning is None and own and own.kind.lower() not in keys:  # mz="MZ" covers MZFF and MZMM
                 meaning = self._stated.get(own.kind.lower())
+            if meaning and own and {meaning.kind, own.kind} == {"MZ", "DZ"}:
+                raise DataError(
+                    f"The file labels the zygosity code {spelling} '{text}', but it is given as {meaning.kind}. Check "
+                    "`mz=` and `dz=`, or leave them out to go by the labels."
+                )
             if meaning and own and own.kind == meaning.kind and not meaning.sexes:
                 meaning = replace(meaning, sexes=own.sexes)
-            if meaning is None and mixture and code(text) in _UNDETERMINED:
+            if meaning is None and mixture and (code(text) in _UNDETERMINED or (not own and spelled(text.strip("?")))):
                 meaning = Meaning(UNKNOWN)
             if meaning is None and not self._selects and (meaning := own) is None:
                 puzzling.append(f"{spelling} ({text})" if key in texts else spelling)

@@ -42,9 +42,10 @@ class Problem:
         self._load(observations)
         self.generic, information = self._generic()
         self.free, table = len(structure.names), structure.table
-        needed = np.array([p.name not in table.sex_parameters and p.kind != "step" for p in table.parameters])
-        if table.sex and not (null_directions(information[needed][:, needed]) > 1e-6).any():
-            # A group of one sex says nothing of the other's mean, which does no harm to the rest.
+        spare = table.sex_parameters | {p.name for p in table.parameters if table.saturated and p.kind == "slope"}
+        needed = np.array([p.name not in spare and p.kind != "step" for p in table.parameters])
+        if spare and not (null_directions(information[needed][:, needed]) > 1e-6).any():
+            # A group may have one sex only, or twins whose covariates are the same. That does no harm to the rest.
             unknown, filler = self.undetermined(information)
             self.free, information = self.free - round(float(np.sum(unknown * filler))), information + filler
         if (tangled := null_directions(information)[:, 0] > 1e-6).any():

@@ -230,7 +230,7 @@ def _labels(structure: Structure) -> Iterator[Quantity]:
         parameter = parameters.get(value.name or "")
         least, most = (parameter.lower, parameter.upper) if parameter else (-math.inf, math.inf)
         if value.number is None:
-            kind = "path" if name in flipped | squared else "label"
+            kind = "path" if name in flipped | squared or (parameter and parameter.kind == "loading") else "label"
             least = max(least, 0) if name in squared else least
             yield Quantity(name, kind, value, least=least, most=most, square=name in squared)
             if name in squared:

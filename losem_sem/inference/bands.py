@@ -77,12 +77,10 @@ def sampling(errors: Errors, wanted: Array, columns: Array, seed: int) -> Iterat
     where C is at zero, A has nearly the precision that it has in the AE model.
     """
     assert errors.pooled is not None
-    pooled, partners, centre = errors.pooled, errors.partner, centres(errors)[0]
+    pooled, partners, centre = errors.pooled, errors.partner, centres(errors, lifted=True)[0]
     spreads = np.nan_to_num(errors.spreads[..., columns])
     all_degrees = np.broadcast_to(errors.degrees, centre.shape)[:, columns]
     maps = np.stack([errors.maps[1], errors.maps[0, partners]], axis=1)[wanted]
-    # With several traits a bound can hold that is not the partner's, so that one is lifted.
-    centre = centre + (errors.beyond - errors.slope * errors.beyond[partners]) * (errors.weights is errors.fits.weights)
     level, known = (
         np.nan_to_num(errors.from_pooled(v, 0.0))[:, 0] for v in (pooled.value + pooled.beyond, pooled.robust[0])
     )

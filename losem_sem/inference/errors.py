@@ -83,7 +83,8 @@ class Errors:
         items = self.fits.quantities
         if self.pooled is not None and (self.refined or len(self.fits.sites)):
             own = {match: place for place, match in reversed(list(enumerate(self.matches.tolist()))) if match >= 0}
-            return np.array([own.get(self.pooled.partner[m], -1) if m >= 0 else -1 for m in self.matches.tolist()])
+            found = [own.get(self.pooled.partner[match], -1) if match >= 0 else -1 for match in self.matches.tolist()]
+            return np.where(items.of_kind("label", "coefficient") & bool(len(self.fits.sites)), -1, found)
         with np.errstate(all="ignore"):
             distance = np.nan_to_num((self.value + self.beyond) / self.fits.estimates.spread, nan=np.inf).mean(axis=1)
         bounded = [n for n, q in enumerate(items) if q.kind == "share" and q.least == 0 and q.name != "E_share"]
@@ -91,7 +92,7 @@ class Errors:
         nearest = {(items[n].trait, items[n].group): n for n in reversed(bounded)}
         if len(self.fits.problem.structure.table.traits) == 1 and bounded:
             nearest["", ""] = bounded[0]
-        tied = items.of_kind("variance", "share", "square", "definition") & ~self.fits.locations
+        tied = items.of_kind("variance", "share", "square", "definition", "label") & ~self.fits.locations
         return np.where(tied, [nearest.get((item.trait, item.group), -1) for item in items], -1)
 
     @cached_property

@@ -31,6 +31,7 @@ class Fits:
     `restore` adds a main effect that was taken out back to the parameters (P, ..., columns), and `widening` is
     what estimating it adds to the standard error of each trait's mean. No `spread` is less than its `floor`.
     `fewest` counts each fit's effective pairs of the rarest kind, and `sparse` says where those are too few.
+    Estimates that are `withheld` are not told.
     """
 
     problem: Problem
@@ -43,6 +44,7 @@ class Fits:
     widening: Mapping[str, Array] = field(default_factory=dict)
     floor: Array | float = 0.0
     fewest: Array | float = np.inf
+    withheld: Array = field(default_factory=lambda: np.zeros((1, 1), dtype=bool))
     sparse: Array = field(default_factory=lambda: np.zeros(1, dtype=bool))
 
     @property
@@ -119,7 +121,7 @@ class Fits:
         value, gradients = items.values(self.point(theta))[..., 0], self.lifted_gradients
         if self.restore and (own := items.of_kind("coefficient")).any():  # these belong to no one target
             value[own] = items.values(self.point(theta, restored=False))[own, :, 0]
-        known = self.usable
+        known = self.usable & ~self.withheld
         if found.unknown.any():
             size = np.abs(np.nan_to_num(gradients) * self.problem.starts.size[:, None]).sum(axis=1)
             known = known & ~(standard_errors(gradients, found.unknown) > 1e-5 * size)

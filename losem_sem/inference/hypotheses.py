@@ -36,6 +36,7 @@ def boundary_p(statistic: float, traits: int) -> float:
     return float(np.mean(chdtrc(traits * (traits + 1) / 2, statistic / np.maximum(shares, 1e-100))))
 
 
+@np.errstate(all="ignore")
 def information(problem: Problem, theta: Array, totals: Array) -> Array:
     """The Hessian of −2LL without the model's curvature: the expected one, where the likelihood has it."""
     return problem.likelihood.evaluate(theta, totals, float(not problem.likelihood.expected), curved=False)[2]
@@ -55,6 +56,7 @@ def chi2_weights(hessian: Array, meat: Array, free: Array) -> Array:
     return np.linalg.eigvalsh(tested.T @ meat @ tested) / 2
 
 
+@np.errstate(all="ignore")
 def weights_at(problem: Problem, theta: Array, free: Array, cluster: Array | None) -> Array:
     """The same for a fit to all pairs, at the restricted estimates `theta`."""
     if not np.isfinite(theta).all():

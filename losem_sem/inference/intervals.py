@@ -7,6 +7,7 @@ from ..arrays import Array
 from .errors import Errors
 from .liability_scale import moved
 
+_STEEPEST = 1.5
 _LOOSEST = 1.5  # times its standard error, that lifting a bound may make the spread of a path
 
 
@@ -24,12 +25,15 @@ def student(errors: Errors, critical: Array | float) -> Array:
     return np.exp(np.interp(1 / degrees, grid, np.log(stdtrit(1 / grid, level.flat[0]))))
 
 
-def centres(errors: Errors) -> tuple[Array, Array]:
-    """Each estimate without its smoothing bias, and where its partner would then lie if it had no bound."""
-    value, shift, partner = errors.value, errors.shift, errors.partner
-    unbounded = np.nan_to_num(value + errors.beyond * (np.abs(value) < 1e-6 * errors.robust[0]) + shift)[partner]
-    cut_off = np.maximum(unbounded, 0) - np.nan_to_num(value + shift)[partner]
-    return value + shift + errors.slope * cut_off, unbounded
+def centres(errors: Errors, lifted: bool = False) -> tuple[Array, Array]:
+    """Each estimate without its smoothing bias, and where its partner would then lie if it had no bound.
+
+    With several traits other bounds than the partner's can hold too. They are kept, unless they are `lifted`.
+    """
+    value = errors.value + errors.shift + errors.beyond * lifted
+    at_zero = (np.abs(errors.value) < 1e-6 * errors.robust[0]) & (not lifted)
+    unbounded = np.nan_to_num(value + errors.beyond * at_zero)[errors.partner]
+    return value + errors.slope * (np.maximum(unbounded, 0) - np.nan_to_num(value)[errors.partner]), unbounded
 
 
 @np.errstate(all="ignore")
@@ -65,9 +69,10 @@ def wald_intervals(errors: Errors, critical: Array | float) -> Array:
     fits, critical = errors.fits, student(errors, critical)
     items, value, se = fits.quantities, errors.value, fits.estimates.se
     centre, steps = centres(errors)[0], reaches(errors, errors.spreads, critical)
-    # Beside a bound a path has almost no slope, and the linear error that would undo that is far too large.
-    paths = items.of_kind("path", "coefficient", *["label"] * len(fits.sites)) & ~fits.locations
-    loose = paths[:, None] & fits.covariance.on_boundary
+    # Beside a bound a path has almost no slope, and the linear error that would undo that is far too large. So is
+    # that of any label when the bounds of several sources are lifted at once.
+    labels = items.of_kind("path", "coefficient") | (items.of_kind("label") & (errors.partner < 0))
+    loose = (labels & ~fits.locations)[:, None] & fits.covariance.on_boundary
     centre = np.where(loose, value, np.clip(centre, *items.limits))
     steps = np.where(loose, np.clip(steps, -_LOOSEST * critical * se, _LOOSEST * critical * se), steps)
     # A source's error grows with the trait's whole variance, so that part of its upper limit is on the log scale.
@@ -76,14 +81,16 @@ def wald_intervals(errors: Errors, critical: Array | float) -> Array:
     growth = exprel(np.clip(np.sign(steps) * critical * errors.spreads[1] / whole, 0, 1))
     bounds = centre + steps * np.where(items.of_kind("variance")[:, None] & ~fits.positive[:, None], growth, 1)
     above = np.maximum(centre, value / 3)
-    bounds = np.where(fits.positive[:, None] & (np.abs(steps) < 2 * above), above * np.exp(steps / above), bounds)
+    logs = np.minimum(steps / above, _STEEPEST)  # from there on the upper limit grows in a straight line
+    bounds = np.where(fits.positive[:, None], above + steps * exprel(logs), bounds)
     kinds = ["correlation", *["definition"] * fits.problem.structure.table.saturated]
-    if (correlation := items.of_kind(*kinds)[:, None] & (np.abs(steps) < 1 - centre**2)).any():
+    if (correlation := items.of_kind(*kinds)[:, None] & (2 * errors.spreads[0] < 1 - centre**2)).any():
         bounds = np.where(correlation, np.tanh(np.arctanh(centre) + steps / (1 - centre**2)), bounds)
     if (prevalence := items.of_kind("prevalence")[:, None]).any():
         slope = np.exp(-(ndtri(value) ** 2) / 2) / np.sqrt(2 * np.pi)
         bounds = np.where(prevalence, ndtr(ndtri(value) + (errors.shift + steps) / slope), bounds)
     if (unique := fits.unique_share[:, None]).any():
         bounds = np.where(unique, moved(above, steps), bounds)
-    bounds = np.clip(bounds, *items.limits)
+    # Where the errors cannot be found, as for a prevalence of zero, nothing is ruled out.
+    bounds = np.where(np.isnan(bounds) & np.isfinite(items.limits), items.limits, np.clip(bounds, *items.limits))
     return items.from_squares(np.array([np.minimum(bounds[0], value), np.maximum(bounds[1], value)]))

@@ -17,7 +17,7 @@ from .hypotheses import ratio_test, weights_at
 
 def _inverse(matrix: Array) -> Array:
     scale = np.outer(*[np.sqrt(np.abs(matrix.diagonal())) + 1e-100] * 2)
-    return np.linalg.pinv(matrix / scale, 1e-11, hermitian=True) / scale
+    return np.linalg.pinv(np.nan_to_num(matrix / scale), 1e-11, hermitian=True) / scale
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,12 @@ class Solved:
         return float(self.solution.value[0]) * len(self.problem.weights.scale)
 
     @cached_property
+    @np.errstate(all="ignore")
     def hessian(self) -> Array:
         return self.problem.likelihood.evaluate(self.solution.theta, self.problem.totals, 1.0)[2][..., 0]
 
     @cached_property
+    @np.errstate(all="ignore")
     def meat(self) -> Array:
         return self.problem.likelihood.meat(self.solution.theta, self.problem.weights, self.cluster)[..., 0]
 

@@ -4,9 +4,12 @@ import json
 import math
 import os
 import platform
+import re
 import secrets
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
+from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -20,6 +23,7 @@ from .record import Record
 
 FORMAT = 1
 MANIFEST = "run.json"
+_JOURNAL = ".losem-writing"  # the names of our files while they are being replaced one by one
 
 
 def plain(value: Any) -> Any:
@@ -35,7 +39,7 @@ def plain(value: Any) -> Any:
     return [plain(item) for item in value] if hasattr(value, "__iter__") else str(value)
 
 
-def manifest(record: Record, files: list[str]) -> str:
+def manifest(record: Record, files: Mapping[str, bytes]) -> str:
     seeds = [
         step["seed"]
         for step in [record.settings, *record.settings.values()]
@@ -52,7 +56,9 @@ def manifest(record: Record, files: list[str]) -> str:
         "notes": record.notes,
         "syntax": record.syntax,
         "tables": {name: column_types(table) for name, table in record.tables.items()},
-        "files": files,
+        "rows": {name: len(table) for name, table in record.tables.items()},
+        "files": list(files),
+        "sha256": {name: sha256(content).hexdigest() for name, content in files.items()},
         "versions": versions | {name: version(name) for name in ("semopy", "numpy", "scipy", "pandas")},
     }
     return json.dumps(plain(content), indent=1, ensure_ascii=False) + "\n"
@@ -74,6 +80,8 @@ def read(folder: str | os.PathLike[str]) -> dict[str, Any]:
     content = read_manifest(path)
     try:
         tables = {name: from_csv(path / f"{Path(name).name}.csv", types) for name, types in content["tables"].items()}
+        if short := [name for name, rows in content.get("rows", {}).items() if len(tables[name]) != rows]:
+            raise ValueError(f"{short[0]}.csv has {len(tables[short[0]]):,} of its {content['rows'][short[0]]:,} rows")
         statistics = {key: math.nan if value is None else value for key, value in content["statistics"].items()}
         return {key: content[key] for key in ("analysis", "settings", "sample", "notes", "syntax")} | {
             "tables": tables,
@@ -100,19 +108,51 @@ def check_free(folder: str | os.PathLike[str], overwrite: bool) -> Path:
     return path
 
 
-def write(folder: str | os.PathLike[str], files: Mapping[str, bytes], overwrite: bool) -> Path:
-    """Put the files, whose last is the manifest, in place of any earlier results. Other files there are kept."""
+def intact(folder: Path) -> dict[str, Any]:
+    """A folder's manifest if each of its files is as it was written, and otherwise nothing."""
+    try:
+        content = read_manifest(folder)
+        same = (sha256((folder / name).read_bytes()).hexdigest() == own for name, own in content["sha256"].items())
+        return content if all(same) else {}
+    except (DataError, OSError, KeyError, AttributeError):
+        return {}
+
+
+def our_files(path: Path) -> set[str]:
+    """The files in a folder that its manifest lists, or that an interrupted run was writing."""
+    present = set(os.listdir(path)) if path.exists() else set()
+    names = {_JOURNAL, *(path / _JOURNAL).read_text("utf-8").splitlines()} if _JOURNAL in present else set()
+    with suppress(DataError, KeyError, TypeError):
+        content = read_manifest(path)
+        names |= {*content["files"], MANIFEST} if "losem-sem" in content["versions"] else set()
+    return names & present
+
+
+def clear_staging(path: Path) -> None:
+    """Remove what a run that was killed had not yet put in place."""
+    for leftover in path.glob(".writing-*"):
+        if re.fullmatch(r"\.writing-[0-9a-f]{12}", leftover.name):
+            shutil.rmtree(leftover, ignore_errors=True)
+
+
+def refuse_foreign(folder: str | os.PathLike[str], names: set[str]) -> None:
+    if names:
+        raise SettingError(
+            f"{folder} already has {listing(sorted(names))}, which losem-sem did not write and will not replace. "
+            "Choose another folder, or move what is in the way."
+        )
+
+
+def write(folder: str | os.PathLike[str], files: Mapping[str, bytes], overwrite: bool, own: bool = False) -> Path:
+    """Put the files, whose last is the manifest, in place of any earlier results. Other files are never touched.
+
+    In a folder that is our `own`, a file with one of these names is ours even if the manifest is lost.
+    """
     path = check_free(folder, overwrite)
     present = set(os.listdir(path)) if path.exists() else set()
-    if not overwrite and present & files.keys():
-        raise SettingError(
-            f"{folder} already has {listing(sorted(present & files.keys()))}. Choose another folder, or give "
-            "`overwrite=True`."
-        )
-    try:
-        earlier = present & {*read_manifest(path).get("files", []), MANIFEST}
-    except DataError:
-        earlier = set()
+    earlier = our_files(path) | (present & files.keys() if own else set())
+    # Some file systems do not tell Report.html from report.html.
+    refuse_foreign(folder, {name for name in present - earlier if name.lower() in files})
     whole = (
         not present - earlier and path != Path.cwd() and not os.path.ismount(path) and os.access(path.parent, os.W_OK)
     ) or not path.exists()
@@ -127,11 +167,13 @@ def write(folder: str | os.PathLike[str], files: Mapping[str, bytes], overwrite:
                 path.rename(staging / "old")
             (staging / "new").rename(path)
         else:
+            (path / _JOURNAL).write_text("\n".join(sorted(earlier | files.keys())), "utf-8")
             (path / MANIFEST).unlink(missing_ok=True)
-            for name in earlier - files.keys():
+            for name in earlier - files.keys() - {_JOURNAL}:
                 (path / name).unlink()
             for name in files:
                 (staging / "new" / name).replace(path / name)
+            (path / _JOURNAL).unlink()
     except OSError as error:
         raise SettingError(
             f"Results could not be written to {folder} ({error.strerror}). Free some space, or choose another folder."

@@ -77,6 +77,8 @@ def points(axes: Axes, table: pd.DataFrame, x: str, series: str = "quantity") ->
 
 def distribution(axes: Axes, histogram: pd.DataFrame) -> None:
     """The moderator's distribution as a grey strip below everything else in the panel."""
+    if histogram.empty:
+        return
     left, right = axes.get_xlim()
     low, high = axes.get_ylim()
     ticks = [tick for tick in axes.get_yticks() if low - 1e-9 * (high - low) <= tick <= high + 1e-9 * (high - low)]

@@ -34,7 +34,7 @@ class Result(Record):
         return summary(self)
 
     def __repr__(self) -> str:
-        return self.summary()
+        return str(self.summary())
 
     def _repr_html_(self) -> str:
         return page(self, {}, fragment=True)
@@ -93,8 +93,8 @@ class Result(Record):
                 f"{kind}.{suffix}": figure.render(suffix) for suffix in ("png", *extras) if suffix not in _EXPORTS
             }
         files["report.html"] = self._report({kind: files[f"{kind}.png"] for kind in kinds})
-        files[folders.MANIFEST] = folders.manifest(self, list(files))
-        return {name: content.encode() if isinstance(content, str) else content for name, content in files.items()}
+        files = {name: content.encode() if isinstance(content, str) else content for name, content in files.items()}
+        return files | {folders.MANIFEST: folders.manifest(self, files).encode()}
 
     @checked
     def save(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..text import printable
 from .record import Record
 
 _CAPTIONS = {
@@ -35,6 +36,7 @@ _STATISTICS = {
 _STATUS_NOTES = {
     "failed": "did not converge, and are left empty",
     "not identified": "are not identified by their pairs, and are left empty",
+    "withheld": "have estimates that rest on fewer than five pairs, which are left empty",
     "sparse": "rest on few complete pairs or cases of one kind (marked *), so trust them less",
 }
 _SHOWN_TARGETS = 7
@@ -45,7 +47,9 @@ class Text(str):
     """Text that a notebook or prompt shows as it is."""
 
     def __repr__(self) -> str:
-        return str(self)
+        return printable(self[:])
+
+    __str__ = __repr__
 
 
 def number(value: Any, column: str = "") -> str:

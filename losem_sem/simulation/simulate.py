@@ -13,11 +13,12 @@ from ..analyses.tables import identities, long_table
 from ..arguments import checked
 from ..arrays import Array, chunks
 from ..data.twin_data import TwinData
-from ..data.zygosity import Meaning, listed, spelled
+from ..data.zygosity import listed
 from ..engine.linalg import triangle
 from ..engine.quantities import quantities
 from ..engine.structure import Structure, compiled
 from ..errors import SettingError, choose, listing, suggestion
+from ..spelling import Meaning, spelled
 from ..syntax.model import TwinModel
 from ..syntax.moderation import by_source
 from ..syntax.table import BY_SEX, DZ, MZ, Layout
@@ -35,7 +36,7 @@ class Simulation:
 
     @cached_property
     def data(self) -> TwinData:
-        return TwinData(self.frame, double_entered=False, real_values=True, **self._options)
+        return TwinData(self.frame, double_entered=False, real_values=True, trust_zygosity=True, **self._options)
 
     @cached_property
     def truth(self) -> pd.DataFrame:

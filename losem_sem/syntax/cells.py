@@ -142,8 +142,12 @@ def declare(
     mentioned = {cell.label for _, _, cell in everywhere}
     labels: dict[str, Poly] = {}
     for g, name, cell in everywhere:
-        if cell.label is None and g == 0 and cell.spelling in mentioned:  # the other end of an equal("F=~y")
-            cell.label = cell.spelling
+        # The other end of an equal("F=~y"), which lavaan calls F=~y.g2 in the second group.
+        spellings = [cell.spelling, f"{cell.rhs}~~{cell.lhs}"][: 1 + (cell.op == "~~")]
+        for target in {spelling + f".g{g + 1}" * bool(g) for spelling in spellings} & mentioned:
+            if cell.label not in (None, target):
+                raise cell.error(f"equal() points at '{target}', which has the label '{cell.label}'. Use that label.")
+            cell.label = target
         if cell.label is None and not cell.fixed:
             cell.label = cell.spelling + (f" ({name})" if len(groups) > 1 else "")
         if cell.fixed and cell.label and labels.setdefault(cell.label, constant(cell.value)) != constant(cell.value):

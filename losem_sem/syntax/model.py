@@ -14,7 +14,7 @@ from .. import limits
 from ..arguments import checked
 from ..errors import ModelError, choose, suggestion
 from ..names import folded
-from ..text import decode
+from ..text import decode, printable
 from . import one_twin, whole_pair
 from .builder import double, sexed_equations
 from .cells import Roles
@@ -58,14 +58,20 @@ def _read(syntax: str) -> tuple[Script, Roles]:
 
 @lru_cache(maxsize=64)
 def _table(
-    syntax: str, groups: tuple[str, ...], added: tuple[str, ...], sem: bool, sex_means: bool, layout: Layout
+    syntax: str,
+    groups: tuple[str, ...],
+    added: tuple[str, ...],
+    sem: bool,
+    std_lv: bool,
+    sex_means: bool,
+    layout: Layout,
 ) -> PairTable:
     script, roles = _read(syntax)
     equations = script.equations
     if layout.sex and layout.sex.covariate not in (*added, *roles.covariates):
         added = (*added, layout.sex.covariate)
     if groups:
-        return apply_equations(whole_pair.build(script, roles, groups, added, layout, sem), equations)
+        return apply_equations(whole_pair.build(script, roles, groups, added, layout, sem, std_lv), equations)
     twin = one_twin.build(script, roles, added, layout, sex_means)
     table = double(twin, layout, equations)
     table = saturate(table) if twin.saturated else apply_equations(table, sexed_equations(equations, twin.by_sex))
@@ -95,6 +101,8 @@ class TwinModel:
         is unknown. The default is the normal model.
     defaults
         "sem" for the defaults of `lavaan::sem`, or "lavaan" for those of `lavaan::lavaan`.
+    std_lv
+        lavaan's `std.lv`, for a whole pair's script: factor variances are 1, and first loadings are free.
     name
         What summaries call the model.
 
@@ -115,6 +123,7 @@ class TwinModel:
         ordinal: bool | Sequence[Any] | None = None,
         kurtosis: float | str = 0.0,
         defaults: str = "sem",
+        std_lv: bool = False,
         name: str | None = None,
     ) -> None:
         self.syntax = read_syntax(syntax)
@@ -124,6 +133,9 @@ class TwinModel:
         if len(set(self.group_names)) != len(self.groups) or len(self.groups) > limits.CATEGORIES:
             raise ModelError(f"`groups` is a list of up to {limits.CATEGORIES} different groups, such as ['MZ', 'DZ'].")
         self.defaults = choose("defaults", defaults, ["sem", "lavaan"])
+        self.std_lv = bool(std_lv)
+        if std_lv and not self.groups:
+            raise ModelError("`std_lv` belongs to a whole pair's script. In one-twin syntax sources have variance 1.")
         self.added, self.sex_means = names(covariates), bool(sex_means)
         self.kurtosis = kurtosis if kurtosis == "estimate" else limits.number("kurtosis", kurtosis, 0, 10)
         script, roles = _read(self.syntax)
@@ -151,7 +163,9 @@ class TwinModel:
     def table(self, layout: Layout | None = None) -> PairTable:
         """The parameter table for data of this layout; by default MZ and DZ pairs with numeric covariates."""
         layout = layout or Layout(BY_SEX if self.by_sex else (MZ, DZ))
-        return _table(self.syntax, self.group_names, self.added, self.defaults == "sem", self.sex_means, layout)
+        return _table(
+            self.syntax, self.group_names, self.added, self.defaults == "sem", self.std_lv, self.sex_means, layout
+        )
 
     def without_covariate(self, name: str) -> "TwinModel":
         """The model without this one of its `covariates=`, for an analysis that takes out that effect itself."""
@@ -180,10 +194,10 @@ class TwinModel:
         return semopy_text(self.table(), group_number(self.table(), group)).text
 
     def __str__(self) -> str:
-        return self.syntax
+        return printable(self.syntax)
 
     def __repr__(self) -> str:
-        return f"<TwinModel {self.name}: {', '.join(self.traits)}>\n{self.syntax}"
+        return printable(f"<TwinModel {self.name}: {', '.join(self.traits)}>\n{self.syntax}")
 
 
 def group_number(table: PairTable, group: object) -> int:

@@ -125,7 +125,7 @@ def _moderated_means(
     means: dict[str, Parameter] = {}
     intercepts = {(row.group, row.lhs): row for row in rows if row.op == "~1"}
     plain = dict(intercepts)
-    zygosities = [kin.name[:2] if kin.name[:2].upper() in ("MZ", "DZ") else kin.name for kin in table.kins]
+    zygosities = [kin.zygosity or kin.name for kin in table.kins]
     per_twin, differing = apart is not None, Counter[str]()
     for zygosity, count in zip(zygosities, apart or (), strict=False):
         differing[zygosity] += int(count)

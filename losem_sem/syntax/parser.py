@@ -219,8 +219,9 @@ def _modified(reader: Reader) -> tuple[list[tuple[str, tuple[Item, ...]]], Token
             modifiers.append((kind, tuple(None if item is FREE else item for item in items)))
         else:
             items = _vector(reader, bound=False)
-            values = tuple(None if isinstance(item, str) else item for item in items)
             labels = tuple(item if isinstance(item, str) else None for item in items)
+            # Among labels, NA is only the lack of one. As in lavaan, it frees nothing.
+            values = tuple(None if isinstance(item, str) or (item is FREE and any(labels)) else item for item in items)
             if reader.peek().is_sign("?"):
                 if not all(isinstance(item, float) for item in items):
                     raise at.error("A starting value must be a number.")

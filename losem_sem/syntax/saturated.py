@@ -8,11 +8,12 @@ from ..algebra import ONE, symbol
 from .table import Kin, PairTable, Parameter, Row, Variable
 
 
-def saturate(table: PairTable, equal: frozenset[str] = frozenset()) -> PairTable:
+def saturate(table: PairTable, equal: frozenset[str] = frozenset(), every_slope: bool = False) -> PairTable:
     """The saturated model of a table's groups and variables: every mean, variance and covariance is free.
 
     `equal` may hold "twin means", "group means", "twin variances" and "group variances". In a whole pair's
-    script every variable is regressed on every covariate, as lavaan does. Otherwise the slopes stay as they are.
+    script, or with `every_slope`, every variable is regressed on every covariate, as lavaan does. Otherwise, and for
+    a sex that gives each its own mean, the slopes stay as they are.
     """
     rows: list[Row] = []
     parameters: dict[str, Parameter] = {}
@@ -39,7 +40,7 @@ def saturate(table: PairTable, equal: frozenset[str] = frozenset()) -> PairTable
                 free(group, variable.name, "~~", variable.name, "variance", label("variance", variable))
             for covariate in table.covariates:
                 own = covariate.member in (0, variable.member) and variable.name in table.reach[covariate.name]
-                if table.whole_pair:
+                if table.whole_pair or (every_slope and covariate not in table.sex_columns):
                     free(
                         group,
                         variable.name,

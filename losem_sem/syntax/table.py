@@ -5,12 +5,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from ..algebra import Poly, Substitution
+from ..arrays import Array
 
 
 @dataclass(frozen=True)
 class Kin:
-    """A group of pairs: how much of each source its two members share, and their sexes if these matter."""
+    """A group of pairs: how much of each source its two members share, their sexes if these matter, and their
+    zygosity if they are twins who all have the same."""
 
     name: str
     additive: float = 0.5
@@ -18,13 +22,14 @@ class Kin:
     shared: float = 1.0
     twin: float = 0.0
     sexes: str = ""
+    zygosity: str = ""
 
     def sharing(self, source: str) -> float:
         return {"A": self.additive, "D": self.dominant, "C": self.shared, "T": self.twin, "E": 0.0}[source]
 
 
-MZ = Kin("MZ", 1.0, 1.0, twin=1.0)
-DZ = Kin("DZ", twin=1.0)
+MZ = Kin("MZ", 1.0, 1.0, twin=1.0, zygosity="MZ")
+DZ = Kin("DZ", twin=1.0, zygosity="DZ")
 SIBLINGS = Kin("siblings")
 BY_SEX = (
     replace(MZ, name="MZF", sexes="FF"),
@@ -190,6 +195,11 @@ class PairTable:
                     reach[name].add(variable.name)
                     waiting += causes.get(name, ())
         return reach
+
+    @cached_property
+    def reached(self) -> Array:
+        """Which covariates lead to each observed variable: (variables, covariates)."""
+        return np.array([[v.name in self.reach[c.name] for c in self.covariates] for v in self.observed], dtype=bool)
 
     def replacing(self, values: Mapping[str, Poly], new: Iterable[Parameter] = ()) -> "PairTable":
         """The table with some free parameters written as polynomials in the others and in `new` ones."""

@@ -8,7 +8,7 @@ from .. import limits
 from ..errors import ModelError
 
 _NAME = r"[\w.][\w.\u0300-\u036f]*"
-_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![\w.])"
+_NUMBER = r"(?:[0-9]+L(?=\s*[*,)])|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![\w.]))"
 _TOKEN = re.compile(
     rf"""(?P<skip>[^\S\n]+|[\#!][^\n]*)
       | (?P<end>[\n;])
@@ -16,7 +16,7 @@ _TOKEN = re.compile(
       | (?P<name>{_NAME})
       | (?P<quoted>`(?:[^`\x00-\x1f]|``)+`)
       | (?P<text>"[^"\x00-\x1f]*"|'[^'\x00-\x1f]*')
-      | (?P<sign>~\*~|<~|=[ ]*~|~~|:=|==|<=|>=|\*\*|[-+*/^(),:~<>|?=])""",
+      | (?P<sign>~\*~|<~|=[ ]*~|~[ ]*~|:[ ]*=|==|<=|>=|\*\*|[-+*/^(),:~<>|?=])""",
     re.VERBOSE,
 )
 _R_STRING = re.compile(r"\s*[\w.]+\s*(?:<-|=)\s*(?P<quote>['\"])(?P<body>.*)(?P=quote)\s*", re.DOTALL)
@@ -68,6 +68,8 @@ def _tokens(source: str) -> Iterator[Token]:
             kind, text = "name", text[1:-1].replace("``", "`")
         elif kind == "text":
             text = text[1:-1]
+        elif kind == "number":
+            text = text.removesuffix("L")  # R's mark of a whole number
         elif kind == "sign":
             text = text.replace(" ", "")
         if kind != "skip":
