@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import PEERS, REFERENCE, ROBUST, pick
+from helpers import PEERS, READINGS, REFERENCE, ROBUST, pick
 from pytest import approx
 
 import losem_sem as ls
@@ -36,6 +36,30 @@ def test_script_agrees_with_lavaan(name, request):
     scaled = ROBUST["lavaan"][name]
     assert [statistics[key] for key in indices] == approx([scaled[f"{key}.robust"] for key in indices], abs=1e-4)
     assert statistics["chi2_mlr"] == approx(scaled["chisq.scaled"], abs=0.01)
+
+
+@pytest.mark.parametrize("name", READINGS["scripts"])
+def test_script_means_what_it_does_in_lavaan(name, families):
+    peer = READINGS["scripts"][name]
+    models = [ls.TwinModel(peer["syntax"], groups=["MZ", "DZ"], std_lv="std_lv" in peer)]
+    models += [ls.model("ae", "y1", covariates="x")] * (name == "covariate_of_each_twin")
+    for model in models:
+        found = ls.fit(model, families, intervals="wald").statistics
+        assert [found["minus2ll"], found["chi2_normal"], found["df"]] == approx(
+            [-2 * peer["logl"], peer["chisq"], peer["df"]], abs=0.01
+        )
+
+
+@pytest.mark.parametrize("label", ["pi", ".p1."])
+def test_words_that_lavaan_reads_otherwise_are_refused(label):
+    with pytest.raises(ls.ModelError, match="lavaan"):
+        ls.TwinModel(f"y1 ~~ {label}*y2", groups=["MZ", "DZ"])
+
+
+def test_a_moderator_with_a_variance_in_the_script_has_a_remedy(australian):
+    model = ls.TwinModel("bmi1 + bmi2 ~ age; bmi1 ~~ bmi2; age ~~ age", groups=["MZ", "DZ"])
+    with pytest.raises(ls.DataError, match="delete `age ~~ age`"):
+        ls.losem(model, australian, "age")
 
 
 def test_pasted_script_runs_through_losem(families):

@@ -29,6 +29,8 @@ def read_covariates(model: TwinModel, data: TwinData, present: Array) -> dict[st
         columns = (
             [data.single(name)] if model.groups and name not in model.added else data.variable(name)[: max(members, 2)]
         )
+        if all(column.isna().all() for column in columns):
+            raise DataError(f"The covariate '{name}' has no values. It needs one number or category in each row.")
         found[name] = covariate_columns(data, name, columns, present)
     if sum(map(len, found.values())) > limits.COVARIATE_COLUMNS:
         raise DataError(

@@ -11,7 +11,8 @@ import pandas as pd
 from ..errors import DataError, listing, suggestion
 from ..names import folded, says_twin, sibling_sets, split_suffix, twin_sets
 from .files import Table
-from .values import clean, code, codes
+from .missing_codes import refuse_scores
+from .values import clean, code, codes, floats, numeric_codes
 from .zygosity import listed
 
 
@@ -142,4 +143,7 @@ class Columns:
         return self.table.labels.get(column, {})
 
     def cleaned(self, column: str, variable: str) -> pd.Series:
-        return clean(self.table.frame[column], self.missing(column, variable), self.labels(column), self.table.decimal)
+        raw = self.table.frame[column]
+        if raw.dtype.kind in "iuf" and (everywhere := self.missing() - {code(value) for value in self.labels(column)}):
+            refuse_scores(column, floats(raw), numeric_codes(everywhere))
+        return clean(raw, self.missing(column, variable), self.labels(column), self.table.decimal)

@@ -43,11 +43,12 @@ def _is_false(value: float, times: int, inner: Array, counts: Array) -> bool:
     spread = np.sqrt(np.average((inner[core] - centre) ** 2, weights=counts[core]))
     if not _looks_like_code(value):
         return bool(len(inner) > 20 and gap > 30 * spread and gap > 5 * abs(inner[0] - centre))
-    if value < 0 < inner[0] and gap >= 3 * spacing and times >= 3:
-        return True
     # The gap to the next real value is about exponential, with the mean excess of the outermost values as its mean.
     outermost = np.repeat(inner[:_OUTERMOST], np.minimum(counts[:_OUTERMOST], _OUTERMOST))[:_OUTERMOST]
     excess = max(float(np.abs(outermost - outermost[-1]).mean()), spacing / 5)
+    # Real values seldom cross zero in their very last gap, so there less of one will do.
+    if value < 0 <= inner[0] and gap >= 3 * spacing and (gap > 3 * excess or (times >= 3 and inner[0] > 0)):
+        return True
     if rare and gap > 8 * excess and gap > spread:
         return True
     if 0 < value < 10 and len(inner) < 12:  # 7, 8 or 9 past the end of a short scale
@@ -68,6 +69,21 @@ def refuse_labels(name: str, columns: list[pd.Series], real: Collection[float]) 
             f"'{name}' has {listing(map(repr, found.values()))} among its values, which is no score. Declare it with "
             f"`missing=[{', '.join(found)}]`."
         )
+
+
+def refuse_scores(name: str, values: Array, declared: Collection[float]) -> None:
+    """Stop if a code that was declared for all variables is an ordinary value of this one, as 99 is of an IQ."""
+    for value in declared:
+        if (times := np.count_nonzero(values == value)) < 5:
+            continue
+        others = values[~np.isnan(values) & ~np.isin(values, list(declared))]
+        distinct, counts = np.unique(others, return_counts=True)
+        place = int(np.searchsorted(distinct, value))
+        if len(distinct) > 10 and 2 <= place <= len(distinct) - 2 and times < 3 * counts[place - 2 : place + 2].mean():
+            raise DataError(
+                f"{value:g} is declared missing everywhere, but is an ordinary value of '{name}'. Declare it only for "
+                f"the variables in which it is a code, as in `missing={{'name': {value:.10g}}}`."
+            )
 
 
 def refuse_codes(name: str, values: Array, real: Collection[float]) -> None:

@@ -70,6 +70,10 @@ def floats(column: pd.Series) -> np.ndarray:
     return np.where(np.isnan(values), np.nan, values)
 
 
+def numeric_codes(keys: Collection[str]) -> list[float]:
+    return [float(key) for key in keys if _POINT.fullmatch(key)]
+
+
 def clean(column: pd.Series, missing: Collection[str], labels: Mapping[Any, str], decimal: str | None) -> pd.Series:
     """The column as floats if it holds numbers, and otherwise as a categorical, without the `missing` codes.
 
@@ -96,7 +100,7 @@ def clean(column: pd.Series, missing: Collection[str], labels: Mapping[Any, str]
                 )
             return pd.Series(pd.Categorical.from_codes(which, spellings), name=name)
         values = np.array([*parsed, np.nan], dtype=float)[which]
-    if numeric := [float(key) for key in missing if _POINT.fullmatch(key)]:
+    if numeric := numeric_codes(missing):
         values[np.isin(values, [*numeric, *np.array(numeric, dtype=np.float32)])] = np.nan
     if (np.abs(values) > 1e100).any():
         row = int(np.argmax(np.abs(values) > 1e100))
