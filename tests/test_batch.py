@@ -1,7 +1,9 @@
 """Plans, workers and resuming."""
 
+import os
 import subprocess
 import sys
+import threading
 import time
 
 import pandas as pd
@@ -11,6 +13,7 @@ from pytest import approx
 from scipy.stats import false_discovery_control
 
 import losem_sem as ls
+from losem_sem.workers import run_jobs
 
 PLAN = """
 traits = ["ht", "wt", "bmi"]
@@ -151,3 +154,64 @@ def test_python_form_with_plots_and_several_kinds_of_analysis(australian, tmp_pa
     result = ls.run_batch(plan | {"categorical": {"cuts": [30]}, "parametric": {"targets": [30]}}, tmp_path / "out")
     assert set(result.components.category.dropna()) == {"below 30", "30 and up"} and result.failed == 0
     assert (tmp_path / "out" / "report.html").read_text("utf-8").count("data:image/png") == 2
+
+
+def quick(frame, out, **more):
+    plan = {"data": ls.TwinData(frame), "traits": ["ht", "bmi"], "analyses": ["fit"], "plots": False}
+    return ls.run_batch(plan | more, out)
+
+
+@pytest.mark.parametrize("name", ["report.html", "components.csv", "components.md", "parameters.csv", "run.json"])
+@pytest.mark.parametrize("earlier", ["nothing", "a folder of jobs"])
+def test_a_users_own_file_is_never_replaced(name, earlier, frame, tmp_path):
+    if earlier != "nothing":
+        (tmp_path / "jobs").mkdir()
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(ls.SettingError, match=name):
+        quick(frame, tmp_path, formats=["markdown"])
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_file_added_after_the_first_run_is_the_users(frame, tmp_path):
+    job = tmp_path / "jobs" / quick(frame, tmp_path).jobs.job[0]
+    for folder in (tmp_path, job):
+        (folder / "components.md").write_text("mine")
+    with pytest.raises(ls.SettingError, match=r"components\.md"):
+        quick(frame, tmp_path, formats=["markdown"])
+    assert {(folder / "components.md").read_text() for folder in (tmp_path, job)} == {"mine"}
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("components.csv", lambda path: path.write_text("".join(path.read_text().splitlines(True)[:3]))),
+        ("components.csv", lambda path: path.write_text("")),
+        ("components.csv", lambda path: path.unlink()),
+        ("run.json", lambda path: path.write_text("")),
+        ("run.json", lambda path: path.unlink()),
+    ],
+)
+def test_a_damaged_job_is_refitted(name, damage, frame, tmp_path):
+    first = quick(frame, tmp_path)
+    damage((job := tmp_path / "jobs" / first.jobs.job[0]) / name)
+    with pytest.raises(ls.DataError):
+        ls.load(job)
+    second = quick(frame, tmp_path)
+    assert second.jobs.status.tolist() == ["fitted", "reused"]
+    pd.testing.assert_frame_equal(second.components, first.components)
+
+
+def test_a_job_that_now_fails_leaves_no_results(frame, tmp_path):
+    job = tmp_path / "jobs" / quick(frame, tmp_path).jobs.job[0]
+    (job / "notes.txt").write_text("mine")
+    assert quick(frame.assign(ht1=1, ht2=1), tmp_path).failed == 1
+    assert [path.name for path in job.iterdir()] == ["notes.txt"]
+
+
+def test_jobs_wait_for_the_workers_of_an_empty_cluster():
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=0, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        threading.Timer(1, cluster.scale, [1]).start()
+        places = dict(run_jobs(os.getpid, [()] * 30, scheduler=cluster.scheduler_address))
+    assert sorted(places) == list(range(30)) and os.getpid() not in places.values()

@@ -146,11 +146,11 @@ def refuse_foreign(folder: str | os.PathLike[str], names: set[str]) -> None:
 def write(folder: str | os.PathLike[str], files: Mapping[str, bytes], overwrite: bool, own: bool = False) -> Path:
     """Put the files, whose last is the manifest, in place of any earlier results. Other files are never touched.
 
-    In a folder that is our `own`, a file with one of these names is ours even if the manifest is lost.
+    In a folder that is our `own` and has lost its manifest, a file with one of these names is taken for ours.
     """
     path = check_free(folder, overwrite)
     present = set(os.listdir(path)) if path.exists() else set()
-    earlier = our_files(path) | (present & files.keys() if own else set())
+    earlier = our_files(path) or (present & files.keys() if own else set())
     # Some file systems do not tell Report.html from report.html.
     refuse_foreign(folder, {name for name in present - earlier if name.lower() in files})
     whole = (
