@@ -4,55 +4,49 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .errors import DataError, LosemError, ModelError, SettingError
+from .registry import ANALYSES
 
 __version__ = "0.2.0"
 
 # Each name is imported when it is first used, so that `losem --help` does not wait for semopy.
 _HOMES = {
     "TwinData": "data.twin_data",
-    "TwinModel": "syntax.model",
-    "Result": "reporting.result",
-    "adjust": "data.design",
-    "categorical": "analyses.categorical",
-    "check": "analyses.check",
-    "compare": "analyses.compare",
-    "compare_zygosity": "analyses.compare",
+    "TwinModel": "specification.model",
+    "Result": "results.result",
+    "adjust": "data.adjust",
     "diagram": "analyses.diagram",
     "example": "data.example",
-    "fit": "analyses.fit",
-    "load": "reporting.result",
-    "losem": "analyses.curve",
-    "model": "syntax.library",
-    "model_file": "syntax.library",
-    "models": "syntax.library",
-    "parametric": "analyses.parametric",
+    "load": "results.result",
+    "model": "specification.library",
+    "model_file": "specification.library",
+    "models": "specification.library",
     "power": "simulation.power",
     "run_batch": "batch.run",
     "simulate": "simulation.simulate",
-}
+} | {analysis.function: f"analyses.{analysis.module}" for analysis in ANALYSES.values()}
 __all__ = ["DataError", "LosemError", "ModelError", "SettingError", *_HOMES]
 
 if TYPE_CHECKING:
     from .analyses.categorical import categorical as categorical
     from .analyses.check import check as check
     from .analyses.compare import compare as compare
-    from .analyses.compare import compare_zygosity as compare_zygosity
     from .analyses.curve import losem as losem
     from .analyses.diagram import diagram as diagram
     from .analyses.fit import fit as fit
     from .analyses.parametric import parametric as parametric
+    from .analyses.zygosity import compare_zygosity as compare_zygosity
     from .batch.run import run_batch as run_batch
-    from .data.design import adjust as adjust
+    from .data.adjust import adjust as adjust
     from .data.example import example as example
     from .data.twin_data import TwinData as TwinData
-    from .reporting.result import Result as Result
-    from .reporting.result import load as load
+    from .results.result import Result as Result
+    from .results.result import load as load
     from .simulation.power import power as power
     from .simulation.simulate import simulate as simulate
-    from .syntax.library import model as model
-    from .syntax.library import model_file as model_file
-    from .syntax.library import models as models
-    from .syntax.model import TwinModel as TwinModel
+    from .specification.library import model as model
+    from .specification.library import model_file as model_file
+    from .specification.library import models as models
+    from .specification.model import TwinModel as TwinModel
 
 
 def __getattr__(name: str) -> Any:

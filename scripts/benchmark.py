@@ -22,7 +22,7 @@ import numpy as np
 import pandas as pd
 from benchmark_cases import EVERY_ANALYSIS, HEADLINE, TARGETS, VARIED, frame_of, ours
 
-from losem_sem.analyses.moderator import Moderator
+from losem_sem.moderation.moderator import Moderator
 
 ROOT = Path(__file__).resolve().parent.parent
 TASKS = {"reading": "read", "parametric": "fit"}

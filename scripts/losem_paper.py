@@ -9,7 +9,7 @@ import pandas as pd
 from reproduction import Run
 
 import losem_sem as ls
-from losem_sem.engine.kernels import kernel_table
+from losem_sem.moderation.kernels import kernel_table
 from losem_sem.reporting.style import DASHES, MARKERS, PALETTE, grid
 
 METHODS = ["published", "detrended", "local-linear"]

@@ -12,10 +12,12 @@ import pandas as pd
 from reproduction import Run
 
 import losem_sem as ls
-from losem_sem.analyses.sample import draw
-from losem_sem.engine.problem import Problem
-from losem_sem.engine.weights import Weights
+from losem_sem.estimation.problem import Problem
+from losem_sem.families.mixture.family import Mixture
+from losem_sem.optimize.weights import Weights
 from losem_sem.reporting.style import DASHES, MARKERS, PALETTE, grid
+from losem_sem.sample.draw import draw
+from losem_sem.sampling.design import Design
 
 MODEL = ls.model("ace", "y")
 HERITABILITIES = [number / 10 for number in range(1, 10)]
@@ -50,15 +52,8 @@ def replicates(setting, count, seed):
     weights = Weights.by_node(np.arange(len(sample)) % count, np.eye(count), sample.scale)
     fits = [known.search(known.likelihood.totals(weights), known.generic).theta]
     chances = np.tile([setting.p_mz, 1 - setting.p_mz], (setting.pairs, 1))
-    each = [
-        replace(
-            everyone,
-            chances=chances,
-            **{name: getattr(everyone, name)[number::count] for name in ("traits", "covariates", "inputs")},
-        )
-        for number in range(count)
-    ]
-    mixture = Problem(known.structure, each[0], np.ones(setting.pairs), setting.told)
+    each = [everyone.subset(slice(number, None, count), chances=chances) for number in range(count)]
+    mixture = Problem(Mixture(setting.told), sample.table, each[0], Design(np.ones(setting.pairs), False))
     starts = mixture.starts(1)  # a failed fit is tried again from others
     fits.append(np.hstack([(own := mixture.on(pairs)).search(own.totals, starts).theta for pairs in each]))
     variances = np.array(fits)[:, [known.structure.names.index(path) for path in "ace"]].swapaxes(1, 2)

@@ -59,6 +59,15 @@ def compare(study, data, seed):
         )
 
 
+def least_squares(study, data, seed):
+    for estimator in ("ULS", "GLS", "WLS") if study.fits and study.frame.y1.nunique() > 2 else ():
+        result = ls.fit(study.model("plain"), data, engine="semopy", estimator=estimator)
+        yield from covered(
+            estimator, result.components, true_values(study, result.components, np.zeros(len(result.components)))
+        )
+        yield from rejected(estimator, ["fit"], [result.statistics.get("p_value", np.nan)])
+
+
 def check(study, data, seed):
     if study.fits:
         result, (a, c, e) = ls.check(data, "plain"), study.truth(0)
@@ -118,7 +127,9 @@ def curve(study, data, seed):
         yield from rejected("permutation", tests.quantity, tests.p_value)
 
 
-ANALYSES = {function.__name__: function for function in (fit, compare, check, parametric, categorical, curve)}
+ANALYSES = {
+    function.__name__: function for function in (fit, least_squares, compare, check, parametric, categorical, curve)
+}
 
 
 def one_data_set(design, pairs, seed, analyses=tuple(ANALYSES)):

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from losem_sem.reporting.style import legend, styled
-from losem_sem.workers import run_jobs
+from losem_sem.support.workers import run_jobs
 
 
 class Run:

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 import losem_sem as ls
-from losem_sem.workers import run_jobs
+from losem_sem.support.workers import run_jobs
 
 ROOT = Path(__file__).resolve().parent.parent
 KINDS = ["ace", "ade", "ace_direct", "curve", "cholesky", "parametric", "mixture", "ordinal"]

@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import re
 from pathlib import Path
 
@@ -34,8 +35,17 @@ def test_page(page, tmp_path, monkeypatch, capsys):
 
 def test_docstrings():
     modules = {importlib.import_module(getattr(ls, name).__module__) for name in ls.__all__}
+    modules |= {importlib.import_module(f"losem_sem.results.{name}") for name in ("curve", "fitted")}
     outcomes = [doctest.testmod(module) for module in modules]
     assert sum(outcome.attempted for outcome in outcomes) > 10 and not any(outcome.failed for outcome in outcomes)
+
+
+@pytest.mark.parametrize("name", [name for name in ls.__all__ if name[0].islower()])
+def test_a_function_documents_its_parameters_and_result(name):
+    function = getattr(ls, name)
+    described = ", ".join(re.findall(r"^([\w, ]+)\n    ", inspect.getdoc(function), re.MULTILINE)).split(", ")
+    assert set(inspect.signature(function).parameters) <= set(described)
+    assert "Returns\n" in function.__doc__ and ">>> " in function.__doc__
 
 
 def test_interface_page_names_everything():

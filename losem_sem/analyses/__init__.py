@@ -1,1 +1,1 @@
-"""The analyses that users call, and their results."""
+"""What users call: for each analysis a short recipe, and how its result describes itself."""

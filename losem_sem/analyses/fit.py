@@ -1,54 +1,63 @@
 """One fit of a model to all pairs."""
 
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
 from .. import limits
-from ..algebra import ZERO
-from ..arguments import checked
 from ..data.twin_data import TwinData
 from ..errors import ModelError, choose
-from ..inference.errors import Errors
-from ..inference.fits import Fits
+from ..inference.estimates import Fits
 from ..inference.intervals import critical_value, wald_intervals
-from ..inference.model_fit import Solved, fit_indices
+from ..inference.model_fit import Solved, fit_indices, likelihood_statistics
+from ..inference.precision import counted
 from ..inference.profile import profile_intervals
-from ..syntax.liability import with_thresholds
-from ..syntax.model import TwinModel
-from ..syntax.saturated import saturate
-from ..syntax.table import PairTable
-from ..threads import one_thread
-from .fitted import Fitted, confidence, is_robust, likelihood_statistics
-from .sample import Sample, draw
-from .tables import counted, estimate_tables
-
-_QUICK = 150_000  # the work of one evaluation times the limits wanted, up to which profiles are the default
-
-
-def saturated_table(sample: Sample, equal: frozenset[str] = frozenset(), every_slope: bool = False) -> PairTable:
-    table = saturate(sample.table, equal, every_slope)
-    return with_thresholds(table) if table.categories else table
+from ..inference.uncertainty import Uncertainty
+from ..reporting.record import Figures, Record
+from ..reporting.summary import Section, readable
+from ..results.at_target import Diagram, paths_at
+from ..results.fitted import Fitted, State
+from ..results.tables import estimate_tables
+from ..sample.draw import draw
+from ..sample.sample import Sample
+from ..specification.model import TwinModel
+from ..support.arguments import checked
+from ..support.threads import one_thread
+from .options import confidence, engine_and_estimator, is_robust
 
 
-@one_thread
-def solved(sample: Sample, table: PairTable) -> Solved:
-    """Another table, with no local optima, fitted to the same pairs."""
-    problem = sample.problem(table)
-    return Solved(problem, problem.fit(1), sample.cluster)
+class Fit(Fitted):
+    analysis, heading = "fit", "Twin model"
+    captions: ClassVar[dict[str, str]] = {"bootstrap": "Bootstrap"}
+
+    @property
+    def minus2ll(self) -> float:
+        """The −2LL, without waiting for the fit indices in `statistics`."""
+        return solved(self).minus2ll if self._kept and self._kept.sample.family.is_likelihood else super().minus2ll
+
+    def _estimates(self) -> Iterable[Section]:
+        return [(name.capitalize(), readable(self.tables[name])) for name in ("components", "parameters")]
+
+    def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
+        return super()._figures(against, truth) | Diagram({}, {}, {"paths": self.paths})._figures((), None)
+
+
+def solved(result: Fit) -> Solved:
+    fits = result._state().errors.fits
+    return Solved(fits.problem, fits.solution)
 
 
 @one_thread
 def _statistics(sample: Sample, fits: Fits) -> dict[str, float]:
-    own = Solved(fits.problem, fits.solution, sample.cluster)
+    own = Solved(fits.problem, fits.solution)
     statistics = {"pairs": len(sample)} | likelihood_statistics(sample, own.minus2ll, fits.problem.free)
-    if not fits.problem.mixed and fits.usable[0]:
-        full = saturated_table(sample, every_slope=True)
-        unrelated = [p.name for p in full.parameters if p.kind in ("covariance", "slope")]
-        independent = full.replacing({name: ZERO for name in unrelated if name not in full.sex_parameters})
+    if sample.family.regular and fits.usable[0]:
         with suppress(ModelError):  # some variables are never seen together
-            statistics |= fit_indices(own, solved(sample, full), solved(sample, independent), sample.simple)
+            statistics |= fit_indices(sample, own)
     return statistics
 
 
@@ -61,11 +70,15 @@ def fit(
     level: float = 0.95,
     standard_errors: str = "robust",
     starts: int | None = None,
-) -> Fitted:
+    engine: str = "fast",
+    estimator: str = "ML",
+) -> Fit:
     """Fit a twin model by full-information maximum likelihood.
 
     Parameters
     ----------
+    model, data
+        From `model` or `TwinModel`, and from `TwinData` or `example`.
     intervals
         "profile" or "wald". By default they are profile-likelihood intervals where those are quick.
         Both kinds are scaled by the sandwich.
@@ -76,6 +89,16 @@ def fit(
         assume normality, as OpenMx's do.
     starts
         How many starting values to try. The default depends on how prone the model is to local optima.
+    engine
+        "semopy" finds the same estimates with semopy's own covariances, gradients and solver, more slowly. It takes
+        continuous traits of known zygosity.
+    estimator
+        With that engine, "ULS", "GLS" or "WLS" are semopy's least-squares estimators, on the complete pairs.
+
+    Returns
+    -------
+    Result
+        With `components`, `parameters` and `statistics`, and the methods `bootstrap`, `diagram` and `semopy_model`.
 
     Examples
     --------
@@ -83,51 +106,39 @@ def fit(
     >>> round(ls.fit(ls.model("ace", "bmi"), ls.example("australian")).statistics["minus2ll"], 1)
     18125.3
     """
-    return fit_sample(draw(model, data), intervals, level, standard_errors, starts)
+    engine, estimator = engine_and_estimator(engine, estimator)
+    return fit_sample(draw(model, data, estimator=estimator), intervals, level, standard_errors, starts, engine)
 
 
 @one_thread
 def fit_sample(
     sample: Sample,
-    intervals: str = "auto",
-    level: float = 0.95,
+    intervals: str,
+    level: float,
     standard_errors: str = "robust",
     starts: int | None = None,
-) -> Fitted:
-    intervals, critical = (
-        choose("intervals", intervals, ["auto", "profile", "wald"]),
-        critical_value(confidence(level)),
-    )
+    engine: str = "fast",
+) -> Fit:
+    intervals, critical = choose("intervals", intervals, ["auto", "profile", "wald"]), critical_value(confidence(level))
     robust = is_robust(standard_errors, sample)
+    starts = None if starts is None else limits.whole("starts", starts, 1, limits.STARTS)
     problem = sample.problem()
-    solution = problem.fit(None if starts is None else limits.whole("starts", starts, 1, limits.STARTS))
-    fits = counted(sample, Fits(problem, problem.weights, solution, sample.cluster, robust))[0]
-    errors = Errors(fits)
+    solution = problem.fit_with_semopy(problem.weights, starts) if engine == "semopy" else problem.fit(starts)
+    fits = counted(sample, Fits(problem, problem.weights, solution, robust))
+    errors, items = Uncertainty(fits), fits.quantities
     if intervals == "auto":
-        small = len(problem.structure.names) <= 30 and not problem.structure.rugged
-        quick = small and problem.likelihood.work * len(fits.quantities) <= _QUICK
-        if problem.mixed:  # whose likelihood is far from quadratic unless it pins heritability down well
-            shares = fits.quantities.of_kind("share")
-            quick = (
-                small
-                and len(sample) * len(sample.table.traits) ** 3 <= 20_000
-                and bool((fits.estimates.spread[shares] > 0.075).any())
-            )
+        small, sds = len(problem.generic) <= 30 and not problem.structure.multimodal, fits.estimates.sd
+        quick = small and sample.family.wants_profile(problem.likelihood, len(items), sds[items.of_kind("share")])
         intervals = "profile" if quick else "wald"
-    bounds = wald_intervals(errors, critical)
-    notes = []
+    bounds, missed = wald_intervals(errors, critical), []
     if intervals == "profile" and fits.usable[0]:
         profiled = profile_intervals(errors, critical)[..., None]
         bounds = np.where(np.isnan(profiled), bounds, profiled)
-        missed = np.any(np.isnan(profiled), axis=0)[:, 0] & (fits.estimates.spread[:, 0] > 0)
-        missed &= fits.quantities.of_kind("variance", "share", "correlation", "definition")
-        names = dict.fromkeys(
-            " ".join(filter(None, [item.name, item.trait, item.group]))
-            for item, bad in zip(fits.quantities, missed, strict=True)
-            if bad
-        )
-        notes = [f"No profile limit was found for {', '.join(names)}; Wald's stands in."] * bool(names)
-    settings = {"intervals": intervals, "level": level, "standard_errors": "robust" if robust else "normal"}
-    result = Fitted("fit", sample, errors, settings, partial(_statistics, sample, fits), estimate_tables(fits, bounds))
-    result.notes += notes
+        wanted = items.of_kind("variance", "share", "correlation", "definition") & (fits.estimates.sd[:, 0] > 0)
+        lacking = items.subset(wanted & np.isnan(profiled).any(axis=(0, 2)))
+        missed = list(dict.fromkeys(" ".join(filter(None, [q.name, q.trait, q.group])) for q in lacking))
+    tables = estimate_tables(fits, bounds) | {"paths": partial(paths_at, sample, fits, 0)}
+    settings = {"intervals": intervals, "level": level, "engine": engine}
+    result = Fit.keeping(State(sample, errors), settings, partial(_statistics, sample, fits), tables)
+    result.notes += [f"No profile limit was found for {', '.join(missed)}; Wald's stands in."] * bool(missed)
     return result

@@ -1,125 +1,86 @@
 """Purcell's parametric G×E model, for any twin model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
 from .. import limits
-from ..arguments import checked
-from ..arrays import Array
 from ..data.twin_data import TwinData
-from ..engine.problem import Problem
+from ..engine.observations import Observations
 from ..errors import DataError, SettingError, choose
-from ..inference.errors import Errors
-from ..inference.fits import Fits
-from ..inference.hypotheses import TEST_COLUMNS, ratio_test, weights_at
+from ..inference.estimates import Fits
 from ..inference.intervals import critical_value, wald_intervals
-from ..syntax.model import TwinModel, names
-from ..syntax.moderation import by_source, chosen_parameters, coefficient, moderated
-from ..threads import one_thread
-from .fitted import Fitted, confidence, is_robust, likelihood_statistics
-from .moderator import Moderator, own_numbers
-from .parametric_search import Search
-from .sample import Sample, draw
-from .tables import counted, estimate_tables, histogram
-from .trend import Trend, main_effect_test, without_moderation
+from ..inference.model_fit import likelihood_statistics
+from ..inference.precision import counted
+from ..inference.uncertainty import Uncertainty
+from ..moderation.main_effect import MainEffect, without_moderation
+from ..moderation.moderator import Moderator
+from ..moderation.parametric_inference import hypotheses, least_sds, parametric_tests, protected
+from ..moderation.parametric_search import Search
+from ..moderation.smoother import Smoother
+from ..optimize.weights import Weights
+from ..results.fitted import Along, State
+from ..results.tables import estimate_tables, histogram
+from ..sample.draw import draw
+from ..sample.moderators import read_moderator
+from ..sample.sample import Sample
+from ..specification.model import TwinModel, names
+from ..specification.moderated import by_source, chosen_parameters, moderated
+from ..support.arguments import checked
+from ..support.threads import one_thread
+from .options import confidence, is_robust
 
 
-@one_thread
-def _tests(
-    sample: Sample, errors: Errors, search: Search, starts: Array, sets: dict[str, list[str]], smooth: bool
-) -> pd.DataFrame:
-    """Tests that each set of coefficients is zero. A `smooth` main effect has no coefficients, and its own test."""
-    fits, rows = errors.fits, {}
-    problem, theta = fits.problem, fits.solution.theta
-    for name, coefficients in sets.items():
-        zero, ratio, scale = np.isin(problem.structure.names, coefficients), np.nan, np.nan
-        if fits.usable[0]:
-            held = search.holding(zero)
-            fewer = held.best(np.hstack([problem.nudged(theta), starts[:, : max(starts.shape[1] // 2, 1)]]))
-            ratio, beside = float(fewer.value[0] - fits.solution.value[0]) * len(sample), held.exact.nudged(fewer.theta)
-            weights = weights_at(problem, beside * ~zero[:, None], np.eye(len(zero))[:, ~zero], sample.cluster)
-            scale = errors.scaling(weights, [label.rpartition(":")[0] for label in coefficients])
-        rows[name] = ratio_test(ratio, int(zero.sum()), scale, sample.simple)
-    if smooth:
-        rows["no main effect"] = ratio_test(*main_effect_test(sample), 1.0, simple=False)
-    return pd.DataFrame(
-        [{"hypothesis": name} | row for name, row in rows.items()], columns=["hypothesis", *TEST_COLUMNS]
-    )
-
-
-def _protected(
-    coefficients: pd.DataFrame, tests: pd.DataFrame, sets: dict[str, list[str]], level: float
-) -> pd.DataFrame:
-    """The coefficients, with zero inside the interval of any that a test finds no need for.
-
-    Near zero a path's square has almost no slope, and Wald's interval makes far too much of a small change.
-    """
-    p_values = tests.set_index("hypothesis").p_value
-    sources = [name for name in sets if name.startswith("no moderation of")] or ["no moderation"] * (
-        "no moderation" in sets
-    )
-    unneeded = coefficients.label.isin(
-        [label for name in sources if p_values[name] > 1 - level for label in sets[name]]
-    )
-    return coefficients.assign(
-        lower=coefficients.lower.mask(unneeded & (coefficients.lower > 0), 0.0),
-        upper=coefficients.upper.mask(unneeded & (coefficients.upper < 0), 0.0),
-    )
-
-
-def _floors(plain: Fits, fits: Fits, degree: int) -> Array:
-    """The least spread of each shared source at each target: the one it has without moderation, for its total,
-    times what a polynomial of this degree adds to that of a mean.
-
-    A squared path has no slope where it crosses zero, though the variance there is no better known than elsewhere.
-    """
-    shares = {
-        (q.name[0], q.trait, q.group): spread
-        for q, spread in zip(plain.quantities, plain.estimates.spread[:, 0], strict=True)
-        if q.kind == "share" and (q.name != "E_share" or fits.problem.structure.table.categories)
+class Parametric(Along):
+    analysis, heading = "parametric", "Parametric G×E"
+    captions: ClassVar[dict[str, str]] = {
+        "coefficients": "Coefficients, per SD of the moderator from its mean",
+        "tests": "Tests",
     }
-    values = fits.quantities.values(fits.point(fits.solution.theta))[..., 0]
-    totals = {
-        (q.trait, q.group): value
-        for q, value in zip(fits.quantities, values, strict=True)
-        if q.name == "total" and q.component
-    }
-    floors = np.zeros(values.shape)
-    for floor, item in zip(floors, fits.quantities, strict=True):
-        if item.kind in ("share", "variance"):
-            size = totals.get((item.trait, item.group), 0.0) if item.kind == "variance" else 1.0
-            floor[:] = shares.get((item.name[0], item.trait, item.group), 0.0) * size
-    pairs, sites = (np.vander(m.ravel(), degree + 1) for m in (fits.problem.observations.inputs[:, :2], fits.sites[0]))
-    leverage = np.square(np.linalg.solve(np.linalg.qr(pairs).R.T, sites.T)).sum(axis=0) * len(pairs)
-    return np.nan_to_num(floors) * np.sqrt(leverage)
+
+    def _at(self, target: object) -> tuple[Fits, int]:
+        fits, (mean, sd) = self._state().errors.fits, (self.statistics[f"moderator_{key}"] for key in ("mean", "sd"))
+        place = (limits.number("The `target`", target, -1e100, 1e100) - mean) / sd
+        return replace(fits, sites=np.full((len(fits.sites), 1), place), restore=None, floor=0.0), 0
+
+    def _near(self, fits: Fits, column: int, target: object) -> tuple[Observations, Weights]:
+        """A target has no pairs of its own, so its moments are those of a curve there."""
+        sample = self._state().sample
+        values = Moderator(self.settings["moderator"], sample.moderator)
+        smoother = Smoother(sample, values, "detrended", "gaussian")
+        return smoother.problem.observations, smoother.window(np.array([target], float), values.paper_bandwidth).weights
+
+    @property
+    def label(self) -> str:
+        degree = self.settings["degree"]
+        name = {0: "constant", 1: "linear", 2: "quadratic", 3: "cubic"}.get(degree, f"degree {degree}")
+        return f"parametric ({'exponential, ' * (self.settings['form'] == 'exponential')}{name})"
+
+    def _own_methods(self) -> Iterator[str]:
+        settings, exponential = self.settings, self.settings["form"] == "exponential"
+        mean = f"the mean had degree {settings['mean_degree']}"
+        mean = "its LOSEM curve was removed from the mean first" if settings["residualise"] else mean
+        if settings.get("smooth_mean"):
+            mean = "its main effect was a penalised spline, which was estimated first"
+        yield (
+            f"{'Variances were exponentials of' if exponential else 'Paths were'} polynomials of degree "
+            f"{settings['degree']} in {self._moderator()} for {', '.join(settings['moderate'])} (Purcell, 2002); "
+            f"{mean}."
+        )
+        if settings["per_twin"]:
+            yield "Both twins' values of the moderator entered each mean, by zygosity (van der Sluis et al., 2012)."
+        yield from super()._own_methods()
 
 
-def _hypotheses(problem: Problem, chosen: dict[str, list[str]], moderator: str, degree: int) -> dict[str, list[str]]:
-    def terms(parameters: Sequence[str], orders: Sequence[int]) -> list[str]:
-        return [coefficient(name, moderator, order) for name in parameters for order in orders]
-
-    everything = [name for parameters in chosen.values() for name in parameters]
-    sets = {"no moderation": terms(everything, range(1, degree + 1))}
-    if len(chosen) > 1:
-        sets |= {
-            f"no moderation of {name}": terms(parameters, range(1, degree + 1)) for name, parameters in chosen.items()
-        }
-    if degree > 1:
-        sets[f"degree {degree - 1} is enough"] = terms(everything, [degree])
-    sets["no main effect"] = [p.name for p in problem.structure.table.parameters if p.kind == "mean" and p.order]
-    return {name: coefficients for name, coefficients in sets.items() if coefficients}
-
-
-def _read(data: TwinData, moderator: str, pair_mean: bool) -> Array:
-    """The moderator of the pair, or of each member if they differ. Twins' own paths need both of their values."""
-    values = own_numbers(data, moderator, shared=False)
+def _sample(model: TwinModel, data: TwinData, moderator: str, pair_mean: bool) -> Sample:
+    """Twins whose paths follow their own values of the moderator both need one."""
+    values = read_moderator(model, data, moderator, twins_may_differ=True)
     if not pair_mean and (np.abs(values[:, 0] - values[:, :2][:, -1]) > 1e-12 * np.abs(values[:, 0])).any():
         values[np.isnan(values[:, :2]).any(axis=1)] = np.nan
-    return values
+    return draw(model.without_covariate(moderator), data, moderator, values)
 
 
 @one_thread
@@ -140,20 +101,22 @@ def parametric(
     level: float = 0.95,
     standard_errors: str = "robust",
     starts: int = 12,
-) -> Fitted:
+) -> Parametric:
     """Fit a model whose paths are polynomials in the standardised moderator (Purcell, 2002).
 
-    The result has `coefficients`, and `tests` with scaled likelihood-ratio tests. A moderator that differs
-    within a family moderates each person's own paths, and both twins' values enter each mean, by zygosity.
+    A moderator that differs within a family moderates each person's own paths, and both twins' values enter each
+    mean, by zygosity.
 
     Parameters
     ----------
+    model, data, standard_errors, starts
+        As in `fit`.
     degree
         The degree of the paths.
     mean_degree
         The degree of a polynomial mean, as in the textbook model. By default the mean is a straight line, and a
         spline takes any other smooth main effect out first, so that it cannot pass for moderation.
-    targets, target_count, pair_mean, level
+    moderator, targets, target_count, pair_mean, level
         As in `losem`.
     form
         "polynomial" for paths, or "exponential" for variances that are the exponential of a polynomial.
@@ -161,78 +124,70 @@ def parametric(
         The sources or labels to moderate, such as ["A", "e"]. By default, every source.
     residualise
         Take the whole main effect out first, the straight line too.
-    standard_errors, starts
-        As in `fit`.
+
+    Returns
+    -------
+    Result
+        With `coefficients`, `tests` by scaled likelihood ratios, and `components` at each `target`.
+
+    Examples
+    --------
+    >>> import losem_sem as ls
+    >>> line = ls.parametric(ls.model("ae", "bmi"), ls.example("australian"), "age")
+    >>> line.tests.query("p_value < 0.001").hypothesis.tolist()
+    ['no moderation', 'no moderation of E', 'no main effect']
     """
     degree, level = limits.whole("degree", degree, 0, limits.DEGREE), confidence(level)
-    smooth = residualise or mean_degree is None
-    mean_degree = int(not residualise) if mean_degree is None else mean_degree
-    form = choose("form", form, ["polynomial", "exponential"])
-    sample = draw(model.without_covariate(moderator), data, moderator, lambda: _read(data, moderator, pair_mean))
-    own = sample.moderator if pair_mean else sample.own
+    smooth, form = residualise or mean_degree is None, choose("form", form, ["polynomial", "exponential"])
+    mean_degree = limits.whole("mean_degree", 1 - residualise if mean_degree is None else mean_degree, 0, limits.DEGREE)
+    sample = _sample(model, data, moderator, pair_mean)
+    own, robust = sample.moderator if pair_mean else sample.own, is_robust(standard_errors, sample)
     values, per_twin = Moderator(moderator, own[:, : 1 + bool(np.ptp(own[:, :2], axis=1).any())]), own.shape[1] > 1
-    distinct, order = values.targets(targets, target_count)
-    if (count := len(np.unique(values.values))) <= max(
-        degree, limits.whole("mean_degree", mean_degree, 0, limits.DEGREE)
-    ):
+    targets, order = values.targets(targets, target_count)
+    if (count := len(np.unique(values.values))) <= max(degree, mean_degree):
         raise DataError(
-            f"'{moderator}' has only {count} distinct values. Use a degree below that, or the categorical analysis."
+            f"'{moderator}' has only {count} distinct values. Use a lower degree, or the categorical analysis."
         )
+
+    # The model, with its paths and means as functions of the moderator.
     chosen = chosen_parameters(sample.table, None if moderate is None else names(moderate))
     everything = {name for parameters in chosen.values() for name in parameters}
     differ = np.abs(values.values[:, 0] - values.values[:, -1]) > 1e-3 * values.sd
-    apart = (differ @ sample.observations.chances).tolist()
-    table = moderated(
-        sample.table, everything, moderator, degree, mean_degree, form == "exponential", apart if per_twin else None
-    )
-    if len(table.parameters) > limits.PARAMETERS:
-        raise SettingError(
-            f"This has {len(table.parameters):,} parameters; the limit is {limits.PARAMETERS}. Moderate fewer."
-        )
-    trend = Trend(sample, linear=not residualise and own.shape == sample.own.shape) if smooth else None
-    observations = trend.observations if trend else sample.observations
-    search = Search.of(
-        sample, table, replace(observations, inputs=(own - values.mean) / values.sd), max(degree, mean_degree)
-    )
-    problem, robust = search.exact, is_robust(standard_errors, sample)
-    first = problem.starts(limits.whole("starts", starts, 1, limits.STARTS))
-    pooled = without_moderation(sample, robust)
+    apart = (differ @ sample.observations.chances).tolist() if per_twin else None
+    table = moderated(sample.table, everything, moderator, degree, mean_degree, form == "exponential", apart)
+    if (count := len(table.parameters)) > limits.PARAMETERS:
+        raise SettingError(f"This has {count:,} parameters; the limit is {limits.PARAMETERS}. Moderate fewer.")
+
+    # The best of its local optima, once the main effect that its mean cannot follow is out.
+    effect = MainEffect(sample, linear=not residualise and own.shape == sample.own.shape) if smooth else None
+    observations = replace((effect or sample).observations, inputs=(own - values.mean) / values.sd)
+    search = Search.of(sample, table, observations, max(degree, mean_degree))
+    problem, first = search.exact, search.exact.starts(limits.whole("starts", starts, 1, limits.STARTS))
     solution, pole = search.checked(search.best(first))
-    sites = np.tile((distinct - values.mean) / values.sd, (own.shape[1], 1))
-    fits = counted(sample, Fits(problem, problem.weights, solution, sample.cluster, robust, sites))[0]
-    if trend is not None:
-        fits = replace(fits, restore=trend.restorer(problem, distinct), widening=trend.widening(distinct))
+
+    sites, pooled = np.tile((targets - values.mean) / values.sd, (own.shape[1], 1)), without_moderation(sample, robust)
+    fits = counted(sample, Fits(problem, problem.weights, solution, robust, sites))
+    if effect:
+        fits = replace(fits, restore=effect.restorer(problem, targets), inflation=effect.inflation(targets))
     if len(shared := by_source(sample.table).keys() & set("ADCT")) > 1:
-        fits = replace(fits, floor=_floors(pooled.fits, fits, degree * (shared <= chosen.keys())))
-    errors, hypotheses = Errors(fits, pooled), _hypotheses(problem, chosen, moderator, degree)
-    if smooth:
-        hypotheses.pop("no main effect", None)
-    tables = estimate_tables(fits, wald_intervals(errors, critical_value(level)), distinct, order=order)
-    tables["tests"] = lambda: _tests(sample, errors, search, first, hypotheses, smooth)
-    tables["moderator"] = lambda: histogram(sample.moderator[:, 0])
-    settings = {
-        "moderator": moderator,
-        "pair_mean": pair_mean,
-        "per_twin": per_twin,
-        "degree": degree,
-        "mean_degree": mean_degree,
-        "smooth_mean": smooth,
-    }
-    settings |= {"form": form, "moderate": list(chosen), "residualise": residualise, "starts": starts, "level": level}
-    settings["standard_errors"] = "robust" if robust else "normal"
-    statistics = {"pairs": len(sample)} | likelihood_statistics(
-        sample, float(solution.value[0]) * len(sample), problem.free, trend.degrees if trend else 0.0
-    )
-    statistics |= {"moderator_mean": values.mean, "moderator_sd": values.sd}
-    result = Fitted("parametric", sample, errors, settings, statistics, tables, distinct, order)
-    wald = tables["coefficients"]
-    result.tables["coefficients"] = lambda: _protected(wald, result.tests, hypotheses, level)
+        fits = replace(fits, floor=least_sds(pooled.fits, fits, degree * (shared <= chosen.keys())))
+    errors, sets = Uncertainty(fits, pooled), hypotheses(table, chosen, moderator, degree, smooth)
+    tables = estimate_tables(fits, wald_intervals(errors, critical_value(level)), targets, order)
+    tables["tests"] = partial(parametric_tests, sample, errors, search, first, sets, smooth)
+    tables["moderator"] = partial(histogram, sample.moderator[:, 0])
+    settings = {"moderator": moderator, "pair_mean": pair_mean, "per_twin": per_twin, "degree": degree, "form": form}
+    settings |= {"mean_degree": mean_degree, "smooth_mean": smooth, "residualise": residualise, "level": level}
+    settings |= {"moderate": list(chosen), "starts": starts}
+    minus2ll, taken_out = float(solution.value[0]) * len(sample), effect.degrees if effect else 0
+    statistics = {"pairs": len(sample)} | likelihood_statistics(sample, minus2ll, problem.free, taken_out)
+    result = Parametric.keeping(State(sample, errors, targets, order), settings, statistics | values.statistics, tables)
+    result.tables["coefficients"] = partial(protected, tables["coefficients"], result.tables, sets, level)
     if pole:
         result.notes.append(
             f"The likelihood has no maximum: it rises without end as the whole variance vanishes at one pair at an end "
             f"of {moderator}. Use `form='exponential'`, a curve, or a less skewed scale of {moderator}."
         )
-    elif search.pinched(solution):
+    elif search.near_pole(solution):
         result.notes.append(
             f"E falls to nearly zero within the range of {moderator}, so a few pairs steer this fit. "
             "Compare it with the exponential form, or with a curve."

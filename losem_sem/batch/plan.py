@@ -1,47 +1,54 @@
 """A batch plan, checked in full and expanded into jobs."""
 
+import math
 import os
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from .. import __version__, limits
-from ..analyses.moderator import Moderator
-from ..analyses.recipes import ANALYSES, MODERATED, WITHOUT_MODEL, check_keys, check_options, keywords
-from ..data.design import adjust
+from ..data.adjust import adjust
 from ..data.example import example
 from ..data.twin_data import TwinData
-from ..data.zygosity import listed
 from ..errors import DataError, LosemError, SettingError, choose
-from ..reporting.result import extra_formats
-from ..syntax.library import model as library_model
-from ..syntax.library import models
-from ..syntax.model import TwinModel
-from ..text import decode
+from ..moderation.moderator import Moderator
+from ..registry import ANALYSES
+from ..results.result import extra_formats, result_type
+from ..specification.library import model as library_model
+from ..specification.library import models
+from ..specification.model import TwinModel
+from ..support.arguments import listed
+from ..support.text import decode
+from .recipes import OF_TRAITS, check_keys, check_options, keywords
 
-_KEYS = [
-    "data",
-    "traits",
-    "moderators",
-    "models",
-    "analyses",
-    "model",
-    "adjust",
-    "seed",
-    "out",
-    "formats",
-    "plots",
-    *ANALYSES,
-]
 _LARGEST = 5_000_000  # bytes in a plan
+Names = Annotated[list[str], BeforeValidator(listed), Field(min_length=1)]
+
+
+class _Written(BaseModel, extra="allow", arbitrary_types_allowed=True):
+    """A plan as it is written. Its other keys are the analyses' own sections."""
+
+    __pydantic_extra__: dict[str, dict[str, Any]]
+    data: TwinData | dict[str, Any]
+    traits: Annotated[list[Names], BeforeValidator(listed), Field(min_length=1)]
+    analyses: Names
+    moderators: Annotated[list[str], BeforeValidator(listed)] = []
+    models: Names = ["ace"]
+    model: dict[str, Any] = {}
+    adjust: dict[str, Any] = {}
+    seed: int | None = None
+    out: Path | None = None
+    formats: Annotated[list[str], BeforeValidator(listed)] = []
+    plots: bool = True
 
 
 def _digest(value: object, size: int) -> str:
@@ -103,121 +110,82 @@ def _content(source: Mapping[str, Any] | str | os.PathLike[str]) -> tuple[Mappin
         ) from None
 
 
-def _section(content: Mapping[str, Any], name: str) -> dict[str, Any]:
-    if not isinstance(content.get(name, {}), Mapping):
+def _written(content: Mapping[str, Any]) -> _Written:
+    check_keys("a plan", content, [*_Written.model_fields, *ANALYSES])
+    try:
+        return _Written.model_validate(content)
+    except ValidationError as error:
+        key, why = (found := error.errors()[-1])["loc"][0], found["msg"].lower()
+        remedy = f" Write [{key}] with its options below it." * ("dictionary" in why or key == "data")
         raise SettingError(
-            f"'{name}' is a section of options: write [{name}] with its options below."
-            + " The list is `models`." * (name == "model")
-        )
-    return dict(content.get(name, {}))
+            f"The plan's `{key}` is wrong: {why}.{remedy}" + " The list is `models`." * (key == "model")
+        ) from None
 
 
-def _data(content: Mapping[str, Any], base: Path) -> TwinData:
-    if isinstance(content.get("data"), TwinData):
-        return content["data"]
-    options = _section(content, "data")
+def _data(options: TwinData | dict[str, Any], base: Path) -> TwinData:
+    if isinstance(options, TwinData):
+        return options
     check_keys("[data]", options, ["file", "example", *keywords(TwinData)])
-    if list(options) == ["example"]:
-        return example(options["example"])
-    if "file" not in options or "example" in options:
-        raise SettingError(
-            'The plan needs a [data] section with `file = "..."`, or with `example = "australian"` alone.'
-        )
+    if ("file" in options) == ("example" in options):
+        raise SettingError('The section [data] needs either `file = "..."` or `example = "australian"`.')
+    if "example" in options:
+        return example(options.pop("example"), **options)
     source = options.pop("file")
     return TwinData(base / os.path.expanduser(source) if isinstance(source, str | os.PathLike) else source, **options)
 
 
-def _names(content: Mapping[str, Any], key: str, default: list[str]) -> list[Any]:
-    values = listed(content.get(key, default))
-    for value in values:
-        if (
-            not all(isinstance(name, str) for name in listed(value))
-            or not listed(value)
-            or (key != "traits" and not isinstance(value, str))
-        ):
-            raise SettingError(f"'{key}' is a list of names in quotes, not {value!r}.")
-    return list(dict.fromkeys(tuple(listed(value)) if key == "traits" else value for value in values))
-
-
-def _jobs(content: Mapping[str, Any], base: Path, adjusted_for: list[str]) -> list[Job]:
-    analyses = list(dict.fromkeys(choose("analysis", name, list(ANALYSES)) for name in _names(content, "analyses", [])))
-    traits, moderators, model_names = (
-        _names(content, *key) for key in (("traits", []), ("moderators", []), ("models", ["ace"]))
-    )
-    if not analyses or not traits or not model_names or (set(analyses) & set(MODERATED) and not moderators):
-        raise SettingError(
-            "The plan needs `traits` and `analyses`, and `moderators` for a curve, parametric or categorical analysis."
+def _jobs(plan: _Written, base: Path) -> Iterator[Job]:
+    analyses = {name: ANALYSES[name] for name in (choose("analysis", each, list(ANALYSES)) for each in plan.analyses)}
+    if any(about.moderator for about in analyses.values()) and not plan.moderators:
+        raise SettingError("The plan needs `moderators` for a curve, parametric or categorical analysis.")
+    check_keys("[model]", plan.model, keywords(library_model) + keywords(TwinModel, ["name"]))
+    if unused := plan.__pydantic_extra__.keys() - analyses.keys():
+        raise SettingError(f"The plan has a section [{min(unused)}], but does not list it in `analyses`. Add it there.")
+    factors: dict[str, list[list[Any]]] = {}
+    for analysis, about in analyses.items():
+        own_models, moderators = (
+            plan.models * about.takes_model or [""],
+            plan.moderators * bool(about.moderator) or [""],
         )
-    model_options = _section(content, "model")
-    check_keys("[model]", model_options, keywords(library_model) + keywords(TwinModel, ["name"]))
-    options = {name: _section(content, name) for name in ANALYSES}
-    for name, own in options.items():
-        own |= (
-            {"seed": content["seed"]} if "seed" in content and "seed" not in own and name in ("fit", *MODERATED) else {}
-        )
-        check_options(name, own)
-    if unused := [name for name in ANALYSES if name in content and name not in analyses]:
-        raise SettingError(
-            f"The plan has a section [{unused[0]}], but does not list it in `analyses`. Add it, or delete the section."
-        )
-    factors = {
-        a: (traits, [""] if a in WITHOUT_MODEL else model_names, moderators if a in MODERATED else [None])
-        for a in analyses
-    }
-    limits.whole("The number of jobs", sum(len(a) * len(b) * len(c) for a, b, c in factors.values()), 1, limits.JOBS)
-    jobs = []
-    for analysis in analyses:
-        for own_traits, name, moderator in product(*factors[analysis]):
-            from_file = (
-                bool(name) and name.lower() not in models() and (not name.isidentifier() or os.path.isfile(base / name))
-            )
-            own_options = {
-                k: v for k, v in model_options.items() if from_file or k not in ("groups", "defaults", "std_lv")
-            }
-            shared = {key: value for key, value in own_options.items() if name or key in ("covariates", "ordinal")}
-            built = library_model(base / name if from_file else name or "saturated", *own_traits, **shared)
-            variables = (*built.traits, *built.covariates, *listed(moderator), *adjusted_for)
-            own_options |= {"name": built.name} if from_file else {}
-            jobs.append(
-                Job(
-                    analysis,
-                    own_traits,
-                    name,
-                    built.syntax if from_file else name,
-                    moderator,
-                    own_options,
-                    options[analysis],
-                    variables,
-                )
-            )
-    return jobs
+        factors[analysis] = [list(dict.fromkeys(each)) for each in (map(tuple, plan.traits), own_models, moderators)]
+    limits.whole("The number of jobs", sum(math.prod(map(len, lists)) for lists in factors.values()), 1, limits.JOBS)
+    for analysis, lists in factors.items():
+        seed = {"seed": plan.seed} if plan.seed is not None and "seed" in result_type(analysis).steps else {}
+        check_options(analysis, options := seed | plan.__pydantic_extra__.get(analysis, {}))
+        for traits, name, moderator in product(*lists):
+            from_file = name.lower() not in ("", *models()) and (not name.isidentifier() or os.path.isfile(base / name))
+            own = {k: v for k, v in plan.model.items() if from_file or k not in ("groups", "defaults", "std_lv")}
+            shared = {key: value for key, value in own.items() if name or key in OF_TRAITS}
+            built = library_model(base / name if from_file else name or "saturated", *traits, **shared)
+            variables = (*built.traits, *built.covariates, *filter(None, [moderator]), *listed(plan.adjust.get("on")))
+            model, own = (built.syntax, own | {"name": built.name}) if from_file else (name, own)
+            yield Job(analysis, traits, name, model, moderator or None, own, options, variables)
 
 
-def read_plan(source: Mapping[str, Any] | str | os.PathLike[str]) -> Plan:
-    """The plan of a TOML file or of the same as a mapping. Paths in a file are relative to it."""
-    content, base = _content(source)
-    check_keys("a plan", content, _KEYS)
-    adjustment = _section(content, "adjust")
-    check_keys("[adjust]", adjustment, keywords(adjust))
-    jobs = _jobs(content, base, listed(adjustment.get("on")))
-    formats, data = extra_formats(content.get("formats", ())), _data(content, base)
+def _mismatches(jobs: list[Job], data: TwinData) -> list[str]:
     problems = []
     for name in dict.fromkeys(name for job in jobs for name in job.variables):
         try:
             data.require(name)
         except LosemError as error:
             problems.append(str(error))
-    along = {(str(job.moderator), job.analysis): job.options for job in jobs if job.analysis in ("curve", "parametric")}
-    for (name, analysis), options in along.items() if not problems else ():
+    along = {(str(job.moderator), ANALYSES[job.analysis].moderator): job.options for job in jobs if not problems}
+    for (name, kind), options in along.items():
         try:
-            values = data.pair_numbers(name, "moderator", options.get("pair_mean", False) or analysis == "parametric")
-            if "targets" in options:
-                Moderator(name, values[~np.isnan(values)]).targets(options["targets"])
+            if kind in ("share", "own"):
+                values = data.pair_numbers(name, "moderator", options.get("pair_mean", False) or kind == "own")
+                if "targets" in options:
+                    Moderator(name, values[~np.isnan(values)]).targets(options["targets"])
         except LosemError as error:
             problems.append(str(error))
-    if problems:
-        raise DataError(
-            "Nothing was fitted, because the plan does not match the data:\n  " + "\n  ".join(problems[:20])
-        )
-    out = base / os.path.expanduser(str(content["out"])) if "out" in content else None
-    return Plan(data, jobs, adjustment, out, formats, bool(content.get("plots", True)))
+    return problems
+
+
+def read_plan(source: Mapping[str, Any] | str | os.PathLike[str]) -> Plan:
+    """The plan of a TOML file or of the same as a mapping. Paths in a file are relative to it."""
+    content, base = _content(source)
+    check_keys("[adjust]", (plan := _written(content)).adjust, keywords(adjust))
+    jobs, formats, data = list(_jobs(plan, base)), extra_formats(plan.formats), _data(plan.data, base)
+    if problems := "\n  ".join(_mismatches(jobs, data)[:20]):
+        raise DataError(f"Nothing was fitted, because the plan does not match the data:\n  {problems}")
+    return Plan(data, jobs, plan.adjust, plan.out and base / plan.out.expanduser(), formats, plan.plots)

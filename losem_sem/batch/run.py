@@ -1,8 +1,9 @@
 """Running a plan: each job is saved as it finishes, so that a later run refits only what is missing or changed."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,21 +11,25 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from ..analyses import recipes
-from ..arguments import checked
-from ..data.design import adjust
-from ..data.twin_data import TwinData
+from ..data.adjust import adjust
 from ..errors import LosemError, SettingError
-from ..progress import progress_bar
-from ..reporting import folder as folders
+from ..registry import ANALYSES
 from ..reporting.record import Record
 from ..reporting.report import page
-from ..reporting.result import Result, load
-from ..reporting.summary import Text
-from ..workers import run_jobs
+from ..reporting.summary import Section, Text, as_text, by_kind
+from ..results import folder as folders
+from ..results.result import Result, load, result_type
+from ..support.arguments import checked
+from ..support.progress import progress_bar
+from ..support.workers import run_jobs
+from . import recipes
 from .plan import Job, Plan, read_plan
 from .stack import stack
 
+_METHODS = (
+    "Each q is the Benjamini–Hochberg adjustment of one test across the traits and moderators. Each job's own methods "
+    "are in its section."
+)
 _REPORTED = 100  # jobs with a section in the batch's own report
 
 
@@ -34,12 +39,20 @@ class Batch(Result):
     That table is saved, so its reasons leave out all numbers and cells. `errors` and the summary have them whole.
     """
 
+    analysis, heading, names_model = "batch", "Batch", False
+    captions = {k: v for name in ANALYSES for k, v in result_type(name).captions.items() if k != "bootstrap"} | {
+        "jobs": "Jobs"
+    }
     folder: Path
-    errors: dict[str, str]
+    errors: Mapping[str, str] = {}
+
+    def _estimates(self) -> Iterable[Section]:
+        table = self.tables.get("components", pd.DataFrame({"analysis": [], "quantity": []}, dtype=str))
+        shown = table[(table.analysis == "fit") & table.quantity.str.endswith("share")]
+        return by_kind(shown, ["model"], " of the fits (SE)") if len(shown) else ()
 
     def summary(self) -> Text:
-        whole = "".join(f"\n\n{job}: {error}" for job, error in self.errors.items())
-        return Text(super().summary() + "".join(c for c in whole if c.isprintable() or c == "\n"))
+        return as_text([super().summary()[:], *(f"\n{job}: {error}" for job, error in self.errors.items())], ())
 
     @property
     def failed(self) -> int:
@@ -47,26 +60,24 @@ class Batch(Result):
 
     def _report(self, pictures: dict[str, bytes]) -> str:
         parts = []
-        for name in self.jobs.job[self.jobs.status != "failed"][:_REPORTED]:
+        for name in self.jobs.job[self.jobs.status != "failed"][: _REPORTED * ("folder" in vars(self))]:
             own = self.folder / "jobs" / name
             shown = [file for file in folders.read_manifest(own)["files"] if file.endswith(".png")][:1]
             parts.append((load(own), {file.removesuffix(".png"): (own / file).read_bytes() for file in shown}))
         return page(self, pictures, parts)
 
 
-def _work(
-    job: Job, data: TwinData, adjustment: dict[str, Any], fingerprint: str, formats: list[str], plots: bool
-) -> dict[str, bytes] | tuple[str, str]:
+def _work(job: Job, plan: Plan, fingerprint: str) -> dict[str, bytes] | tuple[str, str]:
     """The job's files; or why it has none, in full and as it may be saved."""
     try:
-        data = adjust(data, job.traits, **adjustment) if adjustment else data
+        data = adjust(plan.data, job.traits, **plan.adjustment) if plan.adjustment else plan.data
         result = recipes.run(job.analysis, data, job.traits, job.model, job.moderator, job.model_options, job.options)
         if "components" in result.tables and result.components.estimate.isna().all():
             raise LosemError("The model did not converge, is not identified, or has too few pairs.")
         result.settings["fingerprint"] = fingerprint
-        return result.files(formats, plots)
+        return result.files(plan.formats, plan.plots)
     except LosemError as error:
-        return str(error), data.redacted(str(error))
+        return str(error), plan.data.redacted(str(error))
     except Exception as error:  # whatever it is, it must not stop the other jobs
         return f"Unexpected {type(error).__name__}: {error}", f"Unexpected {type(error).__name__}."
 
@@ -90,14 +101,7 @@ def _run(plan: Plan, out: Path, workers: int, scheduler: str | None, progress: b
     fingerprints = [plan.fingerprint(job, of_data(job.variables)) for job in plan.jobs]
     waiting = [n for n, job in enumerate(plan.jobs) if not _saved(out / "jobs" / job.name, fingerprints[n])]
     jobs = (
-        (
-            plan.jobs[n],
-            plan.data.only(plan.jobs[n].variables),
-            plan.adjustment,
-            fingerprints[n],
-            plan.formats,
-            plan.plots,
-        )
+        (plan.jobs[n], replace(plan, jobs=[], data=plan.data.only(plan.jobs[n].variables)), fingerprints[n])
         for n in waiting
     )
     errors: dict[int, tuple[str, str]] = {}
@@ -119,25 +123,12 @@ def _run(plan: Plan, out: Path, workers: int, scheduler: str | None, progress: b
         {"job": job.name, "status": status.get(n, "reused"), "error": errors[n][1] if n in errors else None}
         for n, job in enumerate(plan.jobs)
     ).astype("string")
-    counts = {
-        "jobs": len(listing),
-        "fitted": len(waiting) - len(errors),
-        "reused": len(listing) - len(waiting),
-        "failed": len(errors),
-    }
-    settings = {
-        "source": plan.data.name,
-        "data": plan.data.settings,
-        "methods": [
-            "Each q is the Benjamini–Hochberg adjustment of one test across the traits and moderators. Each job's "
-            "own methods are in its section."
-        ],
-    }
-    notes = [f"This report has sections for the first {_REPORTED} jobs. Each job's folder has its own."] * (
-        len(listing) > _REPORTED
-    )
+    counts = {"jobs": len(listing)} | {s: int((listing.status == s).sum()) for s in ("fitted", "reused", "failed")}
+    settings = {"source": plan.data.name, "data": plan.data.settings, "methods": [_METHODS]}
+    notes = [f"This report has sections for the first {_REPORTED} jobs. Each job's folder has its own."]
+    notes *= len(listing) > _REPORTED
     notes += [f"Warning: {len(errors):,} of {len(listing):,} jobs failed; the table of jobs says why."] * bool(errors)
-    batch = Batch("batch", settings, counts, stack(finished()) | {"jobs": listing}, notes=notes)
+    batch = Batch(settings, counts, stack(finished()) | {"jobs": listing}, notes=notes)
     batch.folder, batch.errors = out, {plan.jobs[n].name: errors[n][0] for n in sorted(errors)}
     batch.save(out, overwrite=True, formats=plan.formats)
     return batch
@@ -152,10 +143,32 @@ def run_batch(
     scheduler: str | None = None,
     progress: bool = True,
 ) -> Batch:
-    """Run traits × moderators × models × analyses from a TOML plan, or from the same as a mapping.
+    """Run traits × moderators × models × analyses. Running again reuses every job that is unchanged.
 
-    Results go to `out`, or to the plan's own `out`. Running again reuses every job whose settings and data are
-    unchanged. `workers` is the number of processes, and `scheduler` the address of a Dask cluster.
+    Parameters
+    ----------
+    plan
+        A TOML file, or the same as a dictionary.
+    out
+        The folder for results, if not the plan's own.
+    workers, scheduler
+        The number of processes, or the address of a Dask scheduler.
+    progress
+        Whether a terminal shows a progress bar.
+
+    Returns
+    -------
+    Result
+        With the jobs' tables stacked, `jobs` for the status of each, and the `folder`.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import losem_sem as ls
+    >>> plan = {"data": {"example": "australian"}, "traits": ["ht", "bmi"], "analyses": ["fit"], "plots": False}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     ls.run_batch(plan, folder).jobs.status.tolist()
+    ['fitted', 'fitted']
     """
     checked = read_plan(plan)
     if (out := out or checked.out) is None:

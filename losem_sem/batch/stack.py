@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 from scipy.stats import false_discovery_control
 
+from ..registry import ANALYSES
 from ..reporting.record import Record
 from .plan import Job
 
@@ -28,20 +29,14 @@ def stack(results: Iterable[tuple[Job, Record]]) -> dict[str, pd.DataFrame]:
     parts: dict[str, list[pd.DataFrame]] = {}
     statistics = []
     for job, result in results:
-        about = {
-            "job": job.name,
-            "analysis": job.analysis,
-            "model": job.model_name or None,
-            "trait": ", ".join(job.traits),
-            "moderator": job.moderator,
-        }
+        about = {"job": job.name, "analysis": job.analysis, "model": job.model_name or None}
+        about |= {"trait": ", ".join(job.traits), "moderator": job.moderator}
         statistics.append(about | result.statistics)
+        target = "category" if ANALYSES[job.analysis].moderator == "category" else "target"
         for name, table in result.tables.items():
             if name not in _UNSTACKED:
-                table = table.rename(columns={"target": "category"}) if job.analysis == "categorical" else table
-                labels = pd.DataFrame(
-                    {key: value for key, value in about.items() if key not in table}, index=table.index, dtype="str"
-                )
+                table = table.rename(columns={"target": target})
+                labels = pd.DataFrame({k: v for k, v in about.items() if k not in table}, table.index, dtype="str")
                 parts.setdefault(name, []).append(pd.concat([labels, table], axis=1))
     tables = {name: _adjusted(pd.concat(own, ignore_index=True)) for name, own in parts.items()}
     return tables | ({"job_statistics": pd.DataFrame(statistics)} if statistics else {})

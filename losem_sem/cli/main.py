@@ -8,27 +8,18 @@ import typer
 
 from .. import __version__
 from ..errors import LosemError
+from ..registry import ANALYSES
 from . import analyses, tools
+from .convert import RENAMED
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (
-    tools.demo,
-    analyses.check,
-    analyses.compare,
-    analyses.fit,
-    analyses.curve,
-    analyses.parametric,
-    analyses.categorical,
-    analyses.zygosity,
-    tools.batch,
-    tools.simulate,
-    tools.power,
-    tools.models,
-    tools.show,
-):
+app.command()(tools.demo)
+for name, analysis in ANALYSES.items():
+    app.command(name, help=analysis.about)(analyses.command(name))
+for command in (tools.batch, tools.simulate, tools.power, tools.models, tools.show):
     app.command()(command)
 
-_FLAGS = {"siblings": "sibling-codes", "covariates": "covariate", "ordinal": "order"}
+_FLAGS = {argument: option.replace("_", "-") for option, argument in RENAMED.items() if option != "contrast"}
 
 
 def _version(asked: bool) -> None:

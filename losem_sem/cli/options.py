@@ -1,7 +1,7 @@
 """Options that several commands share, declared once."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Annotated, Any
 
@@ -87,19 +87,6 @@ GROUPS = {
         formats=(Texts, "Also write any of latex, markdown, svg and pdf."),
         no_plots=(bool, "Draw nothing, which is quicker."),
     ),
-    "refits": _group(
-        "Inference",
-        level=(float | None, "The coverage of intervals. Default: 0.95."),
-        bootstrap=(int | None, "Bootstrap this many samples of pairs."),
-        seed=(int | None, "The seed of anything random. Default: 1."),
-        probabilities=(str | None, "Write each pair's posterior probability of being MZ to this CSV file."),
-    ),
-    "targets": _group(
-        "Moderator",
-        targets=(Texts, "Values of the moderator, as in 20,30,40."),
-        target_count=(int | None, "The number of evenly spaced targets. Default: 101."),
-        pair_mean=(bool, "Use the pair's mean of a moderator that differs between twins."),
-    ),
     "design": _group(
         "Simulation",
         set=(Texts, "A true value or formula for a label, as in 'a=sqrt(0.4)+effect*m'. Repeat it for each."),
@@ -121,18 +108,53 @@ GROUPS = {
         scheduler=(str | None, "The address of a Dask scheduler."),
     ),
 }
+# The options that a line of the registry can choose from.
+OWN = _group(
+    "Moderator",
+    targets=(Texts, "Values of the moderator, as in 20,30,40."),
+    target_count=(int | None, "The number of evenly spaced targets. Default: 101."),
+    pair_mean=(bool, "Use the pair's mean of a moderator that differs between twins."),
+    method=(str | None, "detrended (the default), published or local-linear."),
+    bandwidth=(str | None, "A value, a multiple of the paper's such as 1.5x, or cv."),
+    kernel=(str | None, "gaussian (the default), epanechnikov or uniform."),
+    cuts=(Texts, "Cut points of a numeric moderator, as in 30,50."),
+    degree=(int | None, "The degree of the paths. Default: 1."),
+    mean_degree=(int | None, "The degree of a polynomial main effect. Default: any smooth shape."),
+    form=(str | None, "polynomial (the default) or exponential."),
+    moderate=(Texts, "Moderate only this source or label. Repeat it for more."),
+    residualise=(bool, "Take the linear main effect out first too."),
+) | _group(
+    "Inference",
+    engine=(str | None, "fast (the default), or semopy for its own covariances, gradients and solver."),
+    estimator=(str | None, "ML (the default); or with that engine, ULS, GLS or WLS."),
+    starts=(int | None, "How many starting values to try."),
+    standard_errors=(str | None, "robust (the default) or normal."),
+    intervals=(str | None, "profile or wald. Default: profile where that is quick."),
+    level=(float | None, "The coverage of intervals. Default: 0.95."),
+    permutations=(int | None, "Run the permutation test with this many."),
+    bands=(bool, "Add simultaneous confidence bands."),
+    shape_tests=(bool, "Test a flat and a straight line."),
+    contrasts=(bool, "Add the paper's contrasts."),
+    contrast=(Texts, "Contrast two targets instead, as in 20,60. Repeat it for more."),
+    bandwidths=(Texts, "Also draw these multiples of the bandwidth, as in 0.5,2."),
+    parametric=(list[int] | None, "Also fit Purcell's model of this degree. Repeat it for more."),
+    bootstrap=(int | None, "Bootstrap this many samples of pairs."),
+    seed=(int | None, "The seed of anything random. Default: 1."),
+    probabilities=(str | None, "Write each pair's posterior probability of being MZ to this CSV file."),
+)
 Given = dict[str, Any]
 
 
-def sharing(*groups: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def sharing(*groups: str, own: Sequence[str] = ()) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Add groups of options to a command, whose last parameter gets those that were given, by group."""
+    chosen = {"own": {name: OWN[name] for name in own}} | {group: GROUPS[group] for group in groups}
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         def default(annotation: Any) -> bool | None:
             return False if annotation.__origin__ is bool else None
 
-        *own, _ = inspect.signature(command).parameters.values()
-        shared = {name: annotation for group in groups for name, annotation in GROUPS[group].items()}
+        *first, _ = inspect.signature(command).parameters.values()
+        shared = {name: annotation for group in chosen.values() for name, annotation in group.items()}
         added = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default(a), annotation=a)
             for name, a in shared.items()
@@ -141,13 +163,13 @@ def sharing(*groups: str) -> Callable[[Callable[..., None]], Callable[..., None]
         @wraps(command)
         def wrapper(**values: Any) -> None:
             given = {
-                g: {n: values[n] for n, a in GROUPS[g].items() if values[n] is not default(a) and values[n] != []}
-                for g in groups
+                g: {n: values[n] for n, a in group.items() if values[n] is not default(a) and values[n] != []}
+                for g, group in chosen.items()
             }
-            command(**{parameter.name: values[parameter.name] for parameter in own}, given=given)
+            command(**{parameter.name: values[parameter.name] for parameter in first}, given=given)
 
-        vars(wrapper)["__signature__"] = inspect.Signature([*own, *added])
-        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
+        vars(wrapper)["__signature__"] = inspect.Signature([*first, *added])
+        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in [*first, *added]}
         return wrapper
 
     return decorate

@@ -14,8 +14,8 @@ from .options import Given, items
 
 def check_output(given: Given) -> None:
     """Refuse a folder or format before any time is spent on fitting."""
-    from ..reporting.folder import check_free
-    from ..reporting.result import extra_formats
+    from ..results.folder import check_free
+    from ..results.result import extra_formats
 
     output = given["output"]
     extra_formats(items(output.get("formats")))

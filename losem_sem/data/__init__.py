@@ -1,1 +1,1 @@
-"""Files and data frames, read into twin pairs."""
+"""A table to `TwinData`: layouts, zygosity and sex."""

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
-from ..arrays import Array
 from ..errors import DataError, listing
-from .values import as_categories, code
-from .zygosity import listed
+from ..files.values import as_categories, code
+from ..support.arguments import listed
+from ..support.arrays import Array
 
 _FEMALE = {"f", "female", "w", "woman", "women", "girl"}
 _MALE = {"m", "male", "man", "men", "boy"}
@@ -27,6 +27,11 @@ class Sexes:
     @property
     def twins(self) -> Array:
         return self.members[:, :2]
+
+    @property
+    def woman_first(self) -> Array:
+        """The sign that makes a difference of twin 1 less twin 2 the woman's less the man's, where they are that."""
+        return np.where(self.opposite & (self.twins[:, 0] == 2), -1, 1)
 
     @property
     def named(self) -> bool:

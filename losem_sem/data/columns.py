@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 
 from ..errors import DataError, listing, suggestion
-from ..names import folded, says_twin, sibling_sets, split_suffix, twin_sets
-from .files import Table
-from .missing_codes import refuse_scores
-from .values import clean, code, codes, floats, numeric_codes
-from .zygosity import listed
+from ..files.missing_codes import refuse_scores
+from ..files.table import Table
+from ..files.values import clean, code, codes, floats, numeric_codes
+from ..support.arguments import listed
+from ..syntax.suffixes import folded, says_twin, sibling_sets, split_suffix, twin_sets
 
 
 class Columns:
@@ -110,20 +110,18 @@ class Columns:
         stems |= {folded(split[0]) for name in stems if (split := split_suffix(name))}
         wanted = {column for stem in stems for column in self._by_stem.get(stem, ())}
         other = copy.copy(self)
-        other.table = replace(self.table, frame=self.table.frame.iloc[:, sorted(wanted)])
+        other.table = replace(self.table, frame=self.table.frame.loc[:, self.table.frame.columns.isin(wanted)])
         return other
 
     @cached_property
-    def _by_stem(self) -> dict[str, set[int]]:
-        places = {name: place for place, name in enumerate(self._names)}
-        groups = [(name, [name]) for name in self._names] + [
-            (stem, list(m.values())) for (stem, _), m in self._sets.items()
-        ]
+    def _by_stem(self) -> dict[str, set[str]]:
+        groups = [(name, [name]) for name in self._names]
+        groups += [(stem, list(members.values())) for (stem, _), members in self._sets.items()]
         groups += [*self._explicit.items(), *self._siblings.items()]
         groups += [(folded(n).removesuffix(folded(suffix)), [n]) for suffix in self._suffixes for n in self._names]
-        found: dict[str, set[int]] = {}
+        found: dict[str, set[str]] = {}
         for stem, columns in groups:
-            found.setdefault(folded(stem), set()).update(places[column] for column in columns)
+            found.setdefault(folded(stem), set()).update(columns)
         return found
 
     def missing(self, *names: str) -> set[str]:

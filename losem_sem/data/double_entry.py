@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array, distinct_rows
 from ..errors import DataError
-from .values import floats
+from ..files.values import floats
+from ..support.arrays import Array, distinct_rows
 
 _MIRRORED = 0.7  # the share of rows with a mirror image in a whole file; lone twins are often entered once
 _CERTAIN, _SUSPECT = 20, 8  # how unlikely that symmetry is by chance, in bits

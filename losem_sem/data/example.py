@@ -8,10 +8,19 @@ from .twin_data import TwinData
 
 
 def example(name: str = "australian", **options: Any) -> TwinData:
-    """A bundled data set. `options` are those of `TwinData`.
+    """A bundled data set.
 
-    "australian" has 3,808 adult pairs with `ht` (m), `wt` (kg), `bmi` (7 × log BMI), `age` and `cohort`. It is
-    `twinData` of the OpenMx package (Apache-2.0), collected by Martin & Jardine (1986) and Martin et al. (1986).
+    Parameters
+    ----------
+    name
+        "australian" has 3,808 adult pairs with `ht` (m), `wt` (kg), `bmi` (7 × log BMI), `age` and `cohort`. It is
+        `twinData` of the OpenMx package (Apache-2.0), collected by Martin & Jardine (1986) and Martin et al. (1986).
+    options
+        Those of `TwinData`.
+
+    Returns
+    -------
+    TwinData
 
     Examples
     --------

@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
-from ..arrays import Array
 from ..errors import DataError, listing
-from ..spelling import Meaning
+from ..files.values import code, codes
+from ..support.arguments import listed
+from ..support.arrays import Array
+from ..syntax.spelling import Meaning
 from .columns import Columns
 from .copies import copied_pairs, copied_people
 from .double_entry import second_entries
-from .families import gather, identifiers
-from .values import code, codes
-from .zygosity import UNKNOWN, Codebook, listed
+from .people import gather, identifiers
+from .zygosity import UNKNOWN, Codebook
 
 
 @dataclass(frozen=True)

@@ -13,20 +13,20 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
-from ..arguments import checked
-from ..arrays import Array
 from ..errors import DataError, choose, listing
-from ..names import folded, split_suffix
-from ..spelling import Meaning
-from ..text import printable
+from ..files.missing_codes import refuse_codes, refuse_labels
+from ..files.table import Reading, read_table
+from ..files.values import as_categories, as_numbers, is_categorical
+from ..support.arguments import checked, listed
+from ..support.arrays import Array
+from ..support.text import printable
+from ..syntax.spelling import Meaning
+from ..syntax.suffixes import folded, split_suffix
 from .chances import Sexes, mz_chances, read_sexes, weinberg
 from .columns import Columns
-from .families import identifiers
-from .files import Reading, read_table
-from .missing_codes import refuse_codes, refuse_labels
 from .pairs import Arrangement, resolve
-from .values import as_categories, as_numbers, is_categorical
-from .zygosity import UNKNOWN, Codebook, kinships, listed
+from .people import identifiers
+from .zygosity import UNKNOWN, Codebook, kinships
 
 
 class TwinData:
@@ -72,6 +72,11 @@ class TwinData:
     encoding
         That of a file which is not UTF-8, UTF-16 or Western Windows, such as "cp1251".
 
+    Attributes
+    ----------
+    frame, dropped
+        The rows that were kept, and how many pairs were dropped for each reason.
+
     Examples
     --------
     >>> frame = pd.DataFrame({"zyg": [1, 2, 2], "iq1": [98, 104, 91], "iq2": [101, 95, None]})
@@ -111,20 +116,19 @@ class TwinData:
         decimal: str | None = None,
         encoding: str | None = None,
     ) -> None:
+        given = {
+            name: value for name, value in locals().items() if name not in ("self", "source") and value is not None
+        }
         self.settings = {
-            k: v
-            for k, v in locals().items()
-            if k not in ("self", "source") and v is not None and (k != "misclassification" or any(listed(v)))
+            name: value for name, value in given.items() if name != "misclassification" or any(listed(value))
         }
         header = names.replace(",", " ").split() if isinstance(names, str) else names
         decimal = decimal and choose("decimal mark", decimal, [".", ","])
         table = read_table(source, Reading(header, sheet, decimal, encoding, list(filter(None, (pair, cluster)))))
         self.name = "data frame" if isinstance(source, pd.DataFrame) else os.path.basename(source)
         self._columns = Columns(table, columns or {}, [str(suffix) for suffix in listed(suffixes)], missing)
-        trusted = real_values is True
-        self._real = (
-            None if trusted else [limits.number("real_values", v, -np.inf, np.inf) for v in listed(real_values)]
-        )
+        real = listed(real_values)
+        self._real = None if real_values is True else [limits.number("real_values", v, -np.inf, np.inf) for v in real]
         self._variables: dict[tuple[str, int], list[pd.Series]] = {}
         self._replaced: dict[str, list[pd.Series]] = {}
         self._sex, self._female, self._opposite_sex = sex, female, opposite_sex
@@ -153,13 +157,10 @@ class TwinData:
 
     def _set_chances(self, p_mz: float | str | None, misclassification: Any) -> None:
         prior = np.full(len(self), np.nan)
-        if isinstance(p_mz, str):
-            by_rule = p_mz.casefold() == "weinberg"
-            prior = (
-                weinberg(self.sexes, np.nan_to_num(self.sampling_weights()))
-                if by_rule
-                else self.pair_numbers(p_mz, "probability")
-            )
+        if str(p_mz).casefold() == "weinberg":
+            prior = weinberg(self.sexes, np.nan_to_num(self.sampling_weights()))
+        elif isinstance(p_mz, str):
+            prior = self.pair_numbers(p_mz, "probability")
         elif p_mz is not None:
             prior[:] = limits.number("`p_mz`, a probability,", p_mz, 0, 1)
         uses_sex = p_mz is not None or any(listed(misclassification)) or self._opposite_sex is False or self._sex
@@ -377,29 +378,28 @@ class TwinData:
         """A digest that changes if any value, code or count of these data does."""
         table, pairs = self._columns.table, self._pairs
         labels = [table.labels.get(column) for column in table.frame.columns]
-        about = (
-            list(table.frame.columns),
-            [repr(dtype) for dtype in table.frame.dtypes],
-            labels,
-            table.decimal,
-            self.settings,
-            pairs.meanings,
-            pairs.dropped,
-            pairs.notes,
+        columns = (list(table.frame.columns), [repr(dtype) for dtype in table.frame.dtypes], labels, table.decimal)
+        digest = blake2b(
+            repr((columns, self.settings, pairs.meanings, pairs.dropped, pairs.notes)).encode(), digest_size=16
         )
-        digest = blake2b(repr(about).encode(), digest_size=16)
         frames = [table.frame, *(column for columns in self._replaced.values() for column in columns)]
-        for array in (
-            pairs.rows,
-            pairs.code,
-            self.p_mz,
-            *(pd.util.hash_pandas_object(f, index=False).to_numpy() for f in frames),
-        ):
+        hashes = (pd.util.hash_pandas_object(frame, index=False).to_numpy() for frame in frames)
+        for array in (pairs.rows, pairs.code, self.p_mz, *hashes):
             digest.update(array.tobytes())
         return digest.hexdigest()
 
     def without_zygosity(self, p_mz: float | str | None = None) -> "TwinData":
-        """The same twins with their zygosity hidden. By default `p_mz` is the MZ share of same-sex pairs."""
+        """The same twins with their zygosity hidden.
+
+        Parameters
+        ----------
+        p_mz
+            As in `TwinData`. By default it is the MZ share of same-sex pairs.
+
+        Returns
+        -------
+        TwinData
+        """
         if p_mz is None:
             twins = np.isin(self.kind, ("MZ", "DZ")) & ~self.sexes.opposite
             if not twins.any():

@@ -1,25 +1,19 @@
 """What zygosity codes mean. Text that spells zygosity is understood; a number is never guessed."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from .. import limits
 from ..errors import DataError, listing
-from ..spelling import Meaning, spelled
-from ..syntax.table import Kin
-from .values import code
+from ..files.values import code
+from ..specification.table import Kin
+from ..support.arguments import listed
+from ..syntax.spelling import Meaning, spelled
 
 UNKNOWN = "unknown"
 _UNDETERMINED = {"?", "u", "ud", "uz", "xz", "ss", "unknown", "undetermined", "uncertain", "indeterminate"}
-
-
-def listed(values: Any) -> list[Any]:
-    """No value, one, or several, as a list."""
-    if values is None:
-        return []
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
 def kinships(relatedness: Mapping[Any, Any]) -> dict[str, Kin]:

@@ -1,1 +1,1 @@
-"""The weighted-likelihood adapter: implied moments, likelihoods and the batched solver."""
+"""semopy, and a model's implied moments with their derivatives. Nothing else imports semopy."""

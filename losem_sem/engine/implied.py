@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from ..algebra import ONE, ZERO, Poly, total
-from ..syntax.semopy_text import semopy_text
-from ..syntax.table import PairTable
+from ..specification.semopy_text import semopy_text
+from ..specification.table import PairTable
+from ..syntax.algebra import ONE, ZERO, Poly, total
 from .semopy_model import placement
 
 _LONGEST_EFFECT = 12

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..algebra import Call, Monomial, Poly, evaluate_call
-from ..arrays import Array
+from ..support.arrays import Array
+from ..syntax.algebra import Call, Monomial, Poly, evaluate_call
 
 
 class LinearMap:

@@ -8,10 +8,10 @@ from itertools import combinations
 
 import numpy as np
 
-from ..algebra import ONE, Poly, Substitution, symbol
-from ..arrays import Array
 from ..errors import ModelError
-from ..syntax.table import Variable, value_of
+from ..specification.table import Variable
+from ..support.arrays import Array
+from ..syntax.algebra import ONE, Poly, Substitution, symbol
 from .program import Function
 from .structure import Structure
 
@@ -20,7 +20,7 @@ _NEGLIGIBLE = 1e-4  # the share of a trait's variance below which a source has n
 
 @dataclass(frozen=True)
 class Quantity:
-    """`kind` is variance, share, correlation, mean or prevalence; or label, path, definition or coefficient.
+    """`kind` is variance, share, correlation or a kind of location; or label, path, definition or coefficient.
     A path that enters only squared has its interval from its `square`, a quantity of that kind that no table shows.
 
     It cannot leave the range from `least` to `most`, and it means nothing where `support` is near zero.
@@ -39,7 +39,7 @@ class Quantity:
 
     @property
     def component(self) -> bool:
-        return self.kind in ("variance", "share", "correlation", "mean", "prevalence")
+        return self.kind not in ("label", "path", "square", "definition", "coefficient")
 
 
 class Quantities(list[Quantity]):
@@ -62,6 +62,11 @@ class Quantities(list[Quantity]):
     def limits(self) -> Array:
         """The least and the most of each quantity: (2, quantities, 1)."""
         return np.array([(item.least, item.most) for item in self]).T.reshape(2, -1, 1)
+
+    @cached_property
+    def tested(self) -> Array:
+        """The quantities that tests, bands and the bootstrap are about: components and definitions."""
+        return np.array([item.component or item.kind == "definition" for item in self])
 
     def from_squares(self, limits: Array) -> Array:
         """Limits (2, quantities, ...) in which those of each squared path are the roots of its square's."""
@@ -108,20 +113,6 @@ def _nonnegative(structure: Structure) -> dict[str, tuple[bool, bool]]:
     return {source: found[source] for source in "ADCTE" if source in found}
 
 
-def _means(structure: Structure, group: int, variable: Variable) -> Iterator[Quantity]:
-    """A person's mean or prevalences, for each sex that has its own."""
-    table, implied = structure.table, structure.implied[group]
-    for sex, value in structure.sexes.items():
-        mean = structure.typical_mean(implied, variable.name, value)
-        if not table.categories:
-            yield Quantity("mean", "mean", mean, variable.trait, group=sex)
-        as_sex = Substitution({value_of(column): structure.typical(column, value) for column in table.sex_columns})
-        for number in range(1, table.categories):
-            above = (mean - as_sex(implied.threshold(variable.name, number))).apply("pnorm")
-            name = f"prevalence{number if table.categories > 2 else ''}"
-            yield Quantity(name, "prevalence", above, variable.trait, group=sex, least=0, most=1)
-
-
 def _person(
     structure: Structure, group: int, person: list[Variable], signs: dict[str, tuple[bool, bool]]
 ) -> Iterator[Quantity]:
@@ -138,14 +129,15 @@ def _person(
         parts = {source: part(source, variable, variable) for source in signs}
         least = {source: 0.0 if positive else -math.inf for source, (positive, _) in signs.items()}
         most = 1.0 if all(bound == 0 for bound in least.values()) else math.inf
-        if not table.categories:
-            for source, value in parts.items():
-                yield Quantity(source, "variance", value, trait, least=least[source])
-            yield Quantity("total", "variance", whole, trait, least=0.0)
+        for source, value in parts.items():
+            yield Quantity(source, "variance", value, trait, least=least[source])
+        yield Quantity("total", "variance", whole, trait, least=0.0)
         for source, value in parts.items():
             shares[source, trait] = value.folded(3) / whole if len(parts) > 1 else ONE
             yield Quantity(f"{source}_share", "share", shares[source, trait], trait, least=least[source], most=most)
-        yield from _means(structure, group, variable)
+        for sex, coded in structure.sexes.items():
+            for name, kind, value, low, high in structure.locations(implied, variable.name, coded):
+                yield Quantity(name, kind, value, trait, "", sex, low, high)
     for first, second in combinations(person, 2) if sources or not table.whole_pair else ():
         for source in [*signs, "P"]:
             if (spreads := [part(source, v, v) for v in (first, second)]) and all(spreads):
@@ -218,14 +210,11 @@ def _who(structure: Structure, owners: list[tuple[int, int]]) -> str:
 
 
 def _labels(structure: Structure) -> Iterator[Quantity]:
-    """The labels and definitions. Those of an ordinal trait are scaled to a liability of variance 1."""
     table = structure.table
     parameters = {parameter.name: parameter for parameter in table.parameters}
     flipped = {structure.names[i] for flip in structure.flips for i in flip}
     squared = {name for name, square in zip(structure.names, structure.squared, strict=True) if square}
     labels = dict(table.labels)
-    for name, group, variable, power in table.scaled:
-        labels[name] = labels[name] * structure.implied[group].covariance(variable, variable) ** -power
     for name, value in labels.items():
         parameter = parameters.get(value.name or "")
         least, most = (parameter.lower, parameter.upper) if parameter else (-math.inf, math.inf)
@@ -245,4 +234,5 @@ def _labels(structure: Structure) -> Iterator[Quantity]:
 
 @lru_cache(maxsize=64)
 def quantities(structure: Structure) -> Quantities:
-    return Quantities(structure, [*_components(structure), *_labels(structure)])
+    items = (*_components(structure), *_labels(structure))
+    return Quantities(structure, [item for item in items if item.kind not in structure.unreported])

@@ -1,26 +1,48 @@
-"""The one module that imports semopy. It classifies the variables and places each parameter in its cells."""
+"""One group as a semopy model, which classifies the variables and places each parameter in its cells."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import semopy
 
-from ..algebra import Poly, constant
-from ..syntax.semopy_text import SemopyText
+from ..specification.semopy_text import SemopyText
+from ..support.arrays import Array
+from ..syntax.algebra import Poly, constant
 
 
 class GroupModel(semopy.Model):
     """The semopy model of one group, from text in which every cell is written out."""
+
+    labels: list[Poly]
+    observed: list[str]
 
     def __init__(self, description: str) -> None:
         # semopy keeps these on the class, where models built in other threads would overwrite them.
         self.dict_effects: dict[str, Any] = {}
         self.dict_operations: dict[str, Any] = {}
         super().__init__(description, cov_diag=True)
+
+    @classmethod
+    def of(cls, text: SemopyText) -> Self:
+        """The model without data, ready for `calc_sigma`. `labels` and `observed` are ours, in semopy's order."""
+        model = cls(text.text)
+        model.labels = [text.labels[label] for label, parameter in model.parameters.items() if parameter.active]
+        original = {safe: name for name, safe in text.variables.items()}
+        model.observed = [original[name] for name in model.vars["observed"]]
+        for label in text.labels:
+            model.parameters[label].start = 1.0  # semopy can loop for ever if it has to choose
+        model.load_starting_values()
+        model.prepare_params()
+        return model
+
+    def load_moments(self, covariance: Array) -> None:
+        """Load observed covariances as they are. semopy would alter any that are not positive definite."""
+        self.mx_cov, self.mx_cov_inv = covariance, np.linalg.pinv(covariance, hermitian=True)
+        self.cov_logdet, self.mx_covlike_identity = np.linalg.slogdet(covariance)[1], np.eye(len(covariance))
+        self.inds_triu_sigma = np.triu_indices(len(covariance))
+        self.mx_vech_s = covariance[self.inds_triu_sigma]
 
     def finalize_variable_classification(self, effects: dict[str, Any]) -> None:
         # A covariance between a final outcome and an inner variable has no cell unless both are inner.
@@ -58,17 +80,3 @@ def placement(text: SemopyText) -> Placement:
             else:
                 placed.covariances[row, column] = placed.covariances[column, row] = value
     return placed
-
-
-def live_model(text: SemopyText, values: Mapping[str, float], pairs: int) -> semopy.Model:
-    """The semopy model with its labels at `values`, loaded with the covariance matrix that they imply."""
-    model = GroupModel(text.text)
-    for label, value in values.items():
-        model.parameters[label].start = value
-        model.parameters[label].bound = (None, None) if value < 0 else model.parameters[label].bound
-    model.load_starting_values()
-    model.prepare_params()
-    names = model.vars["observed"]
-    model.load_cov(pd.DataFrame(np.array(model.calc_sigma()[0]), index=names, columns=names))
-    model.n_samples = pairs
-    return model

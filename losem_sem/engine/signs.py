@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from ..algebra import Monomial
-from ..arrays import Array
+from ..support.arrays import Array
+from ..syntax.algebra import Monomial
 
 
 def _reduced(vectors: Iterable[int]) -> dict[int, int]:

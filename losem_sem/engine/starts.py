@@ -4,11 +4,10 @@ from collections import Counter
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import ndtri
 
-from ..arrays import Array
-from ..syntax.table import PairTable, Parameter
-from .likelihood import Observations
+from ..specification.table import PairTable, Parameter
+from ..support.arrays import Array
+from .observations import Observations
 from .program import Function
 from .structure import Structure
 
@@ -33,7 +32,7 @@ def _spreads(table: PairTable, known: dict[str, float], parts: Counter[str]) -> 
 
 
 @lru_cache(maxsize=256)
-def _scatter(structure: Structure, count: int, daring: bool) -> tuple[Array, Array]:
+def _scatter(structure: Structure, count: int, sign_changes: bool) -> tuple[Array, Array]:
     """Random factors and additions (P, count) that turn the likely values into different starts."""
     parameters, sources = structure.table.parameters, dict(structure.table.sources)
     noise = np.random.default_rng(0).normal(size=(count, len(parameters))).T
@@ -43,7 +42,7 @@ def _scatter(structure: Structure, count: int, daring: bool) -> tuple[Array, Arr
     for place, parameter in enumerate(parameters):
         if parameter.order and parameter.kind != "mean":
             # A unique path that changed sign within the data would put a pole of the likelihood in the way.
-            width = 0.3 if daring or sources.get(parameter.ends[1], "E") != "E" else 0.02
+            width = 0.3 if sign_changes or sources.get(parameter.ends[1], "E") != "E" else 0.02
             additions[place] = width * (noise[place] + 0.01) / parameter.order**2
         elif parameter.kind not in ("threshold", "step"):
             factors[place] = np.exp(noise[place] * (0.2 if parameter.kind == "covariance" else 0.7))
@@ -59,16 +58,12 @@ class Starts:
         table = self._table = structure.table
         self._structure, self._observations = structure, observations
         columns = observations.centred[:, :: -(-len(observations.traits) // _SAMPLE)]
-        count = len(table.observed)
-        present = np.maximum(observations.seen.mean(axis=0), 1e-9)
-        products = columns @ columns.T / columns.shape[1]
-        variances = products.diagonal() / np.concatenate([present, np.ones(len(columns) - count)])
-        by_trait: dict[str, list[float]] = {}
-        for variable, variance in zip(table.observed, variances, strict=False):
-            by_trait.setdefault(variable.trait, []).append(variance)
-        known = {v.name: 1.0 if table.categories else max(by_trait[v.trait]) ** 0.5 or 1.0 for v in table.observed}
+        count, traits = len(table.observed), [variable.trait for variable in table.observed]
+        products, same = columns @ columns.T / columns.shape[1], np.equal.outer(traits, traits)
+        variances = same @ products.diagonal()[:count] / (same @ observations.seen.mean(axis=0) + 1e-9)
+        known = {variable.name: self._sd(own) for variable, own in zip(table.observed, variances, strict=True)}
         known |= {
-            c.name: variance**0.5 or 1.0 for c, variance in zip(table.covariates, variances[count + 1 :], strict=True)
+            c.name: own**0.5 or 1.0 for c, own in zip(table.covariates, products.diagonal()[count + 1 :], strict=True)
         }
         self._correlation = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()) + 1e-300)
         self._first: dict[str, str] = {}
@@ -82,12 +77,18 @@ class Starts:
         self._plain_size, self._likely = np.array([self._guess(parameter) for parameter in table.parameters]).T
         self.size = self._plain_size ** (1 + structure.squared)
 
+    def _sd(self, variance: float) -> float:
+        return variance**0.5 or 1.0
+
+    def _share(self, variable: str) -> float:
+        """The likely share of each source in a variable."""
+        return 1 / max(self._parts[variable], 1)
+
     def _guess(self, parameter: Parameter) -> tuple[float, float]:
         """A parameter's size, and its likely value in units of that size."""
         to, origin = parameter.ends
         own, other = self._spread.get(to, 1.0), self._spread.get(origin, 1.0)
-        share = 1.0 if self._table.categories else 1 / max(self._parts[to], 1)
-        likeness = self._likeness(to, self._first.get(origin, origin))
+        share, likeness = self._share(to), self._likeness(to, self._first.get(origin, origin))
         size, likely = {
             "loading": (own / other, share**0.5 * likeness),
             "regression": (own / other, 0.1 if to in self._structure.observed else 0.5),
@@ -97,10 +98,6 @@ class Starts:
             "mean": (own, 0.0),
             "slope": (own / other, 0.0),
         }.get(parameter.kind, (1.0, parameter.start or 0.0))
-        if parameter.kind in ("threshold", "step"):
-            levels = self._observations.traits[self._observations.seen]
-            below, before = (ndtri((np.sum(levels < int(origin) - n) + 0.5) / (len(levels) + 1)) for n in (0, 1))
-            likely = below if parameter.kind == "threshold" else max(below - before, 0.01)
         return size, 0.0 if parameter.order else likely
 
     def _likeness(self, first: str, second: str) -> float:
@@ -111,23 +108,29 @@ class Starts:
         correlation = self._correlation[names.index(first), names.index(second)]
         return float(np.copysign(max(abs(correlation), 0.2), correlation))
 
-    def __call__(self, count: int, written: bool = True, daring: bool = False) -> Array:
+    def __call__(self, count: int, written: bool = True, sign_changes: bool = False) -> Array:
         """Starting values (P, count), the same in every run. `written` lets the first use the syntax's own.
 
-        `daring` lets a parametric model's unique paths change sign within the data.
+        `sign_changes` lets a parametric model's unique paths change sign within the data.
         """
         structure = self._structure
-        factors, additions = _scatter(structure, count, daring)
+        factors, additions = _scatter(structure, count, sign_changes)
         theta = (self._likely[:, None] * factors + additions) * self._plain_size[:, None]
         for place, parameter in enumerate(self._table.parameters):
             if written and parameter.start is not None:
                 theta[place, 0] = parameter.start
         theta[structure.squared] **= 2
-        theta[structure.stretched] = np.log1p(np.abs(theta[structure.stretched]))
-        lower, upper = structure.lower[:, None], structure.upper[:, None]
+        return self._placed(theta)
+
+    def _inside(self, theta: Array) -> Array:
+        lower, upper = self._structure.lower[:, None], self._structure.upper[:, None]
         room = np.minimum(upper - lower, self.size[:, None]) / 20
-        theta = np.clip(theta, lower + room, upper - room)
-        return theta if self._table.categories else np.clip(self.shifted(theta, None), lower, upper)
+        return np.clip(theta, lower + room, upper - room)
+
+    def _placed(self, theta: Array) -> Array:
+        """Starts within the bounds, and with the sample's means."""
+        structure = self._structure
+        return np.clip(self.shifted(self._inside(theta), None), structure.lower[:, None], structure.upper[:, None])
 
     def shifted(self, theta: Array, shift: Array | None) -> Array:
         """`theta` with its intercepts moved so that the means change by `shift` (sexes × groups × variables, fits),

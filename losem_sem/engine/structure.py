@@ -1,28 +1,29 @@
 """A parameter table, compiled: its free parameters and each group's moments as functions of them."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from itertools import combinations_with_replacement
+from itertools import chain, combinations_with_replacement, product
 
 import numpy as np
 
-from ..algebra import ZERO, Poly, Substitution, constant, monomials, symbol, total
-from ..syntax.table import PairTable, Variable, value_of
+from ..specification.table import PairTable, Variable
+from ..syntax.algebra import Poly, Substitution, constant, monomials, symbol, total
 from .implied import Implied
 from .program import Function
 from .signs import reflections
 
-_LONGEST = 23.0  # leaves E a share of 1e-10
-SPREAD = "\1spread"
+Location = tuple[str, str, Poly, float, float]  # a name, a kind, a value and its range
 
 
 class Structure:
     """Nothing here depends on the data, so one structure serves every data set of the same layout.
 
     A path that enters only as its square is estimated as that square, with a bound at zero. The solver then
-    reaches C = 0 exactly, and leaves it as easily. On the liability scale, where E is 1, a variance is
-    `stretched` to log(1 + variance), so that the solver also reaches twins who never differ.
+    reaches C = 0 exactly, and leaves it as easily.
     """
+
+    unreported: tuple[str, ...] = ()  # kinds of quantity
 
     def __init__(self, table: PairTable) -> None:
         self.table = table
@@ -32,11 +33,11 @@ class Structure:
         self.centres = [f"\1centre {variable.name}" for variable in table.observed + table.covariates]
         self.inputs = [*self.centres, *table.inputs]
         pairs = list(combinations_with_replacement(self.observed, 2))
-        self._covariances = [{pair: group.covariance(*pair) for pair in pairs} for group in self.implied]
-        self._means = [[part for name in self.observed for part in self._mean(group, name)] for group in self.implied]
+        self.covariances = [{pair: group.covariance(*pair) for pair in pairs} for group in self.implied]
+        self.means = [[self._mean(group, name) for name in self.observed] for group in self.implied]
         thresholds = [row.value for row in table.rows if row.op == "|"]
-        cells = [cell for group in self._covariances for cell in group.values()]
-        terms = monomials([*cells, *thresholds, *(part for group in self._means for part in group)])
+        cells = [cell for group in self.covariances for cell in group.values()]
+        terms = monomials([*cells, *thresholds, *(part for group in self.means for mean in group for part in mean)])
         odd = {atom for monomial in terms for atom in monomial if monomial.count(atom) % 2}
         self.squared = np.array(
             [p.kind in ("loading", "root") and p.name not in odd and p.upper >= -p.lower for p in table.parameters]
@@ -45,12 +46,6 @@ class Structure:
         lower, upper = np.array([(parameter.lower, parameter.upper) for parameter in table.parameters]).T
         self.lower = np.where(self.squared, np.maximum(lower, 0) ** 2, lower)
         self.upper = np.where(self.squared, upper**2, upper)
-        variances = self.squared | np.array([p.kind == "variance" for p in table.parameters])
-        self.stretched = variances & (self.lower == 0) & np.isinf(self.upper) & bool(table.categories)
-        self.upper[self.stretched] = _LONGEST
-        self._stretch = Substitution(
-            {n: symbol(n).apply("exp") - 1 for n in np.array(self.names)[self.stretched].tolist()}
-        )
         bounded = np.isfinite(self.lower) | np.isfinite(self.upper)
         self.flips = reflections(terms, self.names, np.array(self.names)[bounded].tolist())
 
@@ -75,87 +70,42 @@ class Structure:
         """The name and value of each sex that has its own mean, or one blank entry."""
         return dict(zip(sex.names, sex.values, strict=True)) if (sex := self.table.sex) else {"": None}
 
+    def origin(self, group: Implied, name: str) -> Poly:
+        """What a variable's mean is measured from."""
+        return symbol(f"\1centre {name}")
+
+    def locations(self, group: Implied, name: str, sex: float | None) -> Iterator[Location]:
+        """What is reported of a variable's level."""
+        yield "mean", "mean", self.typical_mean(group, name, sex), -math.inf, math.inf
+
+    def drawn(self, written: PairTable) -> PairTable:
+        """The table that a diagram or semopy shows of the model that was `written`, in these parameters."""
+        return self.table
+
+    def in_parameters(self, output: Poly) -> Poly:
+        """A polynomial in the table's parameters, as one in those that are estimated."""
+        return self._in_squares(output)
+
     def function(self, outputs: list[Poly], inputs: list[str]) -> Function:
-        return Function([self._stretch(self._in_squares(output)) for output in outputs], self.names, inputs)
+        return Function([self.in_parameters(output) for output in outputs], self.names, inputs)
 
     @cached_property
     def moments(self) -> list[Function]:
         """For each group: the upper triangle of its covariance matrix, then each variable's intercept and slopes."""
-        groups = zip(self._covariances, self._means, strict=True)
-        return [self.function([*cells.values(), *means], self.inputs) for cells, means in groups]
-
-    @cached_property
-    def linear(self) -> bool:
-        """Whether the moments are linear in the parameters, as they are for one continuous trait."""
-        return not self.table.categories and all(function.linear for function in self.moments)
+        groups = zip(self.covariances, self.means, strict=True)
+        return [self.function([*cells.values(), *chain(*means)], self.inputs) for cells, means in groups]
 
     @cached_property
     def intercepts(self) -> Function:
-        """The centred mean of each of the `sexes`, for every variable in every group.
-
-        A liability's is measured from its first threshold.
-        """
-        means = [
-            self.typical_mean(group, name, sex)
-            - (group.threshold(name, 1) if self.table.categories else symbol(f"\1centre {name}"))
-            for sex in self.sexes.values()
-            for group in self.implied
-            for name in self.observed
-        ]
+        """The mean of each of the `sexes` from its `origin`, for every variable in every group."""
+        cases = product(self.sexes.values(), self.implied, self.observed)
+        means = [self.typical_mean(group, name, sex) - self.origin(group, name) for sex, group, name in cases]
         return self.function(means, self.inputs)
 
     @cached_property
-    def spread_moments(self) -> list[Function]:
-        """The same, with the variance of the twins' differences multiplied by one more input, `SPREAD`."""
-        twins = {(variable.trait, variable.member): variable.name for variable in self.table.observed}
-        contrast = {
-            variable.name: {
-                twins[variable.trait, variable.member]: 0.5,
-                twins[variable.trait, 3 - variable.member]: -0.5,
-            }
-            for variable in self.table.observed
-            if variable.member in (1, 2)
-        }
-        functions = []
-        for cells, means in zip(self._covariances, self._means, strict=True):
-            outputs = []
-            for (first, second), cell in cells.items():
-                difference = total(
-                    cells.get((a, b), cells.get((b, a), ZERO)) * (u * v)
-                    for a, u in contrast.get(first, {}).items()
-                    for b, v in contrast.get(second, {}).items()
-                )
-                outputs.append(cell + difference * (symbol(SPREAD) - 1))
-            functions.append(self.function([*outputs, *means], [*self.inputs, SPREAD]))
-        return functions
-
-    @cached_property
-    def liability(self) -> list[Function]:
-        """For an ordinal trait, each twin's lower and upper limit and then the twins' correlation.
-
-        The inputs are the covariates, the table's own, and for each twin and threshold whether it is the
-        lower limit and whether it is the upper.
-        """
-        numbers = range(1, self.table.categories)
-        covariates = [value_of(covariate) for covariate in self.table.covariates]
-        picks = {(name, side): [f"\1{side} {name} {n}" for n in numbers] for name in self.observed for side in "<>"}
-        functions = []
-        first, second = self.observed
-        for group, cells in zip(self.implied, self._covariances, strict=True):
-            outputs = []
-            for (name, _), pick in picks.items():
-                slopes = zip(self.table.covariates, covariates, strict=True)
-                mean = group.mean(name) + total(group.mean(name, c.name) * symbol(value) for c, value in slopes)
-                outputs.append(total(group.threshold(name, n) * symbol(pick[n - 1]) for n in numbers) - mean)
-            outputs.append(cells[first, second] * cells[first, first] ** -0.5 * cells[second, second] ** -0.5)
-            inputs = [*covariates, *self.table.inputs, *(name for pick in picks.values() for name in pick)]
-            functions.append(self.function(outputs, inputs))
-        return functions
-
-    @cached_property
-    def rugged(self) -> bool:
+    def multimodal(self) -> bool:
         """Whether to expect local optima: the covariances span more dimensions than they have parameters."""
-        cells = list({self._in_squares(cell) for group in self._covariances for cell in group.values()})
+        cells = list({self._in_squares(cell) for group in self.covariances for cell in group.values()})
         terms = {monomial for cell in cells for monomial in cell.terms if monomial}
         if self.table.inputs or math.prod([len(cells), len(terms)]) > 4e6:
             return True
@@ -164,5 +114,5 @@ class Structure:
 
 
 @lru_cache(maxsize=64)
-def compiled(table: PairTable) -> Structure:
-    return Structure(table)
+def compiled(table: PairTable, kind: type[Structure] = Structure) -> Structure:
+    return kind(table)

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtr, stdtr, stdtrit
 
-from ..arrays import Array, chunks
-from .errors import Errors
-from .intervals import centres
-from .liability_scale import steadied
+from .. import limits
+from ..support.arrays import Array, chunks
+from .intervals import centres, wald_intervals
+from .logit_scale import stabilised
+from .uncertainty import Uncertainty
 
 _DRAWS = 4_999
 
@@ -19,7 +20,7 @@ def thinned(count: int, most: int) -> Array:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
-def _correlations(errors: Errors, maps: Array, columns: Array) -> Iterator[Array]:
+def _correlations(errors: Uncertainty, maps: Array, columns: Array) -> Iterator[Array]:
     """For each set of `maps` (sets, parts, P, all columns), the correlations of its parts across these columns."""
     size = maps.shape[1] * len(columns)
     for piece in chunks(len(maps), 20_000_000 // size**2):
@@ -35,23 +36,27 @@ def _correlations(errors: Errors, maps: Array, columns: Array) -> Iterator[Array
 
 
 def _draws(correlation: Array, degrees: Array | float, seed: int) -> Array:
-    """Errors (draws, variables) with these correlations, in units of spreads with these degrees of freedom."""
+    """Errors (draws, variables) with these correlations, in units of sds with these degrees of freedom."""
     values, vectors = np.linalg.eigh(correlation)
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(limits.whole("seed", seed, 0, limits.SEED))
     # The symmetric root does not depend on the signs or the order of the eigenvectors.
     errors = random.standard_normal((_DRAWS, len(values))) @ (vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T)
     wobble = 1 - 2 / 9 / degrees + random.standard_normal((_DRAWS, 1)) * np.sqrt(2 / 9 / degrees)
     return errors / np.maximum(wobble, 0.05) ** 1.5
 
 
-def band_widths(errors: Errors, wanted: Array, level: float, seed: int) -> Array:
-    """How many spreads each quantity's band must reach to cover its whole curve, if the spreads were known."""
+def bands(errors: Uncertainty, wanted: Array, level: float, seed: int) -> Array:
+    """Limits (2, quantities, columns) at the critical value that the largest error along a curve stays under."""
     widths, columns = np.full(len(wanted), np.nan), thinned(errors.fits.columns, 67)
     matrices = _correlations(errors, errors.maps[0, wanted][:, None], columns)
     for number, matrix in zip(np.flatnonzero(wanted), matrices, strict=True):
         usable = np.isfinite(errors.value[number, columns]) | np.isnan(errors.value[number, columns]).all()
         widths[number] = np.quantile(np.abs(_draws(matrix[np.ix_(usable, usable)], np.inf, seed)).max(axis=1), level)
-    return widths
+    if errors.refined:
+        return wald_intervals(errors, widths[:, None])
+    # Far in its tails a sandwich statistic is closer to Student's t, on the pairs of the smaller zygosity.
+    fewest = np.minimum(errors.fits.counts["n_eff_mz"], errors.fits.counts["n_eff_dz"])
+    return wald_intervals(errors, stdtrit(np.maximum(fewest / 2, 3), ndtr(widths[:, None])))
 
 
 @dataclass(frozen=True)
@@ -70,84 +75,88 @@ class Sampling:
     degrees: Array
 
 
-def sampling(errors: Errors, wanted: Array, columns: Array, seed: int) -> Iterator[Sampling]:
-    """The errors of each wanted curve, with its partner held within its bound as it is in the estimates.
+def sampling(errors: Uncertainty, wanted: Array, columns: Array, seed: int) -> Iterator[Sampling]:
+    """The errors of each wanted curve, with its nuisance held within its bound as it is in the estimates.
 
-    As in a permutation test, the partner lies everywhere as far from its bound as it does in the pooled fit. So
+    As in a permutation test, the nuisance lies everywhere as far from its bound as it does in the pooled fit. So
     where C is at zero, A has nearly the precision that it has in the AE model.
     """
     assert errors.pooled is not None
-    pooled, partners, centre = errors.pooled, errors.partner, centres(errors, lifted=True)[0]
-    spreads = np.nan_to_num(errors.spreads[..., columns])
+    pooled, nuisances, centre = errors.pooled, errors.nuisance, centres(errors, unbounded=True)[0]
+    sds = np.nan_to_num(errors.sds[..., columns])
     all_degrees = np.broadcast_to(errors.degrees, centre.shape)[:, columns]
-    maps = np.stack([errors.maps[1], errors.maps[0, partners]], axis=1)[wanted]
+    maps = np.stack([errors.maps[1], errors.maps[0, nuisances]], axis=1)[wanted]
     level, known = (
-        np.nan_to_num(errors.from_pooled(v, 0.0))[:, 0] for v in (pooled.value + pooled.beyond, pooled.robust[0])
+        np.nan_to_num(errors.from_pooled(v, 0.0))[:, 0] for v in (pooled.value + pooled.overshoot, pooled.robust[0])
     )
     for number, matrix in zip(np.flatnonzero(wanted).tolist(), _correlations(errors, maps, columns), strict=True):
-        partner, usable = partners[number], np.isfinite(centre[number, columns]) & (spreads[0, number] > 0)
+        nuisance, usable = nuisances[number], np.isfinite(centre[number, columns]) & (sds[0, number] > 0)
         if not usable.any():
             continue
         both, size, slope = np.tile(usable, 2), int(usable.sum()), errors.slope[number, columns][usable]
-        scale = np.concatenate([spreads[1, number], spreads[0, partner] + 1e-300])[both]
+        scale = np.concatenate([sds[1, number], sds[0, nuisance] + 1e-300])[both]
         matrix, degrees = matrix[np.ix_(both, both)], all_degrees[number, usable]
         mixing = np.hstack([np.eye(size), np.diag(slope)]) * scale
         covariance = mixing @ matrix @ mixing.T
         # The pooled estimate is given, so its own variance is no part of the errors around it.
-        shared = np.concatenate([np.zeros(size), np.minimum(known[partner] / scale[size:], 0.9)]) * (partner >= 0)
+        shared = np.concatenate([np.zeros(size), np.minimum(known[nuisance] / scale[size:], 0.9)]) * (nuisance >= 0)
         drawn = _draws(matrix - np.outer(shared, shared), np.tile(degrees, 2), seed) * scale
-        moved = np.maximum(level[partner] + drawn[:, size:], 0) - max(level[partner], 0)
-        cut = bool(slope.any() and np.mean(level[partner] + drawn[:, size:] < 0) > 0.005)
+        moved = np.maximum(level[nuisance] + drawn[:, size:], 0) - max(level[nuisance], 0)
+        cut = bool(slope.any() and np.mean(level[nuisance] + drawn[:, size:] < 0) > 0.005)
         drawn = drawn[:, :size] + slope * moved
         covariance = np.cov(drawn.T).reshape(size, size) if cut else covariance
         yield Sampling(number, columns[usable], centre[number, columns][usable], drawn, covariance, cut, degrees)
 
 
-def steady_scale(errors: Errors, number: int, curve: Array) -> tuple[Array, Array]:
-    """A curve on a scale on which its spread does not follow its level, and that scale's slope."""
+def stabilising_scale(errors: Uncertainty, number: int, curve: Array) -> tuple[Array, Array]:
+    """A curve on a scale on which its sd does not follow its level, and that scale's slope."""
     if errors.fits.unique_share[number]:
-        return steadied(curve)
+        return stabilised(curve)
     if errors.fits.positive[number] and (curve > 0).all():
         return np.log(curve), 1 / curve
     return curve, np.ones(len(curve))
 
 
-def shape_tests(errors: Errors, wanted: Array, places: Array, seed: int) -> Iterator[tuple[int, int, float, float]]:
-    """For each quantity and degree (0 or 1): the mean squared standardised distance from such a line, and its p.
-
-    `places` are the weighted means of the moderator, at which smoothing leaves a straight line's values.
-    """
+def shape_tests(errors: Uncertainty, wanted: Array, moderator: Array, seed: int) -> Array:
+    """For a flat and a straight line, each curve's mean squared standardised distance from it and its p: (2, 2,
+    quantities)."""
+    # Smoothing leaves a straight line's values at the weighted means of the moderator, not at the targets.
+    mass, first = errors.fits.weights.sums(np.column_stack([np.ones(len(moderator)), moderator]).__getitem__)[:, 0]
+    places, outcomes = first / (mass + 1e-300), np.full((2, 2, len(wanted)), np.nan)
     for found in sampling(errors, wanted, thinned(errors.fits.columns, 26), seed):
         place = (places[found.columns] - places[found.columns].mean()) / (places[found.columns].std() or 1)
-        se = (
-            np.quantile(np.abs(found.errors), 0.95, axis=0) / 1.96
-            + 1e-6 * errors.spreads[0, found.number, found.columns]
-        )
-        steady, slope = steady_scale(errors, found.number, found.curve)
+        se = np.quantile(np.abs(found.errors), 0.95, axis=0) / 1.96 + 1e-6 * errors.sds[0, found.number, found.columns]
+        steady, slope = stabilising_scale(errors, found.number, found.curve)
         for degree in range(min(2, len(place) - 1)):
             # The line is straight on the quantity's own scale, and the distance from it is taken on the steady one.
             design, line = np.vander(place, degree + 1), np.full(len(place), np.median(found.curve))
             for _ in range(1 + 2 * degree):
-                straight, along = steady_scale(errors, found.number, line)
+                straight, along = stabilising_scale(errors, found.number, line)
                 tangents, away = design * (along / slope / se)[:, None], (steady - straight) / slope / se
                 line = line + design @ np.linalg.lstsq(tangents, away)[0]
                 line = np.maximum(line, found.curve / 10) if (slope != 1).any() else line
             curves, basis = np.vstack([away, found.errors / se]), np.linalg.qr(tangents)[0]
             distances = ((curves - curves @ basis @ basis.T) ** 2).mean(axis=1)
-            yield found.number, degree, float(distances[0]), float(np.mean(distances >= distances[0] - 1e-9))
+            outcomes[degree, :, found.number] = distances[0], np.mean(distances >= distances[0] - 1e-9)
+    return outcomes
 
 
-def difference(
-    errors: Errors, found: Sampling, ends: tuple[int, int], level: float
-) -> tuple[float, float, float, float]:
-    """The change between two columns: its size, its standard error, half its interval, and its p."""
-    if not np.isin(ends, found.columns).all():
-        return np.nan, np.nan, np.nan, np.nan
+def differences(errors: Uncertainty, wanted: Array, spans: list[Array], level: float) -> Array:
+    """The change over each span of two columns: its size, standard error, half interval and p (spans, 4, wanted)."""
+    outcomes = np.full((len(spans), 4, len(wanted)), np.nan)
+    for found in sampling(errors, wanted, np.arange(errors.fits.columns), 1):
+        for own, ends in zip(outcomes, spans, strict=True):
+            if np.isin(ends, found.columns).all():
+                own[:, found.number] = _difference(errors, found, ends, level)
+    return outcomes[..., wanted]
+
+
+def _difference(errors: Uncertainty, found: Sampling, ends: Array, level: float) -> tuple[float, float, float, float]:
     i, j = np.searchsorted(found.columns, ends)
     change, matrix = found.curve[j] - found.curve[i], found.covariance
     se = np.sqrt(max(matrix[i, i] + matrix[j, j] - 2 * matrix[i, j], 0))
     if not found.cut:
         degrees = found.degrees[[i, j]].min()
         return change, se, stdtrit(degrees, 0.5 + level / 2) * se, 2 * stdtr(degrees, -abs(change) / (se + 1e-300))
-    drawn, tiny = np.abs(found.errors[:, j] - found.errors[:, i]), 1e-6 * errors.spreads[0, found.number, ends[0]]
+    drawn, tiny = np.abs(found.errors[:, j] - found.errors[:, i]), 1e-6 * errors.sds[0, found.number, ends[0]]
     return change, se, np.quantile(drawn, level), (1 + np.sum(drawn >= abs(change) - tiny)) / (1 + len(drawn))

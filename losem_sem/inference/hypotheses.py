@@ -9,8 +9,8 @@ import math
 import numpy as np
 from scipy.special import chdtrc
 
-from ..arrays import Array
-from ..engine.problem import Problem
+from ..estimation.problem import Problem
+from ..support.arrays import Array
 
 _NONE = 1e-10  # an eigenvalue of the scaled information that counts as zero
 TEST_COLUMNS = ["chi2", "df", "p_value", "chi2_normal", "p_value_normal"]
@@ -57,16 +57,18 @@ def chi2_weights(hessian: Array, meat: Array, free: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def weights_at(problem: Problem, theta: Array, free: Array, cluster: Array | None) -> Array:
+def weights_at(problem: Problem, theta: Array, free: Array) -> Array:
     """The same for a fit to all pairs, at the restricted estimates `theta`."""
     if not np.isfinite(theta).all():
         return np.full(1, np.nan)
-    meat = problem.likelihood.meat(theta, problem.weights, cluster)
+    meat = problem.meat(theta, problem.weights)
     return chi2_weights(information(problem, theta, problem.totals)[..., 0], meat[..., 0], free)
 
 
-def ratio_test(ratio: float, df: int, scale: float, simple: bool, dropped: int = 0) -> dict[str, float]:
-    """The `TEST_COLUMNS` of a rise in −2LL. Normal theory needs a `simple` sample.
+def ratio_test(
+    ratio: float, df: int, scale: float, true_likelihood: bool, dropped: int = 0, shift: float = 0.0
+) -> dict[str, float]:
+    """The `TEST_COLUMNS` of a rise in −2LL. Normal theory needs a `true_likelihood`.
 
     If the hypothesis drops a bounded source, `dropped` is the number of traits.
     """
@@ -75,17 +77,12 @@ def ratio_test(ratio: float, df: int, scale: float, simple: bool, dropped: int =
         return boundary_p(statistic, dropped) if dropped else chi2_p(statistic, df)
 
     ratio = float(np.maximum(ratio, 0.0))
-    scaled, normal = ratio / scale if scale > 0 else math.nan, ratio if simple else math.nan
+    scaled, normal = ratio / scale + shift if scale > 0 else math.nan, ratio if true_likelihood else math.nan
     return dict(zip(TEST_COLUMNS, (scaled, df, p_value(scaled), normal, p_value(normal)), strict=True))
 
 
-def score_test(scores: Array, cluster: Array | None) -> tuple[float, int]:
-    """The statistic that the pairs' scores (pairs, directions) have a mean of zero, and its df."""
-    units = scores if cluster is None else np.column_stack([np.bincount(cluster, column) for column in scores.T])
+def score_test(units: Array) -> tuple[float, int]:
+    """The statistic that the units' scores (units, directions) have a mean of zero, and its df."""
     units = units / (np.linalg.norm(units, axis=0) + 1e-300)
     fitted, _, rank, _ = np.linalg.lstsq(units, np.ones(len(units)), rcond=1e-8)
     return float((units @ fitted).sum()), int(rank)
-
-
-def information_criteria(minus2ll: float, parameters: float, pairs: int) -> dict[str, float]:
-    return {"minus2ll": minus2ll, "aic": minus2ll + 2 * parameters, "bic": minus2ll + parameters * math.log(pairs)}

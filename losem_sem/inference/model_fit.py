@@ -1,17 +1,19 @@
-"""A model against a wider one whose moments are linear in its parameters, such as the saturated model."""
+"""Whole models against each other: information criteria, nested tests and fit indices."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
-from ..engine.likelihood import KnownGroups
-from ..engine.linalg import triangle
-from ..engine.normal import Normal
-from ..engine.problem import Problem
-from ..engine.solver import Solution
+from ..estimation.problem import Problem
+from ..families.likelihood import KnownGroups, Likelihood
+from ..optimize.solver import Solution
+from ..sample.sample import Sample
+from ..specification.moderated import by_source
+from ..specification.table import PairTable
+from ..support.arrays import Array
+from ..syntax.algebra import ZERO
 from .hypotheses import ratio_test, weights_at
 
 
@@ -20,13 +22,17 @@ def _inverse(matrix: Array) -> Array:
     return np.linalg.pinv(np.nan_to_num(matrix / scale), 1e-11, hermitian=True) / scale
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Solved:
     """One model fitted to all pairs."""
 
     problem: Problem
     solution: Solution
-    cluster: Array | None
+
+    @classmethod
+    def of(cls, sample: Sample, table: PairTable | None = None) -> "Solved":
+        """The sample's model or another table, which has no local optima."""
+        return cls(problem := sample.problem(table), problem.fit(1))
 
     @property
     def minus2ll(self) -> float:
@@ -40,7 +46,7 @@ class Solved:
     @cached_property
     @np.errstate(all="ignore")
     def meat(self) -> Array:
-        return self.problem.likelihood.meat(self.solution.theta, self.problem.weights, self.cluster)[..., 0]
+        return self.problem.meat(self.solution.theta, self.problem.weights)[..., 0]
 
     @property
     def effective_parameters(self) -> float:
@@ -53,21 +59,27 @@ class Solved:
         own, other = self.problem.likelihood, wider.problem.likelihood
         assert isinstance(own, KnownGroups) and isinstance(other, KnownGroups)
         moments, base = own.implied(self.solution.theta)[0], np.zeros(wider.solution.theta.shape)
-        (origin, linear), slopes = other.implied(base), own.implied(self.problem.nudged(self.solution.theta))[1]
+        (origin, linear), slopes = other.implied(base), own.implied(self.problem.interior(self.solution.theta))[1]
         found = _inverse(linear.T @ linear) @ (linear.T @ np.column_stack([moments - origin, slopes]))
         return found[:, :1], found[:, 1:]
 
 
-def nested_test(model: Solved, wider: Solved, simple: bool) -> dict[str, float]:
-    """The scaled likelihood-ratio test of a model that is a special case of the wider one."""
-    ratio, scale = model.minus2ll - wider.minus2ll, 1.0
-    if (
-        math.isfinite(ratio)
-        and not model.problem.mixed
-        and (weights := weights_at(wider.problem, *model.within(wider), wider.cluster)).size
-    ):
-        scale = float(weights.mean())
-    return ratio_test(ratio, wider.problem.free - model.problem.free, scale, simple)
+def _chi2_weights(model: Solved, wider: Solved) -> Array:
+    known = math.isfinite(model.minus2ll - wider.minus2ll) and model.problem.family.regular
+    weights = weights_at(wider.problem, *model.within(wider)) if known else np.empty(0)
+    return weights if weights.size else np.ones(1)
+
+
+def nested_test(model: Solved, wider: Solved, true_likelihood: bool, weights: Array | None = None) -> dict[str, float]:
+    """The likelihood-ratio test of a model that is a special case of a wider, linear one.
+
+    It tests means and covariances at once, whose χ² weights differ much in a skewed trait. So the ratio is both scaled
+    and shifted, to the mean and the variance of χ².
+    """
+    df, weights = wider.problem.free - model.problem.free, _chi2_weights(model, wider) if weights is None else weights
+    scale = float(np.sqrt(np.mean(weights**2)))
+    shift = df * (1 - float(weights.mean()) / (scale + 1e-300))
+    return ratio_test(model.minus2ll - wider.minus2ll, df, scale, true_likelihood, shift=shift)
 
 
 def _mlr_scale(model: Solved, saturated: Solved) -> float:
@@ -79,25 +91,8 @@ def _mlr_scale(model: Solved, saturated: Solved) -> float:
     return (saturated.effective_parameters - model.effective_parameters) / df if df > 0 else 1.0
 
 
-def _completed(saturated: Solved) -> tuple[Normal, Array]:
-    """The likelihood and the expected totals of the same pairs if no value were missing."""
-    problem, observations = saturated.problem, saturated.problem.observations
-    likelihood = Normal(problem.structure, replace(observations, traits=np.zeros(observations.traits.shape)))
-    totals, size = likelihood.totals(problem.weights), observations.traits.shape[1]
-    rows, columns, place = triangle(len(observations.centred))
-    moments = likelihood.implied(saturated.solution.theta)[0].reshape(likelihood.cells, -1)
-    for cell, own in enumerate(moments):
-        predictors = totals[place[size:, size:], cell, 0]
-        slopes = np.vstack([own[size * (size + 1) // 2 :].reshape(size, -1), np.eye(len(predictors))])
-        products = slopes @ predictors @ slopes.T
-        products[:size, :size] += predictors[0, 0] * own[triangle(size)[2]]
-        totals[:, cell, 0] = products[rows, columns]
-    return likelihood, totals
-
-
-def _misfits(models: list[Solved], saturated: Solved) -> list[float]:
+def _misfits(models: list[Solved], saturated: Solved, likelihood: Likelihood, totals: Array) -> list[float]:
     """How far each model's χ² would exceed its expectation with complete data (Zhang & Savalei, 2023, version 3)."""
-    likelihood, totals = _completed(saturated)
     lowest, _, complete = (part[..., 0] for part in likelihood.evaluate(saturated.solution.theta, totals, 1.0))
     inverse, found = _inverse(saturated.hessian), []
     for model in models:
@@ -118,24 +113,50 @@ def _indices(misfit: float, df: float, worst: float, worst_df: float, pairs_a_gr
     }
 
 
-def fit_indices(model: Solved, saturated: Solved, independent: Solved, simple: bool) -> dict[str, float]:
-    """The test of fit and the robust indices, and for a `simple` sample their normal-theory forms."""
-    own, worst = (nested_test(each, saturated, True) for each in (model, independent))
+def fit_indices(sample: Sample, model: Solved) -> dict[str, float]:
+    """The test of fit and the robust indices, and with a true likelihood their normal-theory forms."""
+    table = sample.saturated(every_slope=True).table
+    unrelated = {p.name: ZERO for p in table.parameters if p.kind in ("covariance", "slope")}
+    independent = Solved.of(sample, table.replacing({n: unrelated[n] for n in unrelated.keys() - table.sex_parameters}))
+    saturated, pairs = Solved.of(sample, table), len(sample) / len(table.kins)
+    weights = {each: _chi2_weights(each, saturated) for each in (model, independent)}
+    own, worst = tests = [nested_test(each, saturated, True, weights[each]) for each in weights]
     if not (math.isfinite(own["chi2_normal"] + worst["chi2_normal"]) and own["df"] >= 0 < worst["df"]):
         return {}
-    table = saturated.problem.structure.table
-    pairs = len(saturated.problem.weights.scale) / len(table.kins)
-    if table.categories:
-        robust = [test["chi2_normal"] * (1 - test["df"] / (test["chi2"] + 1e-12)) for test in (own, worst)]
-    else:
-        robust = _misfits([model, independent], saturated)
+    robust = [test["chi2_normal"] - test["df"] * w.mean() for test, w in zip(tests, weights.values(), strict=True)]
+    problem = saturated.problem
+    if complete := sample.family.complete_data(problem.likelihood, problem.weights, saturated.solution.theta):
+        robust = _misfits([model, independent], saturated, *complete)
     found = {name: own[name] for name in ("chi2", "df", "p_value")}
-    found["chi2_mlr"] = own["chi2_normal"] / scale if (scale := _mlr_scale(model, saturated)) > 0 else math.nan
+    if sample.family.is_likelihood:
+        found["chi2_mlr"] = own["chi2_normal"] / scale if (scale := _mlr_scale(model, saturated)) > 0 else math.nan
     found |= _indices(robust[0], own["df"], robust[1], worst["df"], pairs)
-    if simple:
-        normal = _indices(
-            own["chi2_normal"] - own["df"], own["df"], worst["chi2_normal"] - worst["df"], worst["df"], pairs
-        )
+    if sample.true_likelihood:
+        plain = [test["chi2_normal"] - test["df"] for test in tests]
         found |= {name: own[name] for name in ("chi2_normal", "p_value_normal")}
-        found |= {f"{name}_normal": value for name, value in normal.items()}
+        found |= {f"{k}_normal": v for k, v in _indices(plain[0], own["df"], plain[1], worst["df"], pairs).items()}
     return found
+
+
+def likelihood_statistics(sample: Sample, minus2ll: float, parameters: int, taken_out: float = 0.0) -> dict[str, float]:
+    """Information criteria need a true likelihood. They also count what a main effect used that was `taken_out`."""
+    found = {"parameters": parameters} | ({"main_effect_df": taken_out} if taken_out else {})
+    found["minus2ll" if sample.family.is_likelihood else "discrepancy"], used = minus2ll, parameters + taken_out
+    criteria = {"aic": minus2ll + 2 * used, "bic": minus2ll + used * math.log(len(sample))}
+    return found | (criteria if sample.true_likelihood else {})
+
+
+def dropping_test(sample: Sample, wider: Solved, source: str, fewer: Solved | None = None) -> dict[str, float]:
+    """The test that a source is absent, allowing for its bound. `fewer` is the model without it, if that is at hand."""
+    problem, traits = wider.problem, len(sample.table.traits)
+    names = problem.structure.names
+    zero = np.isin(names, by_source(problem.structure.table)[source])
+    solution = problem.holding(zero).fit() if fewer is None else fewer.solution
+    estimates = dict(zip(names if fewer is None else fewer.problem.structure.names, solution.theta, strict=True))
+    theta = problem.interior(np.array([estimates.get(name, [0.0]) for name in names]))
+    weights = weights_at(problem, theta, np.eye(len(zero))[:, ~zero])
+    # A likelihood that is not regular has no information under the hypothesis, so only the design can call for a scale.
+    scale = float(weights.mean()) if weights.size and (sample.family.regular or not sample.design.simple) else 1.0
+    bounded = (problem.structure.lower[zero] == 0).any() and zero.sum() == traits * (traits + 1) // 2
+    ratio = float(solution.value[0] - wider.solution.value[0]) * len(sample)
+    return ratio_test(ratio, int(zero.sum()), scale, sample.true_likelihood, traits * bool(bounded))

@@ -1,7 +1,7 @@
 """Profile-likelihood intervals of a single fit, with every limit solved in one batch.
 
 A stiff penalty pulls a quantity towards a goal. Wherever that fit settles lies exactly on the quantity's
-profile, and the penalty's pull is the profile's slope there, which says where to move the goal.
+profile, and the penalty's force is the profile's slope there, which says where to move the goal.
 
 Normal theory gives the profile its shape. How far it may rise is scaled, for each limit, by the square of what the
 sandwich does to the same limit of a quadratic likelihood.
@@ -9,12 +9,12 @@ sandwich does to the same limit of a quadratic likelihood.
 
 import numpy as np
 
-from ..arrays import Array
 from ..engine.program import Function
-from ..engine.solver import minimise
-from .errors import Errors
-from .fits import standard_errors
-from .intervals import reaches, student
+from ..optimize.solver import minimise
+from ..support.arrays import Array
+from .estimates import standard_errors
+from .intervals import half_widths, student
+from .uncertainty import Uncertainty
 
 _STIFFNESS = 20.0
 _ROUNDS = 14
@@ -24,35 +24,35 @@ def _next(here: Array, anchor: Array, slope: Array, wanted: Array) -> tuple[Arra
     """How far from the estimate the profile has risen by `wanted`, and its slope there, by the parabola through
     `anchor` that has this slope `here`. Both points are (distance, rise)."""
     (reach, rise), (run, climb) = here, here - anchor
-    bend = (slope * run - climb) / run**2
-    new_slope = np.sqrt(np.maximum(slope**2 + 4 * bend * (wanted - rise), slope**2 / 100))
+    curvature = (slope * run - climb) / run**2
+    new_slope = np.sqrt(np.maximum(slope**2 + 4 * curvature * (wanted - rise), slope**2 / 100))
     new_reach = np.clip(reach + 2 * (wanted - rise) / (slope + new_slope), reach / 50, 50 * reach)
-    stuck = ~(rise > 1e-6) | ~np.isfinite(new_reach)  # the pull was too weak to leave a bound
+    stuck = ~(rise > 1e-6) | ~np.isfinite(new_reach)  # the penalty was too weak to leave a bound
     return np.where(stuck, reach, new_reach), np.where(stuck, 3 * slope, new_slope)
 
 
-def _own_spreads(errors: Errors) -> Array:
-    """The spreads that the likelihood itself implies, whatever the weights and clusters."""
+def _own_sds(errors: Uncertainty) -> Array:
+    """The sds that the likelihood itself implies, whatever the weights and clusters."""
     return np.array(
-        [standard_errors(maps, 2 * errors.fits.covariance.bread + errors.fits.covariance.doubt) for maps in errors.maps]
+        [standard_errors(maps, 2 * errors.fits.covariance.bread + errors.fits.covariance.prior) for maps in errors.maps]
     )
 
 
 @np.errstate(all="ignore")
-def _criticals(errors: Errors, critical: float) -> Array:
+def _criticals(errors: Uncertainty, critical: float) -> Array:
     """The root of the rise at each limit: (2, quantities)."""
-    own, wide = _own_spreads(errors), student(errors, critical)
-    plain, robust = reaches(errors, own, critical), reaches(errors, errors.spreads, wide)
+    own, wide = _own_sds(errors), student(errors, critical)
+    plain, robust = half_widths(errors, own, critical), half_widths(errors, errors.sds, wide)
+    factor = np.where(np.abs(plain) > critical * own[0] / 100, robust / plain, wide / critical * errors.sds[0] / own[0])
+    # With few pairs, or an irregular likelihood, the sandwich means little, and the profile is the better guide.
     factor = np.where(
-        np.abs(plain) > critical * own[0] / 100, robust / plain, wide / critical * errors.spreads[0] / own[0]
+        errors.fits.sparse | (not errors.fits.problem.family.regular), np.maximum(errors.sds[0] / own[0], 1), factor
     )
-    # A few pairs, or a mixture, give a sandwich that means little. The profile itself is then the better guide.
-    factor = np.where(errors.fits.sparse | errors.fits.problem.mixed, np.maximum(errors.spreads[0] / own[0], 1), factor)
     return critical * np.nan_to_num(factor[..., 0], nan=1, posinf=1).clip(0.1)
 
 
 @np.errstate(all="ignore")
-def _limits(errors: Errors, wanted: Array, criticals: Array) -> Array:
+def _limits(errors: Uncertainty, wanted: Array, criticals: Array) -> Array:
     """The lower and upper limits (2, wanted quantities), with NaN where the search fails."""
     fits, critical = errors.fits, criticals[:, wanted].ravel()
     problem, items = fits.problem, fits.quantities.subset(wanted)
@@ -61,12 +61,12 @@ def _limits(errors: Errors, wanted: Array, criticals: Array) -> Array:
     totals, inputs = problem.totals / pairs, problem.observations.centres[:, None]
     item = np.tile(np.arange(len(items)), 2)
     side = np.repeat([-1.0, 1.0], len(items))
-    estimate, unit = (np.tile(array[wanted, 0], 2) for array in (errors.value, _own_spreads(errors)[0]))
+    estimate, unit = (np.tile(array[wanted, 0], 2) for array in (errors.value, _own_sds(errors)[0]))
     edge = items.limits.ravel()
     unit = np.minimum(unit, np.where(items.of_kind("share", "correlation")[item], 0.25, np.inf))
     stiffness = _STIFFNESS / unit**2
     goal = estimate + side * critical * unit * (1 + 1 / _STIFFNESS)
-    theta = np.repeat(problem.nudged(fits.solution.theta), len(item), axis=1)
+    theta = np.repeat(problem.interior(fits.solution.theta), len(item), axis=1)
     limits = np.where(np.abs(edge - estimate) < 1e-7 * unit, edge, np.nan)
     open_ = np.flatnonzero(np.isnan(limits) & (unit > 0))
 
@@ -78,9 +78,9 @@ def _limits(errors: Errors, wanted: Array, criticals: Array) -> Array:
         slope = np.broadcast_to(function.jacobian(point), (len(items), *point[: len(theta)].shape))[
             item[own], :, 0, columns
         ].T
-        pull = np.zeros((len(items), 1, len(own)))
-        pull[item[own], 0, columns] = 2 * weight * miss
-        hessian = hessian + 2 * weight * slope * slope[:, None] + function.curvature(point, pull)
+        force = np.zeros((len(items), 1, len(own)))
+        force[item[own], 0, columns] = 2 * weight * miss
+        hessian = hessian + 2 * weight * slope * slope[:, None] + function.curvature(point, force)
         return value + weight * miss**2, gradient + 2 * weight * miss * slope, hessian
 
     brackets = np.zeros((2, 2, len(item)))  # the last point short of each limit, and the last beyond it
@@ -108,9 +108,9 @@ def _limits(errors: Errors, wanted: Array, criticals: Array) -> Array:
     return np.clip(limits.reshape(2, -1), *items.limits[..., 0])
 
 
-def profile_intervals(errors: Errors, critical: float) -> Array:
+def profile_intervals(errors: Uncertainty, critical: float) -> Array:
     """The limits (2, quantities) of components, correlations, definitions and squared paths; NaN for the rest."""
-    items, defined = errors.fits.quantities, np.isfinite(errors.fits.estimates.spread[:, 0])
+    items, defined = errors.fits.quantities, np.isfinite(errors.fits.estimates.sd[:, 0])
     criticals = _criticals(errors, critical)
     limits = np.full((2, len(items)), np.nan)
     wanted = items.of_kind("variance", "share", "definition", "square") & defined

@@ -1,1 +1,1 @@
-"""Summaries, plots, saved folders and reports, all drawn from result tables."""
+"""Text, plots and reports, from tables alone."""

@@ -43,14 +43,8 @@ def power(record: Record) -> Plot:
     for own, ((test, quantity), rows) in zip(axes, parts, strict=True):
         for number, (value, part) in enumerate(rows.sort_values(x).groupby(series, dropna=False)):
             style = {"color": PALETTE[number % 7], "linestyle": DASHES[number % 7], "marker": MARKERS[number % 7]}
-            own.errorbar(
-                part[x],
-                part.power,
-                1.96 * part.se,
-                label=f"{series} {value:g}" if value == value else None,
-                markersize=4,
-                **style,
-            )
+            label = f"{series} {value:g}" if value == value else None
+            own.errorbar(part[x], part.power, 1.96 * part.se, label=label, markersize=4, **style)
         for level in (record.settings["alpha"], 0.8):
             own.axhline(level, color="0.75", linewidth=0.7, zorder=0)
         own.set(title=f"{test}: {quantity}", xlabel=x, ylabel="power", ylim=(0, 1.03))

@@ -1,6 +1,7 @@
 """Plots of components, correlations and definitions, alone or against other curves."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -15,6 +16,7 @@ _KINDS = {
     "mean": "^mean$",
     "prevalence": "^prevalence",
 }
+_EDGE: dict[str, Any] = {"linewidth": 0.6, "linestyle": "-", "marker": None}
 _KEYS = ["trait", "other_trait", "group", "quantity"]
 
 
@@ -34,6 +36,12 @@ def _matching(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     return table.merge(rows[keys].drop_duplicates(), on=keys)
 
 
+def _truth(axes: Axes, truth: pd.DataFrame | None, rows: pd.DataFrame) -> None:
+    if truth is not None and len(true := _matching(truth, rows)):
+        inside = true[true.target.between(rows.target.min(), rows.target.max())]
+        curve(axes, inside, 6, "truth", band=False, linewidth=1.1, linestyle=":", marker=None)
+
+
 def _panel(record: Record, axes: Axes, rows: pd.DataFrame, truth: pd.DataFrame | None, bands: bool = True) -> None:
     if "target" not in rows or rows.target.dtype.kind != "f":
         points(axes, rows, next(column for column in ("target", "model", "where") if column in rows))
@@ -44,20 +52,9 @@ def _panel(record: Record, axes: Axes, rows: pd.DataFrame, truth: pd.DataFrame |
         curve(axes, part, style, str(name).removesuffix("_share") if several or style < 6 else None)
         if bands and "bands" in record.tables and len(band := _matching(record.tables["bands"], part)):
             for edge in ("lower", "upper"):
-                curve(
-                    axes,
-                    band.assign(estimate=band[edge]),
-                    style,
-                    None,
-                    band=False,
-                    linewidth=0.6,
-                    linestyle="-",
-                    marker=None,
-                )
+                curve(axes, band.assign(estimate=band[edge]), style, None, False, **_EDGE)
             axes.plot([], [], color="0.4", linewidth=0.6, label="simultaneous band")
-        if truth is not None and len(true := _matching(truth, part)):
-            inside = true[true.target.between(part.target.min(), part.target.max())]
-            curve(axes, inside, 6, "truth", band=False, linewidth=1.1, linestyle=":", marker=None)
+        _truth(axes, truth, part)
 
 
 def _figure(
@@ -128,23 +125,9 @@ def overlay(record: Record, curves: Mapping[str, pd.DataFrame], truth: pd.DataFr
     figure, axes = grid(len(parts), 4 if len(parts) % 4 == 0 else 3)
     for own, (title, rows) in zip(axes, parts, strict=True):
         for number, (name, table) in enumerate(curves.items()):
-            curve(
-                own,
-                _matching(table, rows),
-                (6 + number) % 7,
-                name,
-                band=number == 0,
-                linestyle="-" if number == 0 else ["--", "-.", (0, (1, 1))][(number - 1) % 3],
-            )
-        if truth is not None and len(true := _matching(truth, rows)):
-            curve(
-                own,
-                true[true.target.between(rows.target.min(), rows.target.max())],
-                6,
-                "truth",
-                linewidth=1.1,
-                linestyle=":",
-            )
+            dashes = ["--", "-.", (0, (1, 1))][(number - 1) % 3] if number else "-"
+            curve(own, _matching(table, rows), (6 + number) % 7, name, band=number == 0, linestyle=dashes)
+        _truth(own, truth, rows)
         _finish(record, own, title, "", rows)
     legend(figure)
     return figure
@@ -169,17 +152,11 @@ def beside(record: Record, curves: Mapping[str, pd.DataFrame], truth: pd.DataFra
     return figure
 
 
-def permutations(record: Record, truth: pd.DataFrame | None = None) -> Plot:
+def permutations(record: Record) -> Plot:
     """Each curve over the envelope of its permutations, with its p."""
     table = record.tables["envelope"]
-    parts = list(
-        split(
-            table[table.quantity != "total"]
-            if table.trait.nunique() == 1 and len(set(table.quantity)) > 1
-            else _telling(table),
-            _KEYS,
-        )
-    )
+    alone = table.trait.nunique() == 1 and table.quantity.nunique() > 1
+    parts = list(split(table[table.quantity != "total"] if alone else _telling(table), _KEYS))
     figure, axes = grid(len(parts), 3)
     for own, (title, rows) in zip(axes, parts, strict=True):
         rows = rows.sort_values("target")

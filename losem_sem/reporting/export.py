@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from .summary import readable
@@ -35,16 +36,14 @@ def to_markdown(table: pd.DataFrame) -> str:
     def escaped(text: str) -> str:
         return re.sub(r"([\\`*\[\]|~$]|(?<!\w)_|_(?!\w))", r"\\\1", text.replace("&", "&amp;").replace("<", "&lt;"))
 
-    return readable(table).map(escaped).to_markdown(index=False, disable_numparse=True) + "\n"
+    columns = [[str(name), "---", *cells] for name, cells in readable(table).map(escaped).items()]
+    padded = (np.char.ljust(cells, max(map(len, cells))) for cells in columns)
+    return "".join(f"| {' | '.join(row)} |\n" for row in zip(*padded, strict=True))
 
 
 def to_latex(table: pd.DataFrame) -> str:
     text = readable(table)
     aligned = "".join("r" if table[name].dtype.kind in "fi" else "l" for name in text)
     latex = text.to_latex(index=False, escape=True, column_format=aligned)
-    return (
-        latex.replace("<", r"\textless{}")
-        .replace(">", r"\textgreater{}")
-        .replace("\n[", "\n{[}")
-        .replace("\n*", "\n{*}")
-    )
+    latex = latex.replace("<", r"\textless{}").replace(">", r"\textgreater{}")
+    return re.sub(r"(?<=\n)([\[*])", r"{\1}", latex)  # which would be read as part of the line break before

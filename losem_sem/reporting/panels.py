@@ -28,28 +28,15 @@ def curve(axes: Axes, table: pd.DataFrame, style: int, label: str | None, band: 
     table = table.sort_values("target")
     colour, x = PALETTE[style % 7], table.target.to_numpy()
     sparse = (table.status == "sparse").to_numpy() if "status" in table else np.zeros(len(x), dtype=bool)
-    line = {
-        "color": colour,
-        "linestyle": DASHES[style % 7],
-        "marker": "o" if len(x) < 12 else None,
-        "markersize": 3,
-    } | line
+    line = {"color": colour, "linestyle": DASHES[style % 7], "marker": "o" * (len(x) < 12), "markersize": 3} | line
     if band and "lower" in table and len(x) > 1:
         axes.fill_between(x, table.lower, table.upper, color=colour, alpha=0.16, linewidth=0)
     elif band and "lower" in table:
         axes.vlines(x, table.lower, table.upper, color=colour)
     if sparse.any():
         axes.plot(x, table.estimate, alpha=0.35, **line)
-        along = axes.get_xaxis_transform()
-        axes.plot(
-            x[sparse],
-            np.full(sparse.sum(), 0.99),
-            "x",
-            color="0.35",
-            markersize=3.5,
-            transform=along,
-            label="few pairs",
-        )
+        crosses: dict[str, Any] = {"color": "0.35", "markersize": 3.5, "transform": axes.get_xaxis_transform()}
+        axes.plot(x[sparse], np.full(sparse.sum(), 0.99), "x", label="few pairs", **crosses)
     axes.plot(x, table.estimate.mask(sparse), label=label, **line)
 
 

@@ -1,16 +1,14 @@
 """A model's arrows as a plain table, from which its diagram is drawn."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array
-from ..syntax.table import PairTable
+from ..specification.table import PairTable
+from ..support.arrays import Array
 
 
-def path_table(table: PairTable, estimates: Mapping[str, float] | Array | None = None) -> pd.DataFrame:
-    """A row for each path and covariance in each group. `estimates` go by label, or are one for each of its rows.
+def path_table(table: PairTable, estimates: Array | None = None) -> pd.DataFrame:
+    """A row for each path and covariance in each group. `estimates` has one for each of the table's rows.
 
     One twin stands for the pair where the model has several traits and is written for one twin.
     """
@@ -29,9 +27,8 @@ def path_table(table: PairTable, estimates: Mapping[str, float] | Array | None =
         ):
             continue
         label = named.get(row.value, repr(row.value) if row.value.linear else "")
-        known = estimates[place] if isinstance(estimates, np.ndarray) else (estimates or {}).get(label, np.nan)
         names = [end.removesuffix("_T1") if alone else end for end in (origin, to)]
-        estimate = np.nan if row.value.number is not None else float(known)
+        estimate = np.nan if estimates is None or row.value.number is not None else float(estimates[place])
         # What belongs to one person goes by their sex, where the groups have one.
         kin, owners = table.kins[row.group], {member[name] for name in table.reach[to] | table.reach[origin]}
         who = kin.sexes[min(owners) - 1] if kin.sexes and len(owners) == 1 else kin.name

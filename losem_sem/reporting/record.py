@@ -1,27 +1,18 @@
 """What a result consists of. Summaries, plots, saved folders and reports read nothing else."""
 
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
+from functools import cached_property, partial
+from typing import Any, ClassVar
 
 import pandas as pd
 
-_ANALYSES = {
-    "fit": "Twin model",
-    "curve": "LOSEM curve",
-    "parametric": "Parametric G×E",
-    "categorical": "Categorical G×E",
-    "compare": "Model comparison",
-    "check": "Twin correlations and assumptions",
-    "zygosity": "Known zygosity beside the mixture",
-    "power": "Power",
-    "batch": "Batch",
-    "diagram": "Path diagram",
-}
+from .summary import FOR_COMPARISON, Section, readable, statistics_line
+
+Figures = dict[str, tuple[str, Callable[[], Any]]]  # by kind: a caption, and what draws it
 
 
 class Tables(MutableMapping[str, pd.DataFrame]):
-    """Tables by name. One that is given as a function is made when it is first read."""
+    """Tables by name. One that is given as a `partial` is made when it is first read, and until then still pickles."""
 
     def __init__(self, tables: Mapping[str, Any]) -> None:
         self._tables = dict(tables)
@@ -31,7 +22,7 @@ class Tables(MutableMapping[str, pd.DataFrame]):
             self._tables[name] = self._tables[name]()
         return self._tables[name]
 
-    def __setitem__(self, name: str, table: pd.DataFrame | Callable[[], pd.DataFrame]) -> None:
+    def __setitem__(self, name: str, table: pd.DataFrame | partial[pd.DataFrame]) -> None:
         self._tables[name] = table
 
     def __delitem__(self, name: str) -> None:
@@ -48,58 +39,67 @@ class Tables(MutableMapping[str, pd.DataFrame]):
 
 
 class Record:
-    """`sample` says what was read, kept and dropped. Each table is also an attribute, as in `result.components`."""
+    """`sample` says what was read, kept and dropped. Each kind of result says how it is shown, by overriding the
+    class attributes and the private methods."""
+
+    analysis: ClassVar[str]
+    heading: ClassVar[str]
+    names_model: ClassVar[bool] = True  # in its title
+    captions: ClassVar[dict[str, str]] = {}  # of the tables that a summary shows as they are
 
     def __init__(
         self,
-        analysis: str,
         settings: Mapping[str, Any],
-        statistics: Mapping[str, Any] | Callable[[], Mapping[str, Any]],
+        statistics: Mapping[str, Any] | partial[dict[str, Any]],
         tables: Mapping[str, Any],
         sample: Mapping[str, Any] | None = None,
         notes: Sequence[str] = (),
         syntax: str = "",
     ) -> None:
-        self.analysis, self.settings, self._statistics = analysis, dict(settings), statistics
-        self.tables, self.sample, self.notes, self.syntax = (Tables(tables), dict(sample or {}), list(notes), syntax)
+        self.settings, self._statistics, self.tables = dict(settings), statistics, Tables(tables)
+        self.sample, self.notes, self.syntax = dict(sample or {}), list(notes), syntax
 
     @cached_property
     def statistics(self) -> dict[str, Any]:
         return dict(self._statistics() if callable(self._statistics) else self._statistics)
 
-    def __getattr__(self, name: str) -> pd.DataFrame:
-        if name in vars(self).get("tables", ()):
-            return self.tables[name]
-        if name in ("semopy_model", "diagram", "zygosity_probabilities", "bootstrap", "permutation_test", "bands"):
-            raise AttributeError(
-                f"'{name}' needs a fit or curve with its data at hand, which this is not. Fit it again."
-            )
-        raise AttributeError(f"This result has no '{name}'. Its tables are: {', '.join(vars(self).get('tables', ()))}.")
-
     @property
     def title(self) -> str:
         settings = self.settings
-        what = ", ".join(settings.get("traits", [])) + (
-            f" over {settings['moderator']}" if "moderator" in settings else ""
-        )
-        model = f" ({settings['model']})" if "model" in settings and self.analysis not in ("compare", "check") else ""
-        return _ANALYSES[self.analysis] + (f": {what}" if what else "") + model
+        what = ", ".join(settings.get("traits", [])) + f" over {settings.get('moderator')}" * ("moderator" in settings)
+        return self.heading + f": {what}" * bool(what) + f" ({settings.get('model')})" * self.names_model
 
     @property
     def label(self) -> str:
         """What a legend calls this result."""
-        if self.analysis != "parametric":
-            return f"LOSEM ({self.settings['method']})" if self.analysis == "curve" else self.analysis
-        degree = self.settings["degree"]
-        name = {0: "constant", 1: "linear", 2: "quadratic", 3: "cubic"}.get(degree, f"degree {degree}")
-        return f"parametric ({'exponential, ' * (self.settings['form'] == 'exponential')}{name})"
+        return self.analysis
 
     def plotted(self) -> pd.DataFrame:
         """The components, followed by the definitions as quantities without a trait."""
-        parameters = self.tables["parameters"]
+        components, parameters = self.tables["components"], self.tables["parameters"]
         defined = parameters[parameters.defined].drop(columns="defined").rename(columns={"label": "quantity"})
-        return (
-            pd.concat([self.tables["components"], defined], ignore_index=True)
-            if len(defined)
-            else self.tables["components"]
-        )
+        return pd.concat([components, defined], ignore_index=True) if len(defined) else components
+
+    def _estimates(self) -> Iterable[Section]:
+        return ()
+
+    def _sections(self) -> Iterator[Section]:
+        """The captions and text tables of a summary."""
+        yield from self._estimates()
+        for name, caption in self.captions.items():
+            if name in self.tables and len(table := self.tables[name]):
+                hidden = [c for c in table if c.endswith(FOR_COMPARISON) or (c == "job" and name != "jobs")]
+                yield caption, readable(table.drop(columns=hidden))
+
+    def _facts(self) -> Iterator[str]:
+        """Sentences that the reader should not miss."""
+        yield from statistics_line(self.statistics)
+        yield from self.notes
+
+    def _figures(self, against: Sequence["Record"], truth: pd.DataFrame | None) -> Figures:
+        """Each kind of plot, the main one first."""
+        return {}
+
+    def _methods(self) -> Iterable[str]:
+        """The sentences of the methods text."""
+        return self.settings.get("methods", ())

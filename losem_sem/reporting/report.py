@@ -3,25 +3,12 @@
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, Template
 
-from .methods import REFERENCES, methods
+from .methods import paragraph, references
 from .record import Record
-from .summary import facts, sections
-
-_CAPTIONS = {
-    "components": "Estimates with their intervals.",
-    "correlations": "Correlations with their intervals.",
-    "definitions": "The model's := definitions, with their intervals.",
-    "overlay": "The curve, with its interval, and the parametric fits.",
-    "beside": "The curve beside the parametric fits.",
-    "bandwidths": "The curve at several bandwidths.",
-    "permutations": "Each curve over the range of its permutations.",
-    "differences": "Pair differences against a normal distribution.",
-    "power": "Power, with 95% Monte Carlo intervals.",
-    "diagram": "Path diagram. Variances of 1 and means are not drawn.",
-}
 
 
 @cache
@@ -29,8 +16,16 @@ def _template() -> Template:
     return Environment(loader=PackageLoader("losem_sem", "reporting"), autoescape=True).get_template("report.html")
 
 
-def _images(pictures: Mapping[str, bytes]) -> list[tuple[str, str]]:
-    return [(_CAPTIONS[kind], b64encode(picture).decode()) for kind, picture in pictures.items()]
+def _content(record: Record, pictures: Mapping[str, bytes]) -> dict[str, Any]:
+    figures = record._figures((), None) if pictures else {}
+    return {
+        "title": record.title,
+        "facts": list(record._facts()),
+        "images": [(figures[kind][0], b64encode(picture).decode()) for kind, picture in pictures.items()],
+        "sections": list(record._sections()),
+        "methods": paragraph(record._methods(), record.settings),
+        "syntax": record.syntax,
+    }
 
 
 def page(
@@ -40,29 +35,6 @@ def page(
     fragment: bool = False,
 ) -> str:
     """The report, with PNG `pictures` by kind, and a section for each of a batch's `parts`."""
-    text, references = methods(record)
-    shown = [
-        {
-            "title": part.title,
-            "facts": list(facts(part)),
-            "images": _images(own),
-            "tables": "\n\n".join(f"{caption}\n{table.to_string(index=False)}" for caption, table in sections(part)),
-            "methods": methods(part)[0],
-            "syntax": part.syntax,
-        }
-        for part, own in parts
-    ]
-    references += [
-        entry for citation, entry in REFERENCES.items() if any(citation in part["methods"] for part in shown)
-    ]
-    return _template().render(
-        title=record.title,
-        facts=facts(record),
-        images=_images(pictures),
-        sections=sections(record),
-        methods=text,
-        references=dict.fromkeys(references),
-        syntax=record.syntax,
-        parts=shown,
-        fragment=fragment,
-    )
+    own, others = _content(record, pictures), [_content(*part) for part in parts]
+    cited = references(" ".join(each["methods"] for each in (own, *others)))
+    return _template().render(own, references=cited, parts=others, fragment=fragment)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .. import limits
-from ..arrays import Array
 from ..engine.program import Program
 from ..errors import SettingError
+from ..support.arrays import Array
 from ..syntax.expressions import Reader
 from ..syntax.tokens import statements
 
@@ -28,12 +28,8 @@ def evaluate(what: str, truth: Truth, moderator: str, values: Array, effect: flo
                 raise token.error(f"The formula for {what} can use only '{moderator}' and 'effect'.")
         result = Program([formula], [moderator, "effect"])(np.vstack([values, np.full(len(values), effect)]))[0]
     elif callable(truth):
-        wanted = (
-            []
-            if isinstance(truth, np.ufunc)
-            else [p for p in inspect.signature(truth).parameters.values() if p.default is p.empty]
-        )
-        arguments = (effect,) * (len(wanted) == 2)
+        taken = [] if isinstance(truth, np.ufunc) else inspect.signature(truth).parameters.values()
+        arguments = (effect,) * (sum(parameter.default is parameter.empty for parameter in taken) == 2)
         try:
             result = truth(values, *arguments)
         except (TypeError, ValueError):  # written for one number at a time

@@ -1,80 +1,71 @@
 """Power by simulation."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from .. import limits
-from ..analyses.compare import dropping_test
 from ..analyses.curve import losem
 from ..analyses.parametric import parametric
-from ..analyses.sample import draw
-from ..arguments import checked
-from ..arrays import chunks
 from ..data.twin_data import TwinData
-from ..data.zygosity import listed
 from ..errors import DataError, ModelError, SettingError, choose
-from ..inference.model_fit import Solved
-from ..progress import progress_bar
-from ..reporting.result import Result
-from ..syntax.model import TwinModel
-from ..syntax.moderation import by_source
-from ..workers import run_jobs
+from ..inference.model_fit import Solved, dropping_test
+from ..reporting.record import Figures, Record
+from ..results.result import Result
+from ..sample.draw import draw
+from ..specification.model import TwinModel
+from ..specification.moderated import by_source
+from ..support.arguments import checked, listed
+from ..support.arrays import chunks
+from ..support.progress import progress_bar
+from ..support.workers import run_jobs
 from .functions import Truth
 from .simulate import simulate
 
 TESTS = ("permutation", "parametric", "drop-A", "drop-C", "drop-D")
 
 
-def _dropping(model: TwinModel, data: TwinData, source: str) -> float:
-    """The p of the likelihood-ratio test that a source is absent."""
-    sample = draw(model, data)
-    problem = sample.problem()
-    return dropping_test(sample, Solved(problem, problem.fit(), sample.cluster), source)["p_value"]
+class Power(Result):
+    analysis, heading = "power", "Power"
+    captions: ClassVar[dict[str, str]] = {"power": "Power"}
+
+    def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
+        from ..reporting.check_plots import power
+
+        return {"power": ("Power, with 95% Monte Carlo intervals.", partial(power, self))}
 
 
-def _p_values(
-    model: TwinModel,
-    data: TwinData,
-    test: str,
-    moderator: str,
-    permutations: int,
-    seed: int,
-    options: Mapping[str, Any],
-) -> dict[str, float]:
+def _p_values(data: TwinData, test: str, model: TwinModel, seed: int, settings: Mapping[str, Any]) -> dict[str, float]:
+    moderator = settings["design"].get("moderator", "m")
     if test == "permutation":
-        table = losem(model, data, moderator, **options).permutation_test(permutations, seed, progress=False)
-        columns = [
-            column
-            for column in ("quantity", "trait", "other_trait", "group")
-            if column in table and (column == "quantity" or table[column].nunique() > 1)
-        ]
-        return dict(zip(table[columns].fillna("").agg(" ".join, axis=1).str.strip(), table.p_value, strict=True))
+        curve = losem(model, data, moderator, **settings["curve"])
+        table = curve.permutation_test(settings["permutations"], seed, progress=False)
+        varying = [c for c in ("trait", "other_trait", "group") if c in table and table[c].nunique() > 1]
+        return dict(
+            zip(table[["quantity", *varying]].fillna("").agg(" ".join, axis=1).str.strip(), table.p_value, strict=True)
+        )
     if test == "parametric":
-        table = parametric(model, data, moderator, targets=None, target_count=2).tests
+        table = parametric(model, data, moderator, target_count=2).tests
         table = table[table.hypothesis.str.startswith("no moderation")]
         return dict(zip([name[17:] or "any" for name in table.hypothesis], table.p_value, strict=True))
-    return {test[-1]: _dropping(model, data, test[-1])}
+    problem = (sample := draw(model, data)).problem()
+    return {test[-1]: dropping_test(sample, Solved(problem, problem.fit()), test[-1])["p_value"]}
 
 
 def _replicates(
-    model: TwinModel,
-    design: dict[str, Any],
-    seeds: list[int],
-    tests: list[str],
-    permutations: int,
-    options: Mapping[str, Any],
+    model: TwinModel, design: dict[str, Any], seeds: list[int], settings: Mapping[str, Any]
 ) -> list[tuple[str, str, float]]:
     """The test, quantity and p of each replicate. One whose data cannot be analysed gives none."""
     found = []
     for seed in seeds:
         twins = simulate(model, **design, seed=seed)
-        for test in tests:
+        for test in settings["tests"]:
             try:
-                p_values = _p_values(model, twins.data, test, design.get("moderator", "m"), permutations, seed, options)
+                p_values = _p_values(twins.data, test, model, seed, settings)
             except (DataError, ModelError) as error:
                 found.append((test, f"\0{error}", np.nan))
             else:
@@ -102,18 +93,31 @@ def power(
 ) -> Result:
     """The share of simulated studies in which a test rejects, for each sample size and effect size.
 
-    The table `power` has the Monte Carlo `se`, and counts the replicates that `failed` as not rejecting.
-
     Parameters
     ----------
-    parameters, design
-        As in `simulate`. Formulas use each of the `effects` as `effect`, as in "sqrt(0.4) + effect*m".
+    model, parameters, design
+        As in `simulate`.
+    pairs, effects
+        The sample sizes, and the values that formulas use as `effect`, as in "sqrt(0.4) + effect*m".
     test
         One or more of "permutation", "parametric" (linear paths), "drop-A", "drop-C" and "drop-D".
-    curve
-        Options of `losem` for the permutation test.
-    workers, scheduler
-        The number of processes, or the address of a Dask scheduler. The result does not depend on them.
+    replicates, alpha, seed
+        How many studies are simulated in each case, the level of the test, and the seed.
+    permutations, curve
+        For the permutation test: their number, and options of `losem`.
+    workers, scheduler, progress
+        As in `run_batch`. The result does not depend on them.
+
+    Returns
+    -------
+    Result
+        Its table `power` has the Monte Carlo `se`, and counts the replicates that `failed` as not rejecting.
+
+    Examples
+    --------
+    >>> import losem_sem as ls
+    >>> ls.power(ls.model("ace", "y"), {"A": 0.6, "C": 0.1, "E": 0.3}, test="drop-A", replicates=5).power.power.item()
+    1.0
     """
     tests = [choose("test", str(name).replace(" ", "-"), TESTS) for name in listed(test)]
     for name in tests:
@@ -133,16 +137,12 @@ def power(
     simulate(model, parameters, 10, **design)  # so that a bad design stops here, not in a worker
     plan = [(cell, piece) for cell in cells for piece in chunks(replicates, 10)]
     seeds = np.random.default_rng(seed).integers(limits.SEED, size=replicates).tolist()
+    truths, shown = ({k: "a function" if callable(v) else v for k, v in own.items()} for own in (parameters, design))
+    settings = {"model": model.name, "traits": model.traits, "parameters": truths, "tests": tests, "alpha": alpha}
+    settings |= {"seed": seed, "permutations": permutations, "curve": curve or {}, "design": shown}
+    design |= {"parameters": parameters}
     jobs = (
-        (
-            model,
-            design | {"parameters": parameters, "pairs": size, "effect": effect},
-            seeds[piece],
-            tests,
-            permutations,
-            curve or {},
-        )
-        for (size, effect), piece in plan
+        (model, design | {"pairs": size, "effect": effect}, seeds[piece], settings) for (size, effect), piece in plan
     )
     outcomes: list[list[tuple[Any, ...]]] = [[] for _ in plan]
     with progress_bar("Replicates", len(cells) * replicates, progress) as advance:
@@ -161,23 +161,9 @@ def power(
         power=lambda p: (p <= alpha).sum() / replicates, failed=lambda p: replicates - p.count()
     ).reset_index()
     table.insert(5, "se", np.sqrt(table.power * (1 - table.power) / replicates))
-    truths = {label: truth if not callable(truth) else "a function" for label, truth in parameters.items()}
-    settings = {
-        "model": model.name,
-        "traits": model.traits,
-        "parameters": truths,
-        "tests": tests,
-        "alpha": alpha,
-        "seed": seed,
-    }
-    settings |= {
-        "permutations": permutations,
-        "curve": curve or {},
-        "design": {k: "a function" if callable(v) else v for k, v in design.items()},
-    }
     settings["methods"] = [
         f"Power was estimated from {replicates:,} simulated samples for each sample size and effect size (seed "
         f"{seed}), at a level of {alpha:g}. The true values were "
         f"{', '.join(f'{label} = {truth}' for label, truth in truths.items())}."
     ]
-    return Result("power", settings, {"replicates": replicates, "alpha": alpha}, {"power": table}, syntax=model.syntax)
+    return Power(settings, {"replicates": replicates, "alpha": alpha}, {"power": table}, syntax=model.syntax)

@@ -2,26 +2,25 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .. import limits
-from ..analyses.tables import identities, long_table
-from ..arguments import checked
-from ..arrays import Array, chunks
 from ..data.twin_data import TwinData
-from ..data.zygosity import listed
-from ..engine.linalg import triangle
 from ..engine.quantities import quantities
 from ..engine.structure import Structure, compiled
 from ..errors import SettingError, choose, listing, suggestion
-from ..spelling import Meaning, spelled
-from ..syntax.model import TwinModel
-from ..syntax.moderation import by_source
-from ..syntax.table import BY_SEX, DZ, MZ, Layout
+from ..results.tables import identities, long_table
+from ..specification.model import TwinModel
+from ..specification.moderated import by_source
+from ..specification.table import BY_SEX, DZ, MZ, Layout
+from ..support.arguments import checked, listed
+from ..support.arrays import Array, chunks
+from ..support.linalg import triangle
+from ..syntax.spelling import Meaning, spelled
 from .functions import Truth, cornish_fisher, evaluate
 
 
@@ -50,7 +49,7 @@ class Simulation:
         return f"<Simulation: {len(self.frame):,} pairs with {listing(self.frame.columns)}>"
 
 
-def _points(structure: Structure, parameters: Mapping[str, Truth], name: str, values: Array, effect: float) -> Array:
+def _points(structure: Structure, parameters: Mapping[str, Truth], name: str, effect: float, values: Array) -> Array:
     """The structure's point at each value of the moderator. A source with one parameter can be given as a variance."""
     table = structure.table
     single = {source: names[0] for source, names in by_source(table).items() if len(names) == 1 and table.sources}
@@ -71,6 +70,18 @@ def _points(structure: Structure, parameters: Mapping[str, Truth], name: str, va
     if unset := [label for label, kind in kinds.items() if kind not in ("mean", "slope") and label not in given]:
         raise SettingError(f"Give a true value for {listing(unset, 20)}.")
     return point
+
+
+def _main_effect(main_effect: Truth, moderator: str, effect: float, at: Array) -> Array:
+    shape = evaluate("main_effect", main_effect, moderator, at, effect)
+    return shape if callable(main_effect) or moderator in str(main_effect).replace("effect", "") else shape * at
+
+
+def _truth(structure: Structure, points: partial[Array], trend: partial[Array], cut: bool, at: Array) -> pd.DataFrame:
+    items = quantities(structure)
+    found = items.values(points(at)) + items.of_kind("mean")[:, None] * trend(at)
+    shown = ~items.of_kind("label", "path", "square", *["variance", "mean"] * cut)
+    return long_table(identities(items, shown), at, {"estimate": found[shown]})
 
 
 def _groups(
@@ -114,16 +125,11 @@ def _add_kurtosis(
     structure: Structure, deviations: Array, covariance: Array, of_traits: float, of_differences: float
 ) -> None:
     """The two transformations of Benyamin et al. (2006), in place."""
-    place = {(variable.trait, variable.member): i for i, variable in enumerate(structure.table.observed)}
     if k := cornish_fisher(of_traits):
         deviations *= (1 + k * (deviations**2 / np.einsum("nvv->nv", covariance) - 3)) / np.sqrt(1 + 6 * k * k)
-    for trait in structure.table.traits if (k := cornish_fisher(of_differences)) else ():
-        if (trait, 2) in place:
-            i, j = place[trait, 1], place[trait, 2]
-            squared = (deviations[:, i] - deviations[:, j]) ** 2 / (
-                covariance[:, i, i] + covariance[:, j, j] - 2 * covariance[:, i, j]
-            )
-            deviations[:, [i, j]] *= (1 + k * (squared - 3))[:, None]
+    for i, j in structure.table.twins if (k := cornish_fisher(of_differences)) else ():
+        variance = covariance[:, i, i] + covariance[:, j, j] - 2 * covariance[:, i, j]
+        deviations[:, [i, j]] *= (1 + k * ((deviations[:, i] - deviations[:, j]) ** 2 / variance - 3))[:, None]
 
 
 def _sexes(meanings: list[Meaning], group: Array, random: np.random.Generator) -> Array:
@@ -159,6 +165,8 @@ def simulate(
 
     Parameters
     ----------
+    model, pairs, seed
+        The model, the number of pairs, and the seed of the draws.
     parameters
         A true value for each label: a number, a function of the moderator, or a formula such as
         "sqrt(0.4) + 0.15*m". A source with one parameter can be given as a variance, as in {"A": 0.4}. Means and
@@ -177,6 +185,11 @@ def simulate(
         Cut the traits into ordered categories 0, 1, ... at these values.
     kurtosis, difference_kurtosis
         Excess kurtosis of the traits, or of the pair differences within zygosity.
+
+    Returns
+    -------
+    Simulation
+        With the pairs as `frame` and as `data`, and the true components as `truth` and `truth_at(targets)`.
 
     Examples
     --------
@@ -200,25 +213,13 @@ def simulate(
         values = random.uniform(-(3**0.5), 3**0.5, pairs)
     cuts = np.sort([limits.number("A threshold", cut, -1e100, 1e100) for cut in listed(thresholds)])
 
-    def trend(at: Array) -> Array:
-        shape = evaluate("main_effect", main_effect, moderator, at, effect)
-        constant = not callable(main_effect) and moderator not in str(main_effect).replace("effect", "")
-        return shape * at if constant else shape
-
-    def truth(at: Array) -> pd.DataFrame:
-        items = quantities(structure)
-        found = items.values(_points(structure, parameters, moderator, at, effect)) + items.of_kind("mean")[
-            :, None
-        ] * trend(at)
-        shown = ~items.of_kind("label", "path", "square", *["variance", "mean"] * bool(cuts.size))
-        return long_table(identities(items, shown), at, {"estimate": found[shown]})
-
+    trend = partial(_main_effect, main_effect, moderator, effect)
+    points = partial(_points, structure, parameters, moderator, effect)
     group, meanings = _groups(structure, pairs, mz_share, random)
     covariates = {c.name: values if c.name == moderator else random.standard_normal(pairs) for c in table.covariates}
     design, traits = np.array(list(covariates.values())).reshape(-1, pairs).T, np.empty((pairs, len(names)))
     for rows in chunks(pairs, 2_000_000 // len(names) ** 2):
-        point = _points(structure, parameters, moderator, values[rows], effect)
-        means, deviations, covariance = _draw(structure, point, group[rows], design[rows], random)
+        means, deviations, covariance = _draw(structure, points(values[rows]), group[rows], design[rows], random)
         _add_kurtosis(structure, deviations, covariance, kurtosis, difference_kurtosis)
         traits[rows] = means + deviations + trend(values[rows])[:, None]
     traits = np.searchsorted(cuts, traits).astype(float) if cuts.size else traits
@@ -231,5 +232,8 @@ def simulate(
     if not hide_zygosity:
         frame.insert(0, "zygosity", pd.Categorical.from_codes(group, [kin.name for kin in table.kins]))
     same_sex = 2 * mz_share / (1 + mz_share) if sexes or model.by_sex else mz_share
-    grid = np.linspace(values.min(), values.max(), 201)
+    truth, grid = (
+        partial(_truth, structure, points, trend, bool(cuts.size)),
+        np.linspace(values.min(), values.max(), 201),
+    )
     return Simulation(frame, {"p_mz": same_sex} if hide_zygosity else {}, truth, grid)

@@ -1,1 +1,1 @@
-"""Model text, read into one parameter table."""
+"""Text to meaning: statements with their positions, twins' suffixes, and spellings of zygosity."""

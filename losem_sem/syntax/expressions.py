@@ -3,7 +3,7 @@
 import math
 
 from .. import limits
-from ..algebra import FUNCTIONS, Poly, constant, symbol, total
+from .algebra import FUNCTIONS, Poly, constant, symbol, total
 from .tokens import Token
 
 

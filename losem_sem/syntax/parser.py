@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field
 
 from .. import limits
-from ..algebra import Poly
 from ..errors import ModelError, suggestion
+from .algebra import Poly
 from .expressions import Reader
 from .tokens import RELATIONS, Token, is_command, statements
 

@@ -1,0 +1,49 @@
+"""The analysed pairs, as the arrays that a likelihood reads."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..support.arrays import Array
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The analysed pairs, a row each.
+
+    `traits` has NaN where a value is missing, and `chances` gives each group's probability.
+    `inputs` are the moderators of a parametric model, and `offset` a known shift of each
+    variable that cannot be taken out of its values.
+    """
+
+    traits: Array
+    covariates: Array
+    chances: Array
+    inputs: Array
+    centres: Array
+    offset: Array | None = None
+
+    @cached_property
+    def seen(self) -> Array:
+        return ~np.isnan(self.traits)
+
+    @cached_property
+    def certain(self) -> Array:
+        """Which pairs' group is known."""
+        return (self.chances == 1) @ np.ones(self.chances.shape[1], dtype=bool)
+
+    @cached_property
+    def group(self) -> Array:
+        return self.chances.argmax(axis=1)
+
+    @cached_property
+    def centred(self) -> Array:
+        """(columns, pairs): the centred traits with 0 for missing, a row of ones, and the centred covariates."""
+        size = self.traits.shape[1]
+        traits = np.where(self.seen, self.traits - self.centres[:size], 0)
+        return np.vstack([traits.T, np.ones(len(traits)), (self.covariates - self.centres[size:]).T])
+
+    def subset(self, rows: Array | slice, **changes: Array) -> "Observations":
+        taken = {name: getattr(self, name)[rows] for name in ("traits", "covariates", "chances", "inputs")}
+        return replace(self, **taken | changes)

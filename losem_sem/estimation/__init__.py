@@ -1,0 +1,1 @@
+"""A model and a sample joined into a problem, and the ways to solve it."""

@@ -1,0 +1,196 @@
+"""A structure joined with data: checked for identification, and ready to be solved under any weights."""
+
+import copy
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..engine.observations import Observations
+from ..engine.semopy_fit import fit_targets
+from ..engine.signs import align
+from ..engine.structure import compiled
+from ..errors import ModelError, listing
+from ..families.family import Family
+from ..optimize.solver import Solution, Space, minimise
+from ..optimize.weights import Weights
+from ..sampling.design import Design
+from ..specification.table import PairTable
+from ..support.arrays import Array, chunks
+from ..support.linalg import diagonal
+
+_SINGULAR = 1e-11
+_BATCH = 8_192
+_MEMORY = 12_000_000  # numbers in the totals or Hessians of one batch
+
+
+def null_directions(information: Array) -> Array:
+    """For matrices (P, P, fits), each parameter's part in the directions that carry no information."""
+    scale = np.sqrt(np.abs(diagonal(information))) + 1e-300
+    values, vectors = np.linalg.eigh(np.nan_to_num(np.moveaxis(information / scale / scale[:, None], -1, 0)))
+    return np.einsum("fpa,fa->pf", vectors**2, np.abs(values) < _SINGULAR)
+
+
+class Problem:
+    """Nothing is remembered from one solve to the next."""
+
+    def __init__(self, family: Family, table: PairTable, observations: Observations, design: Design) -> None:
+        self.family, self.design, self.weights = family, design, Weights.plain(design.scale)
+        self.structure = structure = compiled(table, family.structure_type)
+        self.multimodal = structure.multimodal or not family.regular
+        self.starts = family.starts_type(structure, observations)
+        self._load(observations)
+        self.generic, information = self._generic()
+        self.free = len(structure.names)
+        spare = table.sex_parameters | {p.name for p in table.parameters if table.saturated and p.kind == "slope"}
+        needed = np.array([p.name not in spare and p.kind != "step" for p in table.parameters])
+        if spare and not (null_directions(information[needed][:, needed]) > 1e-6).any():
+            # A group may have one sex only, or twins whose covariates are the same. That does no harm to the rest.
+            unknown, filler = self.undetermined(information)
+            self.free, information = self.free - round(float(np.sum(unknown * filler))), information + filler
+        if (unidentified := null_directions(information)[:, 0] > 1e-6).any():
+            names = listing((name for name, bad in zip(structure.names, unidentified, strict=True) if bad), 12)
+            raise ModelError(
+                f"The model is not identified: these data cannot tell apart or determine {names}. Fix or remove one of "
+                "them, or add relatives or traits that separate them."
+                + " (Twins alone cannot separate C from D.)"
+                * ({"C", "D"} <= set(dict(structure.table.sources).values()))
+            )
+        self.space = Space(structure.lower, structure.upper, information[..., 0])
+
+    def undetermined(self, information: Array) -> tuple[Array, Array]:
+        """The combinations of means and slopes of which information per pair (P, P, fits) says nothing.
+
+        They come as the sum of their outer products, and as the information that would hold them still.
+        """
+        own = np.flatnonzero([parameter.location for parameter in self.structure.table.parameters])
+        block = np.nan_to_num(np.moveaxis(information[np.ix_(own, own)], -1, 0), posinf=0, neginf=0)
+        scale = np.maximum(np.sqrt(np.abs(np.einsum("fpp->fp", block))), 0.03 / self.starts.size[own])
+        outer = scale[:, None] * scale[..., None]
+        values, vectors = np.linalg.eigh(block / outer)
+        projector = (vectors * (np.abs(values) < _SINGULAR)[:, None]) @ vectors.swapaxes(1, 2)
+        both = np.zeros((2, *information.shape))
+        both[:, own[:, None], own] = np.moveaxis(np.array([projector / outer, projector * outer]), 1, -1)
+        return both[0], both[1]
+
+    def _load(self, observations: Observations) -> None:
+        self.observations, self.likelihood = observations, self.family.likelihood(self.structure, observations)
+        self.totals = self.likelihood.totals(self.weights)
+        self.batch = min(max(_MEMORY // max(self.totals.size, len(self.structure.names) ** 2), 1), _BATCH)
+
+    def on(self, observations: Observations) -> "Problem":
+        """The same problem, with its starts and metric, on as many similar pairs."""
+        other = copy.copy(self)
+        other._load(observations)
+        return other
+
+    def of_pairs(self) -> "Problem":
+        """The same problem if every pair were an independent unit."""
+        other = copy.copy(self)
+        other.design = self.design.of_pairs()
+        return other
+
+    def meat(self, theta: Array, weights: Weights) -> Array:
+        """The filling of the sandwich, over the design's units: (P, P, fits)."""
+        return self.design.meat(self.likelihood, theta, weights)
+
+    @np.errstate(all="ignore")
+    def _generic(self) -> tuple[Array, Array]:
+        """A point with nothing special about it, and the information per pair there."""
+        for count in (1, 12):
+            for theta in self.starts(count, written=False).T[:, :, None]:
+                value, _, information = self.likelihood.evaluate(theta, self.totals, 0.0, curved=False)
+                if np.isfinite(value + information.sum()):
+                    return theta, information / self.likelihood.mass(self.totals)
+        raise ModelError(
+            "The model implies a covariance matrix that is not positive definite. Give every trait variance of its "
+            "own, through a unique source or a line like `y ~~ y`, and check the fixed values."
+        )
+
+    def solve(self, totals: Array, start: Array, columns: Array | None = None, warm: bool = False) -> Solution:
+        """Fit each column of `start` to its own column of `totals`, or to the one that `columns` gives."""
+        competing = columns is not None and len(columns) > 1 and columns[0] == columns[1]
+        columns = np.arange(start.shape[1]) if columns is None else columns
+        with np.errstate(all="ignore"):
+            per_unit = 1 / self.likelihood.mass(totals)
+        parts = []
+        for piece in chunks(len(columns), self.batch):
+
+            def objective(
+                theta: Array, which: Array, exact: Array, own: Array = columns[piece]
+            ) -> tuple[Array, Array, Array]:
+                part = totals.take(own[which], axis=-1)
+                part *= per_unit[own[which]]
+                return self.likelihood.evaluate(theta, part, exact)
+
+            parts.append(minimise(objective, start[:, piece], self.space, warm, columns[piece] if competing else None))
+        return Solution.joined(parts)
+
+    def _from_each(self, totals: Array, columns: Array, starts: Array, warm: bool = False) -> Solution:
+        """The best fit to each of `columns`, from all `starts`."""
+        count = starts.shape[1]
+        tried = self.solve(totals, np.tile(starts, len(columns)), np.repeat(columns, count), warm)
+        values = np.where(tried.converged, tried.value, np.inf).reshape(-1, count)
+        first_best = (values <= values.min(axis=1, keepdims=True) + 1e-10).argmax(axis=1)
+        return tried[np.arange(len(columns)) * count + first_best]
+
+    def search(self, totals: Array, starts: Array, columns: Array | None = None, warm: bool = False) -> Solution:
+        """The best fit to each column from the given starts (P, starts), and from others where all of those fail."""
+        columns = np.arange(totals.shape[-1]) if columns is None else columns
+        solution = self._from_each(totals, columns, starts, warm)
+        if (failed := np.flatnonzero(~solution.converged)).size:
+            solution.improve(failed, self._from_each(totals, columns[failed], self.starts(4, written=False)))
+        return solution
+
+    @cached_property
+    def start_count(self) -> int:
+        """How many starts a fit gets unless the user says otherwise."""
+        return self.family.start_count(self.structure.multimodal, self.likelihood.work)
+
+    def fit(self, starts: int | None = None) -> Solution:
+        """The fit to all pairs."""
+        return self.aligned(self.search(self.totals, self.starts(starts or self.start_count)))
+
+    def fit_each(self, weights: Weights, pooled: Solution) -> Solution:
+        """A fit to each column of `weights`, from the `pooled` fit and from scratch."""
+        starts = np.hstack([self.interior(self.or_generic(pooled)), self.starts(self.start_count)])
+        return self.aligned(self.search(self.likelihood.totals(weights), starts))
+
+    def fit_with_semopy(self, weights: Weights, starts: int | None = None, curve: bool = False) -> Solution:
+        """The same by semopy's solver alone. Several fits start from its fit to all pairs."""
+        first = self.starts(starts or (self.start_count if self.multimodal else 1))
+        loop = partial(fit_targets, self.structure, self.observations, self.space, self.family.semopy_objective)
+        if weights.fits > 1:
+            first = np.hstack([self.interior(self.or_generic(loop(self.weights, first))), first[:, 1:4]])
+        return self.aligned(loop(weights, first), weights.fits * curve)
+
+    def or_generic(self, solution: Solution) -> Array:
+        """The estimates, with the generic point in place of any that failed."""
+        return np.where(solution.converged, solution.theta, self.generic)
+
+    def holding(self, zero: Array) -> "Problem":
+        """The same problem with some parameters held at zero."""
+        other = copy.copy(self)
+        other.space = replace(self.space, lower=self.space.lower.copy(), upper=self.space.upper.copy())
+        other.space.lower[zero] = other.space.upper[zero] = 0
+        return other
+
+    def aligned(self, solution: Solution, curve: int = 0) -> Solution:
+        """The solution with vanished paths at zero and signs settled, along any curves of this many targets."""
+        paths = (
+            np.array([p.kind in ("loading", "root") for p in self.structure.table.parameters]) & ~self.structure.squared
+        )
+        rounding = paths[:, None] & (np.abs(solution.theta) < 1e-7 * self.starts.size[:, None])
+        theta = self.space.clip(np.where(rounding, 0.0, solution.theta)).reshape(len(paths), -1, curve or 1)
+        theta = align(theta, self.structure.flips, self.starts.size, along=bool(curve))
+        return Solution(theta.reshape(solution.theta.shape), solution.value, solution.converged)
+
+    def interior(self, theta: Array) -> Array:
+        """A point so close that nothing measurable differs, but off every bound and every exact zero."""
+        size = self.starts.size[:, None]
+        lower, upper = self.space.lower[:, None], self.space.upper[:, None]
+        paths = np.array([p.kind in ("loading", "root", "regression", "unit") for p in self.structure.table.parameters])
+        step = 3e-4 * size * (0.5 + (np.arange(len(size))[:, None] * 0.618034) % 1)
+        inward = np.where(self.structure.squared[:, None] | ~paths[:, None], 3e-4, 1.0) * step
+        theta = theta + np.where(theta < 0, -step, step) * (paths & ~self.structure.squared)[:, None]
+        return np.clip(theta, lower + inward, upper - inward)

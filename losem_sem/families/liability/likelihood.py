@@ -1,0 +1,126 @@
+"""The liability-threshold likelihood, from the weighted count of pairs in each combination of categories."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...engine.observations import Observations
+from ...engine.program import Function
+from ...optimize.weights import Weights
+from ...support.arrays import Array
+from ..likelihood import Derivatives, KnownGroups, chain
+from ..normal_likelihood import cross_products
+from .bivariate import rectangle
+from .structure import LiabilityStructure
+
+
+class _Block:
+    """Cells of one group. `theta` ends with five moments of the twins' known shifts, for each group."""
+
+    def __init__(self, function: Function, observations: Observations, examples: Array, categories: int) -> None:
+        self.function, self._group = function, int(observations.group[examples[0]])
+        numbers = np.arange(1, categories)[:, None]
+        picks = [numbers == level + side for level in observations.traits[examples].T for side in (0, 1)]
+        self._finite = np.array([pick.any(axis=0) for pick in picks])
+        self._offset = np.zeros((2, 1))
+        if observations.offset is not None and observations.inputs.shape[1]:  # each cell has a moderator of its own
+            self._offset = observations.offset[examples].T
+        self.inputs = np.vstack([observations.covariates[examples].T, observations.inputs[examples].T, *picks])
+
+    def limits(self, theta: Array) -> tuple[Array, Array]:
+        """The point of the free parameters, and the function's outputs there."""
+        point = Function.point(theta, self.inputs)
+        return point, self.function.value(point)
+
+    def _terms(self, theta: Array) -> tuple[Array, Array, Array, Array]:
+        """The point, and each cell's −2 log probability with its gradient and Hessian in the function's outputs."""
+        size = len(self.function.parameters)
+        point, limits = self.limits(theta[:size])
+        # Within a window the twins' shifts are two more normal variables, with these means and covariances.
+        shifts = theta[size + 5 * self._group :][:5, None]
+        limits[:4] -= (shifts[:2] + self._offset[..., None])[[0, 0, 1, 1]]
+        limits[4] += shifts[3]
+        first, second = (1 + shifts[[2, 4]]) ** -0.5
+        factor = np.array([first, first, second, second, first * second])
+        chance, gradient, hessian = rectangle(limits * factor, self._finite)
+        gradient *= factor / chance
+        hessian *= factor * factor[:, None] / chance
+        return point, -2 * np.log(chance), -2 * gradient, -2 * hessian
+
+    def derivatives(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
+        point, value, slope, moment_hessian = self._terms(theta)
+        counts = totals[0]
+        empty = ~np.isfinite(value + slope.sum(axis=0)) & (np.abs(counts) <= 1e-9 * counts.sum(axis=0))
+        if empty.any():
+            value[empty] = slope[:, empty] = moment_hessian[:, :, empty] = 0
+        moment_hessian = (slope * slope[:, None] / 2 + moment_hessian * exact) * counts
+        return (value * counts).sum(axis=0), *chain(self.function, point, slope * counts, moment_hessian, curved)
+
+    def cell_scores(self, theta: Array) -> Array:
+        point, _, slope, _ = self._terms(theta)
+        slope = np.nan_to_num(slope, posinf=0, neginf=0)
+        return np.einsum("kp...,k...->p...", self.function.jacobian(point), slope).transpose(2, 0, 1)
+
+    def scores(self, theta: Array, rows: Array, local: Array) -> Array:
+        return self.cell_scores(theta).take(local, axis=-1)
+
+
+class LiabilityLikelihood(KnownGroups):
+    """Maximum likelihood for one ordinal trait. A lone twin's cell has no limits for the co-twin."""
+
+    structure: LiabilityStructure
+
+    def __init__(self, structure: LiabilityStructure, observations: Observations) -> None:
+        levels = np.where(observations.seen, observations.traits + 1, 0).astype(int)
+        super().__init__(structure, observations, [levels, observations.covariates, observations.inputs])
+        self.work = self.widest * 10
+        offset = None if observations.inputs.shape[1] else observations.offset
+        shifts = np.empty((0, len(levels))) if offset is None else offset.T
+        self._features = cross_products(np.vstack([np.ones(len(levels)), shifts]))
+        self._members = np.eye(len(structure.table.kins))[observations.group[self._example]].T
+
+    def _block(self, examples: Array) -> _Block:
+        function = self.structure.liability[self.observations.group[examples[0]]]
+        return _Block(function, self.observations, examples, len(self.structure.numbers) + 1)
+
+    def totals(self, weights: Weights) -> Array:
+        return weights.sums(self._features.__getitem__, self.cell, self.cells)
+
+    def _extended(self, theta: Array, totals: Array) -> Array:
+        moments = np.zeros((5, len(self._members), theta.shape[1]))
+        if len(totals) > 1:
+            sums = self._members @ totals
+            moments = sums[1:] / np.where(sums[0] > 0, sums[0], np.inf)
+            moments[2:] -= moments[[0, 0, 1]] * moments[[0, 1, 1]]
+            moments[2:] *= (moments[2] > 0) & (moments[4] > 0)  # local-linear weights leave no spread
+        return np.vstack([theta, *moments.swapaxes(0, 1)])
+
+    def given(self, theta: Array, weights: Weights) -> Array:
+        return self._extended(theta, self.totals(weights))
+
+    def _evaluate(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
+        return super()._evaluate(self._extended(theta, totals), totals, exact, curved)
+
+    def cutpoints(self, theta: Array) -> tuple[Array, Array]:
+        """At one column of parameters, each pair's thresholds (pairs, twins, thresholds) and its correlation."""
+        observations, categories = self.observations, len(self.structure.numbers) + 1
+        cuts, correlation = np.empty((self.cells, 2, categories - 1)), np.empty(self.cells)
+        for number in range(categories - 1):
+            at = replace(observations, traits=np.full(observations.traits.shape, float(number)))
+            for _, cells in self.blocks:
+                function = self.structure.liability[observations.group[self._example[cells.start]]]
+                limits = _Block(function, at, self._example[cells], categories).limits(theta)[1][..., 0]
+                cuts[cells, :, number], correlation[cells] = limits[[1, 3]].T, limits[4]
+        return cuts[self.cell], correlation[self.cell]
+
+    def meat(self, theta: Array, weights: Weights) -> Array:
+        """Pairs in one cell have the same score, so their squared weights can be added first."""
+        if self.cells > len(self.cell) / 4:
+            return super().meat(theta, weights)
+        theta, squares = self.given(theta, weights), self.totals(weights.squared())[0]
+        meat = np.zeros(1)
+        for block, cells in self.blocks:
+            assert isinstance(block, _Block)
+            scores = block.cell_scores(theta)
+            meat = meat + (scores * squares[cells].T[:, None]) @ scores.swapaxes(1, 2)
+        return np.moveaxis(meat, 0, -1)

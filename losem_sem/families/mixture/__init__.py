@@ -1,0 +1,1 @@
+"""Pairs of uncertain zygosity."""

@@ -1,0 +1,195 @@
+"""The normal likelihood, with missing values, from each cell's weighted sums and cross-products."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from ..engine.observations import Observations
+from ..engine.program import Function, LinearMap
+from ..engine.structure import Structure
+from ..optimize.weights import Weights
+from ..support.arrays import Array, chunks
+from ..support.linalg import diagonal, inverse, product, transposed, triangle
+from .likelihood import Derivatives, KnownGroups, chain
+
+
+def cross_products(columns: Array) -> Array:
+    """The distinct products of each pair's columns (columns, pairs): (pairs, products)."""
+    first, second, _ = triangle(len(columns))
+    return np.ascontiguousarray((columns[first] * columns[second]).T)
+
+
+@cache
+def _hessian_map(size: int, predictors: int) -> LinearMap:
+    """From the precision times the `factors` of `from_state`, to the Hessian in the covariances and mean terms."""
+    rows, columns, place = triangle(size)
+    between = triangle(predictors)[2]
+    cells = len(rows)
+    outputs = cells + size * predictors
+    factors = outputs + predictors * (predictors + 1) // 2
+    entries = []
+
+    def add(k: int, m: Any, a: int, c: int, factor: Any, value: float) -> None:
+        entries.append((k * outputs + m, place[a, c] * factors + factor, value))
+
+    for k, (i, j) in enumerate(zip(rows.tolist(), columns.tolist(), strict=True)):
+        for a, b in {(i, j), (j, i)}:
+            for c in range(size):
+                for d in range(size):
+                    add(k, place[c, d], a, c, place[b, d], 1.0)
+                for x in range(predictors):
+                    mean, factor = cells + c * predictors + x, cells + b * predictors + x
+                    add(k, mean, a, c, factor, 2.0)
+                    add(mean, k, a, c, factor, 2.0)
+    for a, x, c, y in np.ndindex(size, predictors, size, predictors):
+        add(cells + a * predictors + x, cells + c * predictors + y, a, c, outputs + between[x, y], 2.0)
+    return LinearMap(entries, (outputs * outputs, cells * factors))
+
+
+@dataclass(frozen=True)
+class State:
+    """A block's moments at some parameters. A precision is zero in the rows and columns of missing variables."""
+
+    point: Array
+    coefficients: Array
+    precision: Array
+    log_determinant: Array
+
+
+class NormalBlock:
+    """Cells of one group: its patterns of missing values, and in a parametric model its moderator values too."""
+
+    def __init__(self, function: Function, observations: Observations, examples: Array, spread: float | None = None):
+        self.function, self._columns = function, observations.centred
+        seen = observations.seen[examples].T
+        self._size, self._predictors = len(seen), len(self._columns) - len(seen)
+        self._both = (seen[:, None] & seen)[..., None].astype(float)
+        self._absent = (~seen)[..., None].astype(float)
+        self._constant = np.log(2 * np.pi) * seen.sum(axis=0)[:, None]
+        own = observations.inputs[examples].T if observations.inputs.shape[1] else np.empty((0, 1))
+        sites = own.shape[1]
+        extra = np.empty((0, sites)) if spread is None else np.full((1, sites), spread)
+        self.inputs = np.vstack([np.repeat(observations.centres[:, None], sites, axis=1), own, extra])
+        rows, columns, self._place = triangle(self._size)
+        self._upper = (rows, columns)
+        self._twice = np.where(rows == columns, 1.0, 2.0)[:, None, None]
+
+    def state(self, theta: Array) -> State:
+        point = Function.point(theta, self.inputs)
+        moments = self.function.value(point)
+        covariance = moments[self._place] * self._both
+        diagonal(covariance)[...] += self._absent
+        precision, pivots = inverse(covariance)
+        diagonal(precision)[...] -= self._absent
+        coefficients = moments[len(self._twice) :].reshape(self._size, self._predictors, *moments.shape[1:])
+        return State(point, coefficients, precision, np.log(pivots).sum(axis=0) + self._constant)
+
+    def derivatives(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
+        return self.from_state(self.state(theta), totals, exact, curved)
+
+    def from_state(self, state: State, totals: Array, exact: Array, curved: bool) -> Derivatives:
+        size, precision, coefficients = self._size, state.precision, state.coefficients
+        place = triangle(size + self._predictors)[2]
+        traits, mixed = totals[place[:size, :size]], totals[place[:size, size:]]
+        predictors = totals[place[size:, size:]]
+        count = predictors[0, 0]
+        residual = mixed - product(coefficients, predictors)
+        traits -= product(coefficients, transposed(mixed))
+        traits -= product(residual, transposed(coefficients))
+        scaled = product(precision, traits)
+        value = (count * state.log_determinant + diagonal(scaled).sum(axis=0)).sum(axis=0)
+        packed = precision[self._upper]
+        expected = packed * count
+        misfit = expected - product(scaled, precision)[self._upper]
+        solved = product(precision, residual).reshape(-1, *count.shape)
+        slope = np.concatenate([misfit * self._twice, -2 * solved])
+        factors = np.concatenate([expected - misfit * (2 * exact), solved * exact, totals[place[size, size] :]])
+        if state.point.shape[1] == 1:
+            slope = slope.sum(axis=1, keepdims=True)
+            products = product(packed, transposed(factors))[:, :, None]
+        else:
+            products = packed[:, None] * factors
+        moment_hessian = _hessian_map(size, self._predictors)(products.reshape(-1, *slope.shape[1:]))
+        return value, *chain(
+            self.function, state.point, slope, moment_hessian.reshape(len(slope), *slope.shape), curved
+        )
+
+    def row_terms(self, state: State, columns: Array, local: Array) -> tuple[Array, Array]:
+        """The −2LL (fits, pairs) and its gradient (fits, P, pairs) of centred `columns` in the cells `local`."""
+
+        def at_rows(array: Array) -> Array:
+            array = array.swapaxes(-1, -2)
+            return array if array.shape[-1] == 1 else array.take(local, axis=-1)
+
+        traits, predictors = columns[: self._size, None], columns[self._size :, None]
+        precision = at_rows(state.precision)
+        residual = traits - (at_rows(state.coefficients) * predictors).sum(axis=1)
+        solved = np.einsum("ij...,j...->i...", precision, residual)
+        value = at_rows(state.log_determinant) + np.einsum("i...,i...->...", solved, residual)
+        rows, cols = self._upper
+        spread = (precision[self._upper] - solved[rows] * solved[cols]) * self._twice
+        slope = np.concatenate([spread, (solved[:, None] * (-2 * predictors)).reshape(-1, *value.shape)])
+        jacobian = self.function.jacobian(state.point)
+        if jacobian.shape[2] == 1:
+            return value, jacobian[:, :, 0].T @ slope.swapaxes(0, 1)
+        return value, np.einsum("kp...,k...->p...", at_rows(jacobian), slope).swapaxes(0, 1)
+
+    def scores(self, theta: Array, rows: Array, local: Array) -> Array:
+        return self.row_terms(self.state(theta), self._columns[:, rows], local)[1]
+
+
+class NormalLikelihood(KnownGroups):
+    """Full-information maximum likelihood for groups of known zygosity."""
+
+    def __init__(self, structure: Structure, observations: Observations) -> None:
+        super().__init__(structure, observations, [observations.seen, observations.inputs])
+        size, width = observations.traits.shape[1], len(observations.centred)
+        self.count = int(triangle(width)[2][size, size])
+        outputs = len(structure.moments[0].outputs)
+        self.work = self.widest * (outputs**2 if observations.inputs.shape[1] else size**2) + outputs**2 // 3
+
+    def _block(self, examples: Array) -> NormalBlock:
+        return NormalBlock(self.structure.moments[self.observations.group[examples[0]]], self.observations, examples)
+
+    @cached_property
+    def _all_features(self) -> Array | None:
+        columns = self.observations.centred
+        return cross_products(columns) if columns.size * len(columns) < 20_000_000 else None
+
+    def _features(self, rows: slice) -> Array:
+        kept = self._all_features
+        return cross_products(self.observations.centred[:, rows]) if kept is None else kept[rows]
+
+    def totals(self, weights: Weights) -> Array:
+        return weights.sums(self._features, self.cell, self.cells)
+
+    def meat(self, theta: Array, weights: Weights) -> Array:
+        """A score is linear in the pair's cross-products, so with few cells their products suffice for all pairs."""
+        columns = self.observations.centred
+        first, second, _ = triangle(len(columns))
+        width, pairs = len(first), len(self.cell)
+        if weights.fits < 4 or self.cells * width > pairs / 2 or width > 3 * weights.fits:
+            return super().meat(theta, weights)
+        # The scores of a few made-up pairs, with independent cross-products, reveal the linear map.
+        constant = self.observations.traits.shape[1]
+        steps = np.diag(np.abs(columns[:, :: max(pairs // 500, 1)]).mean(axis=1) + 1e-3 * np.abs(columns).max(axis=1))
+        probes = steps[:, first] + steps[:, second]
+        probes[constant] = 1
+        size = np.abs(cross_products(probes)).max(axis=0)
+        unmix = np.linalg.inv(cross_products(probes) / size).T / size
+        meat, square = np.zeros((weights.fits, len(theta), len(theta))), triangle(width)[2]
+        for many in chunks(weights.fits, 20_000_000 // (self.cells * width**2)):
+            fourth = weights[many].squared().sums(lambda r: cross_products(self._features(r).T), self.cell, self.cells)
+            fourth = np.ascontiguousarray(fourth.T)
+            for block, cells in self.blocks:
+                assert isinstance(block, NormalBlock)
+                count = cells.stop - cells.start
+                tiled, local = np.tile(probes, count), np.repeat(np.arange(count), width)
+                for fits in chunks(len(fourth), 100_000 // (count * width**2)):
+                    scores = block.row_terms(block.state(theta[:, many][:, fits]), tiled, local)[1]
+                    maps = (scores.reshape(-1, width) @ unmix).reshape(-1, len(theta), count, width)
+                    filled = (maps.swapaxes(1, 2) @ fourth[fits, cells].take(square, axis=-1)).swapaxes(1, 2)
+                    meat[many][fits] += filled.reshape(scores.shape) @ maps.reshape(scores.shape).swapaxes(1, 2)
+        return np.moveaxis(meat, 0, -1)

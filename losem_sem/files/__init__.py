@@ -1,0 +1,1 @@
+"""Files of any format to one table, and its cells to values."""

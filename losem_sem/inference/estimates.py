@@ -1,0 +1,186 @@
+"""A solved batch, and the estimates and standard errors of its quantities."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ..engine.quantities import Quantities, quantities
+from ..estimation.problem import Problem
+from ..optimize.solver import Solution
+from ..optimize.weights import Weights
+from ..support.arrays import Array, chunks
+from ..support.linalg import product
+from .covariance import Covariance, covariance, for_few
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Arrays of (quantities, columns). `se` is printed, and `sd` is the sampling SD that intervals use."""
+
+    value: Array
+    se: Array
+    sd: Array
+
+
+@dataclass(frozen=True)
+class Fits:
+    """Fits to each column of `weights`. Results have a column for each fit, or for each of a parametric fit's `sites`.
+
+    `restore` adds a main effect that was taken out back to the parameters (P, ..., columns), and `inflation` is
+    what estimating it adds to the standard error of each trait's mean. No `sd` is less than its `floor`.
+    `fewest` counts each fit's effective pairs of the rarest kind, and `sparse` says where those are too few.
+    `counts` are all its effective pairs. Estimates that are `withheld` are not told. What is estimated are the
+    model's own quantities, or some `others`.
+    """
+
+    problem: Problem
+    weights: Weights
+    solution: Solution
+    robust: bool = True
+    sites: Array = field(default_factory=lambda: np.empty((0, 1)))
+    restore: Callable[[Array], Array] | None = None
+    inflation: Mapping[str, Array] = field(default_factory=dict)
+    floor: Array | float = 0.0
+    counts: Mapping[str, Array] = field(default_factory=dict)
+    fewest: Array | float = np.inf
+    withheld: Array = field(default_factory=lambda: np.zeros((1, 1), dtype=bool))
+    sparse: Array = field(default_factory=lambda: np.zeros(1, dtype=bool))
+    others: Quantities | None = None
+
+    @property
+    def quantities(self) -> Quantities:
+        return self.others or quantities(self.problem.structure)
+
+    @property
+    def columns(self) -> int:
+        return self.weights.fits * self.sites.shape[1]
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        return covariance(self.problem, self.weights, self.solution, self.robust)
+
+    @property
+    def usable(self) -> Array:
+        return np.broadcast_to(self.solution.converged & self.covariance.identified, self.columns)
+
+    def point(self, theta: Array, restored: bool = True) -> Array:
+        """The point (symbols, replicates × columns, 1) of the estimates of any number of replicates."""
+        size, centres = len(theta), self.problem.observations.centres
+        theta = theta.reshape(size, -1, self.weights.fits)
+        point = np.empty((size + len(centres) + len(self.sites), theta.shape[1], self.columns))
+        point[:size] = theta
+        point[size : size + len(centres)] = centres[:, None, None]
+        point[size + len(centres) :] = self.sites[:, None]
+        if self.restore and restored:
+            point[:size] = self.restore(point[:size])
+        return point.reshape(len(point), -1, 1)
+
+    @cached_property
+    def locations(self) -> Array:
+        """Which quantities depend on the means or thresholds."""
+        names = {p.name for p in self.problem.structure.table.parameters if p.kind in ("mean", "threshold")}
+        return np.array([item.kind == "mean" or bool(item.value.symbols & names) for item in self.quantities])
+
+    @cached_property
+    def positive(self) -> Array:
+        """Which quantities are variances that are never near zero, and whose errors grow with them."""
+        return np.array([item.kind == "variance" and item.name in ("E", "total") for item in self.quantities])
+
+    @cached_property
+    def unique_share(self) -> Array:
+        """Which quantities are E's share."""
+        return np.array([item.kind == "share" and item.name == "E_share" for item in self.quantities])
+
+    @np.errstate(all="ignore")
+    def gradients(self, theta: Array) -> Array:
+        """The gradients of the quantities, times any inflation: (quantities, P, columns)."""
+        items = self.quantities
+        gradients = items.function.jacobian(self.point(theta))[..., 0]
+        gradients = np.array(np.broadcast_to(gradients, (*gradients.shape[:2], self.columns)))
+        if self.restore:
+            means = items.of_kind("mean")
+            if means.any() and not (function := items.subset(means).function).linear:
+                gradients[means] = function.jacobian(self.point(theta, restored=False))[..., 0]
+            widest = np.max(list(self.inflation.values()), axis=0)
+            for place in np.flatnonzero(self.locations & ~items.of_kind("coefficient")):
+                gradients[place] *= self.inflation.get(items[place].trait, widest)
+        return gradients
+
+    @cached_property
+    def unbounded_gradients(self) -> Array:
+        return self.gradients(self.covariance.theta)
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        items, found, theta = self.quantities, self.covariance, self.solution.theta
+        value, gradients = items.values(self.point(theta))[..., 0], self.unbounded_gradients
+        if self.restore and (own := items.of_kind("coefficient")).any():  # these belong to no one target
+            value[own] = items.values(self.point(theta, restored=False))[own, :, 0]
+        known = self.usable & ~self.withheld
+        if found.unknown.any():
+            size = np.abs(np.nan_to_num(gradients) * self.problem.starts.size[:, None]).sum(axis=1)
+            known = known & ~(standard_errors(gradients, found.unknown) > 1e-5 * size)
+        value = np.where(known, value, np.nan)
+        se = sd = standard_errors(gradients, found.unbounded)
+        if found.on_boundary.any():
+            usual = standard_errors(np.where(self.problem.space.at_bound(theta), 0, self.gradients(theta)), found.usual)
+            with np.errstate(all="ignore"):
+                # A path at zero has no slope to go by, so its error is the root of the error of its square.
+                beside = np.abs(items.function.value(self.point(found.theta))[..., 0])
+                at_zero = items.of_kind("path", "coefficient")[:, None] & (np.abs(value) < beside / 2)
+                sd = np.where(at_zero & found.on_boundary, np.minimum(sd, np.sqrt(beside * sd)), sd)
+                at_edge = np.abs(items.limits - value).min(axis=0) < sd / 100
+                se = np.where(np.isfinite(usual) & (usual > sd / 100) & ~(at_edge & (usual < sd / 10)), usual, sd)
+        se, sd = np.where(se < 0.1 * self.floor, self.floor, se), np.maximum(sd, self.floor)
+        se = np.minimum(se, np.diff(items.limits, axis=0)[0] / 2)  # nothing varies more than its range allows
+        return Estimates(value, *(np.where(np.isnan(value), np.nan, errors) for errors in (se, sd)))
+
+    @np.errstate(all="ignore")
+    def _derivative(self, weights: Weights, order: int) -> Array:
+        problem, theta, parts = self.problem, self.covariance.theta, []
+        for fits in chunks(weights.fits, problem.batch):
+            totals = problem.likelihood.totals(weights[fits])
+            parts.append(problem.likelihood.evaluate(theta[:, fits], totals, 0.0, curved=False)[order])
+        return np.concatenate(parts, axis=-1)
+
+    def gradient(self, weights: Weights) -> Array:
+        """The gradient of −2LL at the estimates, under other weights of the same shape."""
+        return self._derivative(weights, 1)
+
+    def information(self, weights: Weights) -> Array:
+        """The same for its expected Hessian."""
+        return self._derivative(weights, 2)
+
+    @np.errstate(all="ignore")
+    def meat(self, weights: Weights) -> Array:
+        found = self.covariance
+        return self.problem.meat(found.theta, weights) * for_few(found.units)
+
+    def influences(self, maps: Array, weights: Weights, columns: Array | slice) -> Iterator[Array]:
+        """Each independent unit's influence on linear `maps` (outputs, P, all columns) of the estimates, some units
+        at a time: (columns, outputs, units). Their cross-products are covariances, between columns too."""
+        found = self.covariance
+        with np.errstate(all="ignore"):
+            maps = np.nan_to_num(np.moveaxis(product(maps, found.bread), -1, 0), posinf=0, neginf=0)
+            maps = (maps * self.usable[:, None, None])[columns]
+            for scores in self.problem.design.scores(
+                self.problem.likelihood, found.theta[:, columns], weights[columns]
+            ):
+                yield maps @ np.nan_to_num(scores)
+
+    def refit(self, replicates: Sequence[Weights]) -> Solution:
+        """The fits under other weights of the same shape, each starting from these estimates."""
+        problem = self.problem
+        start = problem.interior(problem.or_generic(self.solution))
+        totals = np.concatenate([problem.likelihood.totals(weights) for weights in replicates], axis=-1)
+        solution = problem.solve(totals, np.tile(start, len(replicates)))
+        if (failed := np.flatnonzero(~solution.converged)).size:
+            solution.improve(failed, problem.search(totals, problem.generic, failed))
+        return problem.aligned(solution, self.weights.fits)
+
+
+@np.errstate(all="ignore")
+def standard_errors(gradients: Array, covariances: Array) -> Array:
+    return np.sqrt(np.maximum((product(gradients, covariances) * gradients).sum(axis=1), 0))

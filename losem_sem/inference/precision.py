@@ -1,0 +1,37 @@
+"""How many pairs each fit rests on, and whether those are too few."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..sample.sample import Sample
+from ..support.arrays import Array
+from .estimates import Fits
+from .privacy import withheld
+
+_FEWEST_PAIRS = 20  # effective complete pairs of a kind, below which an estimate is marked sparse
+
+
+def counted(sample: Sample, fits: Fits) -> Fits:
+    """The fits with their effective numbers of pairs, (Σw)² / Σw², and with what is sparse or withheld marked."""
+    zygosities, seen = np.column_stack([sample.p_mz, 1 - sample.p_mz]), sample.observations.seen
+    members, weights = sample.table.members, fits.weights
+    # Only pairs with both twins tell the sources apart. Where the sexes have their own, each needs such pairs.
+    both = (seen @ (members == 1)) & (seen @ (members == 2)) | (2 not in members)
+    kinds = sample.observations.chances if sample.model.by_sex else zygosities
+    features = np.hstack([zygosities, kinds[:, kinds.any(axis=0)] * both[:, None]])
+    first, second = (each.sums(features.__getitem__)[:, 0] for each in (weights, weights.squared()))
+    second = np.abs(second) + 1e-300
+    counts = {"n_eff": first[:2].sum(axis=0) ** 2 / second[:2].sum(axis=0)}
+    counts["n_eff_mz"], counts["n_eff_dz"] = first[:2] ** 2 / second[:2]
+    # In a gap in the data many distant pairs weigh alike, so the total weight must suffice as well.
+    fewest = (first[2:] ** 2 / second[2:]).min(axis=0)
+    sparse = np.minimum(fewest, 2 * first[2:].min(axis=0)) < _FEWEST_PAIRS - 1e-6
+
+    def effective(count: Array) -> Array:
+        sums = weights.sums((zygosities * count[:, None]).__getitem__)[:, 0]
+        return (sums * first[:2] / second[:2])[zygosities.any(axis=0)].min(axis=0)
+
+    scarce, most = sample.family.scarcity(sample.observations, effective)
+    sparse = sparse | scarce | sample.design.sparse(weights)
+    return replace(fits, counts=counts, fewest=np.minimum(fewest, most), sparse=sparse, withheld=withheld(sample, fits))

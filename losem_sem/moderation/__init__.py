@@ -1,0 +1,1 @@
+"""What a moderator brings: targets, kernels, splines and its main effect."""

@@ -1,0 +1,61 @@
+"""The bandwidth under which held-out pairs are likeliest."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..estimation.problem import Problem
+from ..estimation.tracking import Tracker
+from ..optimize.solver import Solution
+from ..optimize.weights import Weights
+from ..sample.sample import Sample
+from ..support.arrays import Array, chunks
+from .kernels import Window
+from .moderator import Moderator
+
+MULTIPLES = 2 ** np.arange(-1, 2.1, 0.5)
+_FOLDS = 5
+_GRID = 25
+
+
+class CrossValidation:
+    """Five folds, balanced over the moderator. A held-out pair is scored by the two nearest of 25 targets."""
+
+    def __init__(self, sample: Sample, moderator: Moderator, window: Callable[[Array, float], Window]) -> None:
+        values, self._grid = moderator.values[:, 0], moderator.grid(_GRID)
+        self.bandwidths = MULTIPLES * moderator.paper_bandwidth
+        self._weights = [window(self._grid, h).weights for h in self.bandwidths]
+        self._fold = sample.design.folds(sample.order, _FOLDS)
+        place = np.interp(values, self._grid, np.arange(_GRID))
+        below = np.minimum(place.astype(int), _GRID - 2)
+        inside = (values >= self._grid[0]) & (values <= self._grid[-1])
+        share = np.column_stack([below + 1 - place, place - below]) * inside[:, None]
+        self._scoring = Weights(below[:, None] + [0, 1], share, np.eye(_GRID), sample.scale)
+
+    def choose(self, problem: Problem, pooled: Solution | None, order: Array | None = None) -> tuple[float, Array]:
+        """The best bandwidth, the widest of any that tie; and the held-out −2LL of each, infinite if a fit fails.
+
+        `order` shuffles the moderator.
+        """
+        order = np.arange(len(self._fold)) if order is None else order
+        tracker, likelihood = Tracker(problem, self._grid, pooled), problem.likelihood
+        scoring, shuffled = (self._scoring.shuffled(order), [weights.shuffled(order) for weights in self._weights])
+        cases = [(fold, candidate) for fold in range(_FOLDS) for candidate in range(len(shuffled))]
+        deviances = np.zeros(len(shuffled))
+        held = [scoring.scale * (self._fold[order] == fold) for fold in range(_FOLDS)]
+        for piece in chunks(len(cases), tracker.together):
+            solution = tracker(
+                [replace(shuffled[candidate], scale=scoring.scale - held[fold]) for fold, candidate in cases[piece]]
+            )
+            totals = {
+                fold: likelihood.totals(replace(scoring, scale=held[fold])) for fold, _ in dict(cases[piece]).items()
+            }
+            held_out = np.concatenate([totals[fold] for fold, _ in cases[piece]], axis=-1)
+            with np.errstate(all="ignore"):
+                values = np.where(
+                    likelihood.mass(held_out) > 0, likelihood.evaluate(solution.theta, held_out, 0.0)[0], 0
+                )
+            np.add.at(deviances, [candidate for _, candidate in cases[piece]], values.reshape(-1, _GRID).sum(axis=1))
+        deviances = np.where(np.isnan(deviances), np.inf, deviances)
+        return float(self.bandwidths[::-1][np.argmin(deviances[::-1])]), deviances

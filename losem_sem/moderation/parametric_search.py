@@ -1,0 +1,115 @@
+"""The best of a parametric model's many local optima."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..engine.observations import Observations
+from ..engine.program import Function
+from ..engine.quantities import quantities
+from ..estimation.problem import Problem
+from ..optimize.solver import Solution, minimise
+from ..sample.sample import Sample
+from ..specification.table import PairTable
+from ..support.arrays import Array
+
+_BINS = 18
+_EXTREMES = 3  # values at each end that keep a bin of their own, because they have the most leverage
+_LEVERAGE = 0.1  # a pair with this share of the moderator's variance can hold up optima of its own
+_CHEAP = 1_000  # cells
+
+
+def _binned(inputs: Array, degree: int) -> Array:
+    """Each value replaced by the mean of its bin. The bins are even in rank and in value at once."""
+    alone = inputs.shape[1] == 1
+    bins, ranked = max(_BINS, 6 * degree) if alone else max(5, 2 * degree + 2), np.sort(inputs, axis=None)
+    even = ranked[np.linspace(0, len(ranked) - 1, bins + 1).astype(int)]
+    edges = (3 * even + np.linspace(ranked[0], ranked[-1], bins + 1))[1:-1] / 4
+    ends = [ranked[:_EXTREMES], ranked[-_EXTREMES - 1 : -1]] if alone else []
+    which = np.searchsorted(np.sort(np.concatenate([edges, *ends])), inputs.ravel())
+    return (np.bincount(which, inputs.ravel()) / np.maximum(np.bincount(which), 1))[which].reshape(inputs.shape)
+
+
+@dataclass(frozen=True)
+class Search:
+    """Starts are tried on the `coarse` problem, whose moderator is binned; the best go on to the `exact` one."""
+
+    exact: Problem
+    coarse: Problem
+
+    @classmethod
+    def of(cls, sample: Sample, table: PairTable, observations: Observations, degree: int) -> "Search":
+        binned = _binned(observations.inputs, degree)
+        if len(np.unique(observations.inputs)) <= 2 * _BINS or len(np.unique(binned)) <= 2 * degree:
+            problem = sample.problem(table, observations)
+            return cls(problem, problem)
+        coarse = sample.problem(table, replace(observations, inputs=binned))
+        return cls(coarse.on(observations), coarse)
+
+    def holding(self, zero: Array) -> "Search":
+        return Search(self.exact.holding(zero), self.coarse.holding(zero))
+
+    def _from(self, starts: Array) -> Solution:
+        exact, coarse = self.exact, self.coarse
+        found = coarse.solve(coarse.totals, starts, np.zeros(starts.shape[1], dtype=int))
+        deviances = np.where(found.converged, found.value, np.inf) * coarse.likelihood.mass(coarse.totals)
+        distinct = np.unique(deviances.round(2), return_index=True)[1][:3]
+        close = distinct[(deviances[distinct] < deviances.min() + 4) & found.converged[distinct]]
+        return exact.search(
+            exact.totals, exact.interior(found.theta[:, close]) if close.size else starts, warm=bool(close.size)
+        )
+
+    def near_pole(self, solution: Solution) -> bool:
+        """Whether E nearly vanishes somewhere in the moderator's range. The likelihood has a pole where it does."""
+        structure, observations = self.exact.structure, self.exact.observations
+        items = quantities(structure)
+        unique = np.array([item.name == "E" and item.kind == "variance" for item in items])
+        grid = np.append(0, np.linspace(observations.inputs.min(), observations.inputs.max(), 200))
+        inputs = np.vstack(
+            [np.repeat(observations.centres[:, None], len(grid), axis=1), *[grid] * len(structure.table.inputs)]
+        )
+        values = items.subset(unique).function.value(Function.point(solution.theta, inputs))[..., 0]
+        return bool((values < 0.03 * values[:, :1]).any())
+
+    def best(self, starts: Array) -> Solution:
+        solution, exact = self._from(starts), self.exact
+        if np.square(inputs := exact.observations.inputs).max() > _LEVERAGE * len(inputs):
+            solution.improve(np.zeros(1, dtype=int), self._from(exact.starts(4 * starts.shape[1])))
+        if not solution.converged[0] or self.near_pole(solution):
+            # Each gap between two pairs is then a valley of its own, so try unique paths that cross zero too.
+            sign_changes = exact.starts(8 * starts.shape[1], sign_changes=True)
+            cheap = exact.likelihood.cells <= _CHEAP
+            solution.improve(
+                np.zeros(1, dtype=int),
+                exact.search(exact.totals, sign_changes) if cheap else self._from(sign_changes[:, ::2]),
+            )
+        return exact.aligned(solution)
+
+    def checked(self, solution: Solution) -> tuple[Solution, bool]:
+        """The solution, or a failed one if the likelihood climbs past it on the way to a pole; and whether it does.
+
+        Where all paths vanish together at an outermost pair whose mean they also hit, −2LL falls without end.
+        """
+        exact = self.exact
+        if not solution.converged[0] or not self.near_pole(solution):
+            return solution, False
+        parameters, inputs = exact.structure.table.parameters, exact.observations.inputs
+        starts, lowest = np.repeat(exact.starts(1), 2, axis=1), [np.inf]
+        constant = {p.name.rpartition(":")[0]: n for n, p in enumerate(parameters) if not p.order and not p.location}
+        for place, parameter in enumerate(parameters):
+            if parameter.order and parameter.kind != "unit" and not parameter.location:
+                paths = starts[constant[parameter.name.rpartition(":")[0]]]
+                starts[place] = -0.9 * paths / [inputs.min(), inputs.max()] * (parameter.order == 1)
+
+        def objective(theta: Array, which: Array, hessian: Array) -> tuple[Array, Array, Array]:
+            found = exact.likelihood.evaluate(
+                theta, np.repeat(exact.totals / len(inputs), len(which), axis=-1), hessian
+            )
+            lowest.extend(found[0][np.isfinite(found[0])])
+            return found
+
+        ends = minimise(objective, starts, exact.space, iterations=150)
+        for end in range(2):
+            solution.improve(np.zeros(1, dtype=int), exact.aligned(ends[end : end + 1]))
+        pole = (solution.value[0] - min(lowest)) * len(inputs) > 0.01
+        return Solution.failed(len(parameters), 1) if pole else solution, bool(pole)

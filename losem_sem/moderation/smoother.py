@@ -1,0 +1,113 @@
+"""The steps of LOSEM, each of which can be taken again at other targets, bandwidths or data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from ..errors import ModelError
+from ..estimation.tracking import Tracker
+from ..inference.estimates import Fits
+from ..inference.precision import counted
+from ..inference.uncertainty import Uncertainty
+from ..optimize.solver import Solution
+from ..optimize.weights import Weights
+from ..sample.sample import Sample
+from ..sampling.resampling import Resampler
+from ..support.arrays import Array
+from .cross_validation import CrossValidation
+from .kernels import Window
+from .main_effect import MainEffect
+from .moderator import Moderator
+
+METHODS = ("detrended", "published", "local-linear")
+
+
+@dataclass(frozen=True)
+class LocalFits:
+    """A solved curve. Its errors are those of an estimate of the `smoothed` curve, or of the `true` one."""
+
+    targets: Array
+    bandwidth: float
+    weights: Weights
+    smoothed: Uncertainty
+    true: Uncertainty
+
+
+class Smoother:
+    """A sample with its main effect taken out, unless the method is the published one."""
+
+    def __init__(self, sample: Sample, moderator: Moderator, method: str, kernel: str) -> None:
+        self.sample, self.moderator, self.method, self.kernel = sample, moderator, method, kernel
+        self.main_effect = None if method == "published" else MainEffect(sample)
+        self.problem = sample.problem(observations=(self.main_effect or sample).observations)
+
+    def fit_pooled(self) -> Solution:
+        return self.problem.fit(None if self.problem.multimodal else 1)
+
+    def window(self, targets: Array, bandwidth: float) -> Window:
+        strata = self.sample.strata if self.method == "local-linear" else None
+        return Window(self.moderator.values[:, 0], targets, bandwidth, self.kernel, self.sample.scale, strata)
+
+    @cached_property
+    def validation(self) -> CrossValidation:
+        return CrossValidation(self.sample, self.moderator, self.window)
+
+    def solve(self, window: Window, pooled: Solution | None, engine: str = "fast") -> Solution:
+        """The fit under each target's weights."""
+        if engine == "semopy":
+            return self.problem.fit_with_semopy(window.weights, curve=True)
+        # A simple model is as quickly solved from scratch.
+        pays = self.problem.multimodal or self.problem.likelihood.work > 1_000
+        return Tracker(self.problem, window.targets, pooled if pays else None)([window.weights])
+
+    def with_errors(self, window: Window, solution: Solution, pooled: Solution) -> LocalFits:
+        """The fits with the main effect back in their means, and with their sandwich errors."""
+        problem, effect, targets = self.problem, self.main_effect, window.targets
+        fits = Fits(problem, window.weights, solution)
+        if effect:
+            fits = replace(fits, restore=effect.restorer(problem, targets), inflation=effect.inflation(targets, window))
+        overall = Uncertainty(Fits(problem.of_pairs(), problem.weights, pooled))
+        smoothed = Uncertainty(counted(self.sample, fits), overall, refined=bool(effect))
+        # The published method does not allow for its smoothing bias.
+        true = Uncertainty(smoothed.fits, overall, window.corrected(self.sample.strata)) if effect else smoothed
+        return LocalFits(targets, window.bandwidth, window.weights, smoothed, true)
+
+    def null_curves(
+        self, local: LocalFits, pooled: Solution, validated: bool, seed: int
+    ) -> tuple[Callable[[int], Solution], int]:
+        """A function that fits the next n curves of the reference distribution, and how many to ask for at once.
+
+        The pairs get each other's moderator, unless their family draws new traits. A bandwidth that was `validated`
+        is chosen anew each time.
+        """
+        sample, problem = self.sample, self.problem
+        resampler = Resampler(sample.exchangeable, sample.order, seed)
+        if sampler := sample.family.null_sampler(problem.likelihood, pooled.theta):
+            return lambda count: self._redrawn(sampler, resampler.random, local, validated), 1
+        weights_of = cache(lambda bandwidth: self.window(local.targets, bandwidth).weights)
+
+        def shuffled(order: Array) -> Weights:
+            weights = weights_of(self.validation.choose(problem, pooled, order)[0]) if validated else local.weights
+            return weights.shuffled(order)
+
+        tracker = Tracker(problem, local.targets, pooled)
+        together = min(tracker.together, 10) if validated else tracker.together
+        return lambda count: tracker(shuffled(resampler.permutation()) for _ in range(count)), together
+
+    def _redrawn(
+        self, sampler: Callable[[Array], Array], random: np.random.Generator, local: LocalFits, validated: bool
+    ) -> Solution:
+        """The whole analysis again, of new traits."""
+        observations = self.sample.observations
+        draws = np.empty(observations.traits.shape)
+        draws[self.sample.order] = random.standard_normal(draws.shape)
+        sample = replace(self.sample, observations=replace(observations, traits=sampler(draws)))
+        try:
+            other = Smoother(sample, self.moderator, self.method, self.kernel)
+        except ModelError:
+            return Solution.failed(len(self.problem.generic), len(local.targets))
+        pooled = other.fit_pooled() if validated or other.problem.multimodal else None
+        bandwidth = other.validation.choose(other.problem, pooled)[0] if validated else local.bandwidth
+        return other.solve(other.window(local.targets, bandwidth), pooled)

@@ -1,0 +1,88 @@
+"""Every analysis is a set of weights: a pairs × fits matrix, kept in factors so that it never has to exist."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from ..support.arrays import Array, chunks
+
+_CHUNK = 2_000_000
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Pair i weighs `scale[i] * sum(share[i] * table[node[i]])` in the fits, which are the columns of `table`.
+
+    A plain fit has one node and a category one each. A curve's nodes are the moderator's distinct values, or
+    a few points between which the kernel is interpolated. `scale` holds sampling weights or bootstrap counts.
+    """
+
+    node: Array
+    share: Array
+    table: Array
+    scale: Array
+
+    @classmethod
+    def by_node(cls, node: Array, table: Array, scale: Array) -> "Weights":
+        return cls(node[:, None], np.ones((len(node), 1)), table, scale)
+
+    @classmethod
+    def plain(cls, scale: Array) -> "Weights":
+        return cls.by_node(np.zeros(len(scale), dtype=int), np.ones((1, 1)), scale)
+
+    @property
+    def fits(self) -> int:
+        return self.table.shape[1]
+
+    def __getitem__(self, fits: Array | slice) -> "Weights":
+        return replace(self, table=self.table[:, fits])
+
+    def squared(self) -> "Weights":
+        return replace(self, table=self.table**2, scale=self.scale**2)
+
+    def at_nodes(self) -> Array:
+        """How much of all pairs goes to each node."""
+        columns = zip(self.node.T, self.share.T, strict=True)
+        return np.sum([np.bincount(node, share * self.scale, len(self.table)) for node, share in columns], axis=0)
+
+    def total(self) -> Array:
+        """The sum of the weights in each fit."""
+        return self.at_nodes() @ self.table
+
+    def shuffled(self, order: Array) -> "Weights":
+        """The weights when pair i has the moderator, and with it the sampling weight, of pair `order[i]`."""
+        return Weights(self.node.take(order, axis=0), self.share.take(order, axis=0), self.table, self.scale[order])
+
+    def spread(self, rows: Array | slice = slice(None), cell: Array | None = None, cells: int = 1) -> sparse.csc_array:
+        """How much of each pair (a column) goes to each node of its cell (a row)."""
+        node = self.node[rows] if cell is None else self.node[rows] + (cell[rows] * len(self.table))[:, None]
+        values = self.share[rows] * self.scale[rows, None]
+        starts = np.arange(0, node.size + 1, node.shape[1])
+        return sparse.csc_array((values.ravel(), node.ravel(), starts), shape=(cells * len(self.table), len(node)))
+
+    def dense(self, rows: Array | slice) -> Array:
+        """The weights of some pairs: (pairs, fits)."""
+        return self.spread(rows).T @ self.table
+
+    def sums(self, features: Callable[[slice], Array], cell: Array | None = None, cells: int = 1) -> Array:
+        """The weighted sum of each feature within each cell: (features, cells, fits)."""
+        pairs, nodes = len(self.scale), len(self.table)
+        width = features(slice(0, 1)).shape[1]
+        if cell is None or cells * nodes <= 5 * pairs:
+            step = max(_CHUNK // (width + self.node.shape[1]), cells * nodes // 4)
+            at_nodes = sum(self.spread(rows, cell, cells) @ features(rows) for rows in chunks(pairs, step))
+            return (np.transpose(at_nodes).reshape(-1, nodes) @ self.table).reshape(width, cells, -1)
+        sums = np.zeros((width * cells, self.fits))
+        for rows in chunks(pairs, max(_CHUNK // (width + self.fits), cells)):
+            sums += gatherer(features(rows), cell[rows], cells) @ self.dense(rows)
+        return sums.reshape(width, cells, -1)
+
+
+def gatherer(features: Array, cell: Array, cells: int) -> sparse.csc_array:
+    """The matrix that turns weights (pairs, fits) into sums (features × cells, fits)."""
+    pairs, width = features.shape
+    places = cell[:, None] + cells * np.arange(width)
+    starts = np.arange(0, features.size + 1, width)
+    return sparse.csc_array((features.ravel(), places.ravel(), starts), shape=(width * cells, pairs))

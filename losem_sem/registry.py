@@ -1,0 +1,57 @@
+"""The analyses. A line here makes one a function of the package, a command, a section of a plan and loadable.
+
+Nothing heavy is imported until an analysis is used, so that `losem --help` is quick.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NamedTuple
+
+
+class Analysis(NamedTuple):
+    """A `function` in a `module` of `analyses`, and the command's help and `options`, from `cli.options`.
+
+    With the option "model" it takes a model and data, and otherwise data and traits. A `moderator` follows those: a
+    number that twins must "share", each twin's "own" number, or a "category".
+    """
+
+    module: str
+    function: str
+    about: str
+    options: str
+    moderator: str = ""
+
+    @property
+    def takes_model(self) -> bool:
+        return "model" in self.options.split()
+
+    def load(self) -> Callable[..., Any]:
+        return getattr(import_module(f"losem_sem.analyses.{self.module}"), self.function)
+
+
+_FITTED = "model level bootstrap seed probabilities"
+_ALONG = f"{_FITTED} targets target_count pair_mean"
+_TESTED = "permutations bands shape_tests contrasts contrast bandwidths parametric"
+# fmt: off
+ANALYSES = {
+    "check": Analysis("check", "check", "Show counts, twin correlations, distributions and assumptions.", "level"),
+    "compare": Analysis("compare", "compare", "Compare the saturated, ACE, ADE, AE, CE and E models.",
+                        "intervals level standard_errors"),
+    "fit": Analysis("fit", "fit", "Fit a twin model to all pairs.",
+                    f"{_FITTED} intervals standard_errors starts engine estimator"),
+    "curve": Analysis("curve", "losem", "Refit a twin model along a moderator (LOSEM).",
+                      f"{_ALONG} method bandwidth kernel {_TESTED} engine estimator", "share"),
+    "parametric": Analysis("parametric", "parametric", "Fit Purcell's parametric G×E model.",
+                           f"{_ALONG} degree mean_degree form moderate residualise standard_errors starts", "own"),
+    "categorical": Analysis("categorical", "categorical", "Fit a twin model in each category, and compare them.",
+                            f"{_FITTED} cuts mean_degree pair_mean standard_errors engine estimator", "category"),
+    "zygosity": Analysis("zygosity", "compare_zygosity", "Fit same-sex pairs with their zygosity known and hidden.",
+                         "model intervals level"),
+}
+# fmt: on
+
+
+def result_modules() -> dict[str, str]:
+    """Where each kind of result is defined."""
+    found = {name: f"analyses.{analysis.module}" for name, analysis in ANALYSES.items()}
+    return found | {"power": "simulation.power", "batch": "batch.run"}

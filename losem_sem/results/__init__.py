@@ -1,0 +1,1 @@
+"""Plain results that pickle, and their saved folders."""

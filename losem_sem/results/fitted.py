@@ -1,0 +1,255 @@
+"""The result of one model, which can go on to further steps while its sample is at hand."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial, wraps
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from ..engine.observations import Observations
+from ..errors import SettingError, listing
+from ..inference.bootstrap import bootstrap
+from ..inference.estimates import Fits
+from ..inference.uncertainty import Uncertainty
+from ..optimize.weights import Weights
+from ..reporting.record import Figures, Record
+from ..reporting.summary import Section, by_kind, few_targets
+from ..sample.sample import Sample
+from ..support.arrays import Array
+from ..support.threads import one_thread
+from .at_target import Diagram, live_group, paths_at
+from .folder import plain
+from .model_result import ModelResult
+from .sensitivity import sensitivity
+from .tables import identities, long_table
+
+
+class State(NamedTuple):
+    """What further steps need. `targets` name the columns of the fits, and `order` is the user's order of them."""
+
+    sample: Sample
+    errors: Uncertainty
+    targets: Array | None = None
+    order: Array | None = None
+
+
+class _Repeatable(pd.DataFrame):
+    """The table of a step that has been taken. Calling it takes the step again."""
+
+    _metadata: ClassVar[list[str]] = ["again"]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> pd.DataFrame:
+        return self.again(*args, **kwargs)
+
+
+class Step:
+    """A method whose table joins the result. From then on its name is that table too, before and after `load`.
+
+    A loaded result has no data, so a call gives the saved table if it was saved as asked for.
+    """
+
+    def __init__(self, method: Callable[..., pd.DataFrame], table: str = "") -> None:
+        self.method, self.table = method, table or method.__name__
+
+    def __get__(self, result: "Fitted | None", owner: type) -> Callable[..., pd.DataFrame]:
+        if result is None:
+            return self.method
+        bound = wraps(self.method.__get__(result))(partial(self._take, result))
+        if self.method.__name__ not in result.tables:
+            return bound
+        table = _Repeatable(result.tables[self.table])
+        table.again = bound
+        return table
+
+    def _take(self, result: "Fitted", /, *args: Any, **kwargs: Any) -> pd.DataFrame:
+        call, name = inspect.signature(self.method).bind(result, *args, **kwargs), self.method.__name__
+        saved = result.settings.get(name, {})
+        if (
+            result._kept
+            or self.table not in result.tables
+            or any(saved.get(k) != v for k, v in _recorded(call).items())
+        ):
+            result._state()
+            result.tables[self.table] = one_thread(self.method)(result, *args, **kwargs)
+            call.apply_defaults()
+            result.settings[name] = _recorded(call)
+        return result.tables[self.table]
+
+
+def _recorded(bound: inspect.BoundArguments) -> dict[str, Any]:
+    return {name: plain(value) for name, value in bound.arguments.items() if name not in ("self", "progress")}
+
+
+class Fitted(ModelResult):
+    steps: ClassVar[tuple[str, ...]] = ("bootstrap", "seed")
+    _kept: State | None = None
+
+    @classmethod
+    def keeping(cls, state: State, settings: Mapping[str, Any], statistics: Any, tables: Mapping[str, Any]) -> Self:
+        sample, fits = state.sample, state.errors.fits
+        result = cls.of(
+            sample, {**settings, "standard_errors": "robust" if fits.robust else "normal"}, statistics, tables
+        )
+        result._kept = state
+        if any(sample.family.alternatives(sample.table, sample.observations)):
+            result.tables["sensitivity"] = partial(sensitivity, sample, fits, state.targets)
+        return result
+
+    def _state(self) -> State:
+        if self._kept is None:
+            raise SettingError("That needs the data, which a loaded result does not have. Run the analysis again.")
+        return self._kept
+
+    def _follow(self, steps: Mapping[str, Any], progress: bool) -> None:
+        if steps.get("bootstrap"):
+            self.bootstrap(steps["bootstrap"], steps.get("seed", 1), progress)
+
+    @property
+    def minus2ll(self) -> float:
+        """The −2LL, where the result has one."""
+        return self.statistics.get("minus2ll", np.nan)
+
+    def _at(self, target: object) -> tuple[Fits, int]:
+        """The fits that hold a target, and its column in them."""
+        _, errors, targets, _ = self._state()
+        names = [None] if targets is None else targets.tolist()
+        for column, own in enumerate(names):
+            if own in (target, str(target)):
+                return errors.fits, column
+        remedy = "Leave `target` out" if targets is None else f"Give a `target`, such as one of {listing(names, 5)}"
+        raise SettingError(f"This result has no fit at {target}. {remedy}.")
+
+    def _near(self, fits: Fits, column: int, target: object) -> tuple[Observations, Weights]:
+        """The observations and weights that a target's moments are taken from."""
+        return fits.problem.observations, fits.weights[column : column + 1]
+
+    @one_thread
+    def semopy_model(self, group: str, target: object = None) -> Any:
+        """One group's covariance model as a live `semopy.Model`.
+
+        Parameters
+        ----------
+        group
+            Such as "MZ".
+        target
+            The value or category of the moderator, if there is one.
+
+        Returns
+        -------
+        semopy.Model
+            At the joint estimates, and loaded with the group's observed, weighted covariances. `inspect()` shows the
+            joint standard errors, and `semplot` and `predict_factors` work. `calc_stats`, `report` and `fit` would
+            take the group for the whole, and are refused.
+
+        Examples
+        --------
+        >>> import losem_sem as ls
+        >>> live = ls.fit(ls.model("ae", "bmi"), ls.example("australian")).semopy_model("MZ")
+        >>> live.predict_factors().shape
+        (1792, 4)
+        """
+        fits, column = self._at(target)
+        return live_group(self._state().sample, fits, column, group, *self._near(fits, column, target))
+
+    def diagram(self, target: object = None, path: Any = None) -> Any:
+        """The path diagram with the estimates.
+
+        Parameters
+        ----------
+        target
+            The value or category of the moderator, if there is one.
+        path
+            A .png, .svg or .pdf file to write it to.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        saved = self.tables.get("paths") if target is None else None
+        paths = paths_at(self._state().sample, *self._at(target)) if saved is None else saved
+        return Diagram({}, {}, {"paths": paths}).plot(path=path)
+
+    def zygosity_probabilities(self) -> pd.DataFrame:
+        """Each analysed pair's probability of being MZ.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `prior` and `posterior`, by the pair's row in the data. These are per-pair values, so they are never saved
+            or reported with the result. A curve or a categorical result uses its fit to all pairs.
+        """
+        sample, errors, targets, _ = self._state()
+        fits, certain = errors.fits, sample.observations.certain
+        theta = (fits.solution if targets is None or len(fits.sites) else fits.problem.fit()).theta
+        posterior = np.where(certain, sample.p_mz, fits.problem.likelihood.group_chances(theta) @ sample.table.is_mz)
+        return pd.DataFrame({"prior": sample.p_mz, "posterior": posterior}, index=sample.index)
+
+    def _long(self, wanted: Array, columns: Mapping[str, Any]) -> pd.DataFrame:
+        _, errors, targets, order = self._state()
+        return long_table(identities(errors.fits.quantities, wanted), targets, columns, order)
+
+    @Step
+    def bootstrap(self, replicates: int = 999, seed: int = 1, progress: bool = True) -> pd.DataFrame:
+        """Standard errors and intervals from resampled pairs, or clusters if the data name them.
+
+        Parameters
+        ----------
+        replicates, seed
+            How many samples are drawn, and from which seed.
+        progress
+            Whether a terminal shows a progress bar.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Like `components`, with the number of refits that `failed`.
+        """
+        sample, errors, _, _ = self._state()
+        columns = bootstrap(sample, errors, self.settings["level"], replicates, seed, progress)
+        return self._long(errors.fits.quantities.tested, columns)
+
+    def _moderator(self) -> str:
+        return "the pair's mean " * self.settings["pair_mean"] + self.settings["moderator"]
+
+    def _estimates(self) -> Iterable[Section]:
+        return by_kind(few_targets(self.plotted()), ["target"], f" by {self.settings['moderator']} (SE)")
+
+    def _sections(self) -> Iterator[Section]:
+        yield from super()._sections()
+        if "bootstrap" in self.tables and "target" in (table := few_targets(self.tables["bootstrap"])):
+            yield from by_kind(table, ["target"], " (bootstrap SE)")
+
+    def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
+        from ..reporting.estimate_plots import definitions
+
+        found = super()._figures(against, truth)
+        if not self.tables["parameters"].defined.any():
+            return found
+        own: Figures = {"definitions": ("The := definitions, with their intervals.", partial(definitions, self, truth))}
+        return found | own if self.tables["components"].quantity.str.endswith("_share").any() else own | found
+
+
+class Along(Fitted):
+    """Estimates along a numeric moderator, which can be drawn against others."""
+
+    def _others(self) -> dict[str, pd.DataFrame]:
+        """The curves that this result brings along for comparison, by label."""
+        return {}
+
+    def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
+        from ..reporting.estimate_plots import beside, overlay
+
+        found, curves = super()._figures(against, truth), {self.label: self.plotted()}
+        for other in against:
+            if not isinstance(other, Along) or other.settings["moderator"] != self.settings["moderator"]:
+                raise SettingError("`against` takes curves and parametric fits over the same moderator.")
+            curves[other.label + " " * list(map(str.strip, curves)).count(other.label)] = other.plotted()
+        if len(curves := curves if against else curves | self._others()) == 1:
+            return found
+        both: Figures = {
+            "overlay": ("The curve and the parametric fits.", partial(overlay, self, curves, truth)),
+            "beside": ("The curve beside the parametric fits.", partial(beside, self, curves, truth)),
+        }
+        return both | found if against else found | both

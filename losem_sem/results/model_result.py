@@ -1,0 +1,94 @@
+"""How the result of any twin model is shown: its sample, its estimates and its methods."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import pandas as pd
+
+from ..families import FAMILIES
+from ..families.family import Family
+from ..reporting.record import Figures, Record
+from ..reporting.summary import Section, wide
+from ..sample.sample import Sample
+from ..sampling.design import design_words
+from .result import Result
+
+_STATUS_NOTES = {
+    "failed": "did not converge, and are left empty",
+    "not identified": "are not identified by their pairs, and are left empty",
+    "withheld": "have estimates that rest on fewer than five pairs, which are left empty",
+    "sparse": "rest on few complete pairs or cases of one kind (marked *), so trust them less",
+}
+SCALED_TESTS = "Likelihood-ratio tests were scaled by the sandwich at the restricted estimates."
+
+
+class ModelResult(Result):
+    """`fitted` is what the methods text says was fitted. `_own_methods` adds to it."""
+
+    fitted: ClassVar[str] = "the {model} twin model"
+
+    @classmethod
+    def of(cls, sample: Sample, settings: Mapping[str, Any], statistics: Any, tables: Mapping[str, Any]) -> Self:
+        settings = sample.settings() | dict(settings)
+        return cls(settings, statistics, tables, sample.accounting(), sample.notes, sample.model.syntax)
+
+    def _family(self) -> type[Family]:
+        return next(family for family in FAMILIES if family.name == self.settings["family"])
+
+    def _sections(self) -> Iterator[Section]:
+        yield from super()._sections()
+        if "sensitivity" in self.tables:
+            table = self.tables["sensitivity"]
+            rows = [column for column in table if column not in ("trait", "group", "quantity", "estimate")]
+            yield "Without zygosity, the estimates depend on these assumptions", wide(table, rows)
+
+    def _facts(self) -> Iterator[str]:
+        sample, settings = self.sample, self.settings
+        groups = ", ".join(f"{count:,} {name}" for name, count in sample["groups"].items())
+        groups += f"; {sample['lone_twins']:,} with one twin only" * bool(sample["lone_twins"])
+        yield f"Read {sample['read']:,} pairs from {sample['source']}; analysed {sample['analysed']:,} ({groups})."
+        yield from (f"Dropped {count:,}: {reason}." for reason, count in sample["dropped"].items())
+        if kind := {"profile": "profile likelihood", "wald": "Wald"}.get(settings.get("intervals", "")):
+            yield f"Intervals: {settings['level'] * 100:g}%, {kind}."
+        if settings.get("engine") == "semopy":
+            yield f"Fitted by semopy, with the estimator {settings.get('estimator', 'ML')}."
+        yield from super()._facts()
+        yield from self._family().moderated_notes * ("moderator" in settings)
+        table = self.tables.get("components", pd.DataFrame({"status": []}))
+        key = next((column for column in ("target", "model") if column in table), None)
+        for status, meaning in _STATUS_NOTES.items():
+            if len(marked := table[table.status == status]):
+                which = f"{marked[key].nunique()} of {table[key].nunique()} {key}s" if key else "the estimates"
+                yield f"Warning: {which} {meaning}."
+
+    def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
+        from ..reporting import estimate_plots as plots
+
+        found: Figures = {"components": ("Estimates with their intervals.", partial(plots.components, self, truth))}
+        if (
+            "other_trait" in (table := self.tables["components"])
+            and table.dropna(subset="other_trait").estimate.count()
+        ):
+            found["correlations"] = "Correlations with their intervals.", partial(plots.correlations, self, truth)
+        return found
+
+    def _own_methods(self) -> Iterable[str]:
+        return [SCALED_TESTS] * ("scaled" in self.settings)
+
+    def _methods(self) -> Iterator[str]:
+        settings, family = self.settings, self._family()
+        weighted, units = design_words(settings["data"])
+        what = f"{self.fitted.format(model=settings.get('model'))} to {', '.join(settings['traits'])}"
+        yield f"We fitted {what} in {self.sample['analysed']:,} pairs, by {family.fitted_by}."
+        if covariates := settings.get("covariates"):
+            yield f"Means were adjusted for {', '.join(covariates)} within the model."
+        yield from [f"Each sex had its own {family.location}."] * ("sex_means" in settings)
+        yield from (*weighted, *family.methods(settings), *self._own_methods())
+        robust, profile = settings.get("standard_errors") != "normal", settings.get("intervals") == "profile"
+        errors = f"sandwich estimates over {units}" if robust else "from the observed information"
+        kind = "profile-likelihood" if profile else "Wald"
+        yield f"Standard errors are {errors}, and intervals are {settings['level'] * 100:g}% {kind} intervals."
+        yield from ["The profile was scaled by the sandwich."] * (profile and robust and "scaled" in settings)
+        if drawn := settings.get("bootstrap"):
+            yield f"The bootstrap drew {drawn['replicates']:,} samples of whole {units} (seed {drawn['seed']})."

@@ -1,0 +1,73 @@
+"""A model's covariates as columns of the sample."""
+
+from itertools import product
+
+import numpy as np
+
+from .. import limits
+from ..data.adjust import covariate_columns
+from ..data.twin_data import TwinData
+from ..errors import DataError, ModelError
+from ..specification.model import TwinModel
+from ..specification.table import PairTable
+from ..support.arrays import Array
+from ..syntax.suffixes import folded
+
+
+def read_covariates(model: TwinModel, data: TwinData, present: Array) -> dict[str, dict[str | None, Array]]:
+    """The columns of each covariate, but for a sex that only the zygosity codes give.
+
+    `present` (pairs, members) says who has a trait. The others' covariates do not count.
+    """
+    members = int(model.table().members.max())
+    found = {}
+    for name in model.covariates:
+        if folded(name) in map(folded, model.traits):
+            raise ModelError(f"'{name}' is a trait, so it cannot be a covariate too.")
+        if data.implies(name) and (name in model.added or not model.groups):
+            continue
+        columns = (
+            [data.single(name)] if model.groups and name not in model.added else data.variable(name)[: max(members, 2)]
+        )
+        if all(column.isna().all() for column in columns):
+            raise DataError(f"The covariate '{name}' has no values. It needs one number or category in each row.")
+        found[name] = covariate_columns(data, name, columns, present)
+    if sum(map(len, found.values())) > limits.COVARIATE_COLUMNS:
+        raise DataError(
+            f"With their categories the covariates are past the limit of {limits.COVARIATE_COLUMNS} columns."
+        )
+    return found
+
+
+def covariate_matrix(table: PairTable, covariates: dict[str, dict[str | None, Array]], pairs: int) -> Array:
+    matrix = np.full((pairs, len(table.covariates)), np.nan)
+    for place, variable in enumerate(table.covariates):
+        values = covariates[variable.trait][variable.level]
+        if variable.member <= values.shape[1]:
+            matrix[:, place] = values[:, max(variable.member - 1, 0)]
+    return matrix
+
+
+def refuse_own_values(predictors: list[tuple[str, Array]], traits: Array) -> None:
+    for (name, column), trait in product(predictors, traits.T):
+        if all(np.array_equal(column[rows], trait[rows], equal_nan=True) for rows in (slice(50), slice(None))):
+            raise DataError(f"'{name}' holds a twin's value of a trait, so it cannot be a covariate or moderator too.")
+
+
+def pooled_means(values: Array, names: list[str], scale: Array) -> Array:
+    """Each column's mean, pooled over the columns of the same name, so that it does not matter who is twin 1."""
+    seen = ~np.isnan(values)
+    same = np.equal.outer(names, names) if names else np.zeros((0, 0))
+    return same @ (scale @ np.where(seen, values, 0)) / (same @ (scale @ seen) + 1e-300)
+
+
+def covariate_centres(table: PairTable, matrix: Array, scale: Array) -> Array:
+    """The mean of each column of the analysed pairs' covariates, each of which must vary over enough pairs."""
+    columns = [f"{covariate.trait}[{covariate.level}]" for covariate in table.covariates]
+    for covariate, name in zip(table.covariates, columns, strict=True):
+        values = matrix[:, np.equal(columns, name)]
+        usual = np.nanmedian(values) if not np.isnan(values).all() else np.nan
+        if (others := np.count_nonzero((np.abs(values - usual) > 0).any(axis=1))) < limits.FEWEST_PAIRS:
+            but = " but for fewer than five, whose scores its slope would give away" * bool(others)
+            raise DataError(f"The covariate '{covariate.trait}' is constant in the pairs analysed{but}. Leave it out.")
+    return pooled_means(matrix, columns, scale)

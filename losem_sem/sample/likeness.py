@@ -1,0 +1,84 @@
+"""What the pairs of a sample cannot show, and pairs that are alike in the wrong order."""
+
+from itertools import combinations
+
+import numpy as np
+
+from ..engine.observations import Observations
+from ..engine.starts import Starts
+from ..engine.structure import compiled
+from ..errors import DataError, listing
+from ..specification.table import PairTable
+from ..support.arrays import Array
+from ..support.linalg import triangle
+
+_BEYOND_CHANCE = 3.3  # standard errors, which one sample in 2,000 passes if the twins are equally alike
+_FAR = 0.1  # in a twin correlation
+_FEWEST = 20  # complete pairs
+_MOST = 20_000  # pairs that are looked at
+
+
+def gaps(table: PairTable, observations: Observations) -> str:
+    """What missing values keep from being seen together, in words; or nothing."""
+    seen, found = observations.seen, []
+    for kin, chances in zip(table.kins, observations.chances.T, strict=True):
+        lacking = [table.observed[both[0]].trait for both in table.twins if not chances @ seen[:, both].all(axis=1)]
+        found += [f"no {kin.name} pair is complete for {listing(lacking)}"] * bool(lacking)
+    families = {trait: seen @ np.array([v.trait == trait for v in table.observed]) for trait in table.traits}
+    for first, second in combinations(table.traits, 2):
+        own = [[i for i, v in enumerate(table.observed) if v.trait == trait] for trait in (first, second)]
+        together = (seen[:, i] & seen[:, j] for i, j in zip(*own, strict=False))
+        if not any(pairs.any() for pairs in together):
+            where = " in one person" * bool((families[first] & families[second]).any())
+            found.append(f"{first} and {second} are never observed together{where}")
+    if (siblings := table.members > 2).any() and not seen[:, siblings].any():
+        found.append("no sibling has a value")
+    return "; ".join(found[:6])
+
+
+def _correlation(traits: Array, twins: list[list[int]]) -> tuple[float, float]:
+    """The traits' mean twin correlation, with far values drawn in, and its variance."""
+    values, influences = [], np.zeros((len(traits := traits[:: len(traits) // _MOST + 1]), len(twins)))
+    for influence, both in zip(influences.T, twins, strict=True):
+        if (complete := ~np.isnan(traits[:, both]).any(axis=1)).sum() >= _FEWEST:
+            pairs = traits[complete][:, both]
+            pairs = np.clip(pairs - pairs.mean(), -3 * pairs.std(), 3 * pairs.std())
+            z = (pairs - pairs.mean()) / (pairs.std() or 1)
+            values.append(r := float(np.mean(z[:, 0] * z[:, 1])))
+            influence[complete] = (z[:, 0] * z[:, 1] - r * np.square(z).mean(axis=1)) / len(z)
+    if not values:
+        return np.nan, np.nan
+    # Where no pair happens to be concordant the influences are too small, so normal theory's variance is the least.
+    least = (1 - np.mean(values) ** 2) ** 2 / np.count_nonzero(influences) if influences.any() else np.inf
+    return float(np.mean(values)), max(float(np.square(influences.sum(axis=1)).sum()) / len(values) ** 2, least)
+
+
+def _closest_groups(table: PairTable, observations: Observations) -> Array:
+    """The groups whose twins a script makes more alike than the others', whatever its estimates."""
+    structure = compiled(table)
+    point = np.append(Starts(structure, observations)(1, written=False), observations.centres)[:, None]
+    cells = [triangle(len(table.observed))[2][i, j] for i, j in table.twins]
+    with np.errstate(all="ignore"):
+        covariances = np.array([function.value(point)[cells, 0] for function in structure.moments])
+        return np.nan_to_num(covariances / covariances.max(axis=0)).mean(axis=1) > 0.85
+
+
+def refuse_reversed(table: PairTable, observations: Observations) -> None:
+    """Stop if the pairs that should be less alike are far more so, as when MZ and DZ are mixed up."""
+    if not (twins := table.twins):
+        return
+    zygosity, names = (np.array([getattr(kin, field) for kin in table.kins]) for field in ("zygosity", "name"))
+    cases = [(zygosity == "MZ", zygosity == "DZ", "Check the zygosity codes, and `mz=` and `dz=`")]
+    if table.whole_pair:
+        closest = _closest_groups(table, observations)
+        cases.append((closest, ~closest, "The script has it the other way round: list `groups` as in its c(...)"))
+    for closer, further, remedy in cases:
+        (high, high_variance), (low, low_variance) = (
+            _correlation(observations.traits[(observations.chances[:, groups] > 0.8).any(axis=1)], twins)
+            for groups in (closer, further)
+        )
+        if low - high > max(_FAR, _BEYOND_CHANCE * np.sqrt(high_variance + low_variance)):
+            raise DataError(
+                f"{listing(names[further])} pairs are far more alike (r = {low:.2f}) than {listing(names[closer])} "
+                f"pairs ({high:.2f}). {remedy}. If all is as it should be, confirm it with `trust_zygosity=True`."
+            )

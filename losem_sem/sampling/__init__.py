@@ -1,0 +1,1 @@
+"""How the pairs were sampled, and how to sample them again."""

@@ -1,0 +1,106 @@
+"""Definitions, bounds and linear constraints, applied to a parameter table."""
+
+import math
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+
+from ..errors import ModelError, suggestion
+from ..syntax.algebra import Poly, Substitution, symbol
+from ..syntax.expressions import checked
+from ..syntax.parser import Equation
+from .table import PairTable
+
+
+def apply_equations(table: PairTable, equations: list[Equation]) -> PairTable:
+    """The table with its definitions, and with one free parameter fewer for each equality."""
+    labels = dict(table.labels)
+    written: dict[str, Equation] = {}
+    for equation in equations:
+        if equation.op == ":=":
+            if equation.name in labels or equation.name in written:
+                raise equation.at.error(f"'{equation.name}' is already a label or a definition. Choose another name.")
+            written[equation.name] = equation
+    for equation in equations:
+        for token in equation.mentions:
+            if token.text in equation.value.symbols and token.text not in labels and token.text not in written:
+                raise token.error(
+                    f"No parameter has the label '{token.text}'. {suggestion(token.text, [*labels, *written])}"
+                )
+    definitions = _expanded(written)
+    table = replace(table, definitions=tuple(definitions.items()))
+    for equation in sorted(equations, key=lambda equation: equation.op != "=="):
+        if equation.op != ":=":
+            value = Substitution(dict(table.labels))(Substitution(definitions)(equation.value))
+            if not value.linear:
+                raise equation.at.error(
+                    "Only linear constraints are supported. To fix a factor's scale, fix one of its loadings."
+                )
+            table = _equate(table, value, equation) if equation.op == "==" else _bound(table, value, equation)
+    for parameter in table.parameters:
+        if not parameter.lower < parameter.upper:
+            raise ModelError(f"The bounds of '{parameter.name}' leave it no room. Widen them, or fix its value.")
+        if parameter.start is not None and not math.isfinite(parameter.start):
+            raise ModelError(f"The starting value of '{parameter.name}' is not finite. Give a number.")
+    if not table.parameters:
+        raise ModelError("The model has no free parameter. Free one with NA* or a label.")
+    return table
+
+
+def _expanded(written: dict[str, Equation]) -> dict[str, Poly]:
+    """Each definition in terms of labels alone, in the order written."""
+    uses = {name: sorted(equation.value.symbols & written.keys()) for name, equation in written.items()}
+    try:
+        order = list(TopologicalSorter(uses).static_order())
+    except CycleError as cycle:
+        raise written[cycle.args[1][0]].at.error("This definition depends on itself.") from None
+    values: dict[str, Poly] = {}
+    for name in order:
+        known = Substitution({used: values[used].folded(40) for used in uses[name]})
+        values[name] = checked(known(written[name].value), written[name].at)
+    return {name: values[name] for name in written}
+
+
+def _equate(table: PairTable, value: Poly, equation: Equation) -> PairTable:
+    """Solve `value == 0` for one parameter, an unbounded one if there is any."""
+    value = Poly({monomial: factor for monomial, factor in value.terms.items() if abs(factor) > 1e-14})
+    involved = [parameter for parameter in table.parameters if parameter.name in value.symbols]
+    if not involved:
+        if value:
+            raise equation.at.error("This constraint contradicts the fixed values or an earlier constraint.")
+        return table
+    solved = min(
+        reversed(involved), key=lambda p: (math.isfinite(p.lower) or math.isfinite(p.upper), p.kind == "variance")
+    )
+    rest = symbol(solved.name) - value / value.terms[(solved.name,)]
+    table = table.replacing({solved.name: rest})
+    for op, bound in ((">", solved.lower), ("<", solved.upper)):
+        if math.isfinite(bound):
+            table = _bound(table, rest - bound, replace(equation, op=op))
+    return table
+
+
+def _bound(table: PairTable, value: Poly, equation: Equation) -> PairTable:
+    """Turn `value > 0` or `value < 0` into a bound on the one parameter in it."""
+    value = value if equation.op == ">" else -value
+    offset = value.terms.get((), 0.0)
+    floors = {parameter.name: parameter.lower for parameter in table.parameters}
+    if all(factor > 0 for monomial, factor in value.terms.items() if monomial):
+        lowest = offset + sum(factor * floors[monomial[0]] for monomial, factor in value.terms.items() if monomial)
+        if lowest >= 0:
+            return table
+    if not value.symbols:
+        raise equation.at.error("This contradicts a fixed value or a bound.")
+    if len(value.symbols) > 1:
+        raise equation.at.error(
+            "A bound can hold for one free parameter only. Name the difference with a new label and ==, and bound that."
+        )
+    (name,) = value.symbols
+    factor = value.terms[(name,)]
+    edge = -offset / factor + 0.0
+    parameters = (
+        (replace(p, lower=max(p.lower, edge)) if factor > 0 else replace(p, upper=min(p.upper, edge)))
+        if p.name == name
+        else p
+        for p in table.parameters
+    )
+    return replace(table, parameters=tuple(parameters))

@@ -1,0 +1,60 @@
+"""A clear error for an argument of the wrong type, from the annotations of the public functions."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import wraps
+from numbers import Real
+from types import NoneType, UnionType
+from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin
+
+import numpy as np
+
+from ..errors import SettingError
+
+Arguments = ParamSpec("Arguments")
+Outcome = TypeVar("Outcome")
+# What else may stand for a type, and what a message calls it.
+_KINDS: dict[Any, tuple[Any, str]] = {
+    bool: ((bool, np.bool_), "True or False"),
+    int: (Real, "a number"),
+    float: (Real, "a number"),
+    str: (str, "a name"),
+    os.PathLike: (os.PathLike, "a path"),
+    Mapping: (Mapping, "a dictionary"),
+    Sequence: (Iterable, "a list"),
+    NoneType: (NoneType, ""),
+}
+
+
+def listed(values: Any) -> list[Any]:
+    """No value, one, or several, as a list."""
+    if values is None:
+        return []
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+
+
+def _check(function: str, name: str, value: Any, annotation: Any) -> None:
+    options = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+    kinds = [get_origin(option) or option for option in options]
+    if any(kind in (Any, inspect.Parameter.empty) or not isinstance(kind, type) for kind in kinds):
+        return
+    known = [_KINDS.get(kind, (kind, f"a {kind.__name__}")) for kind in kinds]
+    if not any(isinstance(value, types) and not (types is Iterable and isinstance(value, str)) for types, _ in known):
+        wanted = " or ".join(dict.fromkeys(words for _, words in known if words))
+        given = repr(value) if isinstance(value, str | Real | NoneType) else f"a {type(value).__name__}"
+        raise SettingError(f"The {name} of {function} must be {wanted}, not {given[:60]}. See help({function}).")
+
+
+def checked(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
+    signature, title = inspect.signature(function), function.__qualname__.removesuffix(".__init__")
+
+    @wraps(function)
+    def checking(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Outcome:
+        for name, value in signature.bind(*args, **kwargs).arguments.items():
+            parameter = signature.parameters[name]
+            for item in value if parameter.kind is parameter.VAR_POSITIONAL else [value]:
+                _check(title, name, item, parameter.annotation)
+        return function(*args, **kwargs)
+
+    return checking

@@ -1,0 +1,84 @@
+"""Linear algebra on many small matrices at once, with the matrix axes first and the batch last."""
+
+from functools import cache
+
+import numpy as np
+
+from .arrays import Array
+
+# From this many multiplications a matrix on, one BLAS call per matrix beats loops across the batch.
+_BLAS_WORK = 700
+
+
+def _batch_first(a: Array) -> Array:
+    return np.ascontiguousarray(np.moveaxis(a, (0, 1), (-2, -1)))
+
+
+def _batch_last(a: Array) -> Array:
+    return np.moveaxis(a, (-2, -1), (0, 1))
+
+
+def product(a: Array, b: Array) -> Array:
+    """The matrix products of (i, j, ...) and (j, k, ...)."""
+    rows, inner = a.shape[:2]
+    if a.size == rows * inner:
+        return (a.reshape(rows, inner) @ b.reshape(inner, -1)).reshape(rows, *b.shape[1:])
+    if b.size == inner * b.shape[1]:
+        flat = b.reshape(inner, -1).T @ a.reshape(rows, inner, -1)
+        return flat.reshape(rows, b.shape[1], *a.shape[2:])
+    if rows * inner * b.shape[1] >= _BLAS_WORK:
+        return _batch_last(_batch_first(a) @ _batch_first(b))
+    return np.einsum("ij...,jk...->ik...", a, b)
+
+
+def transposed(a: Array) -> Array:
+    return a.swapaxes(0, 1)
+
+
+def sandwich(bread: Array, filling: Array) -> Array:
+    """bread · filling · breadᵀ, for a symmetric filling."""
+    return product(bread, transposed(product(bread, filling)))
+
+
+def diagonal(a: Array) -> Array:
+    """A writable view of the diagonals: (n, ...)."""
+    return np.einsum("ii...->i...", a)
+
+
+def inverse(a: Array) -> tuple[Array, Array]:
+    """The inverses of symmetric matrices and their pivots, which are all positive only if one is definite."""
+    work = np.array(a, order="C")
+    pivots = np.empty(a.shape[1:])
+    for k in range(len(a)):
+        pivots[k] = work[k, k]
+        scale = 1 / pivots[k]
+        row = work[k] * scale
+        work -= work[k][:, None] * row
+        work[k] = work[:, k] = row
+        work[k, k] = -scale
+    return np.negative(work, out=work), pivots
+
+
+def solve(a: Array, b: Array) -> tuple[Array, Array]:
+    """The solutions of symmetric systems (n, n, ...) with right sides (n, ...), and the pivots."""
+    size = len(a)
+    work = np.concatenate([a, b[:, None]], axis=1)
+    pivots = np.empty(b.shape)
+    for k in range(size):
+        pivots[k] = work[k, k]
+        row = work[k, k + 1 :] / pivots[k]
+        work[k + 1 :, k + 1 :] -= work[k, k + 1 : size, None] * row
+        work[k, k + 1 :] = row
+    solution = work[:, size].copy()
+    for k in range(size - 1, 0, -1):
+        solution[:k] -= work[:k, k] * solution[k]
+    return solution, pivots
+
+
+@cache
+def triangle(size: int) -> tuple[Array, Array, Array]:
+    """The rows and columns of an upper triangle, and each cell's place in that list."""
+    rows, columns = np.triu_indices(size)
+    place = np.empty((size, size), dtype=int)
+    place[rows, columns] = place[columns, rows] = np.arange(len(rows))
+    return rows, columns, place

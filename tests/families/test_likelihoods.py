@@ -1,0 +1,91 @@
+"""The families' likelihoods against finite differences, SciPy and direct sums."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import ACE, cut, twins
+from pytest import approx
+from scipy import integrate, stats
+
+import losem_sem as ls
+from losem_sem.families.liability.bivariate import orthant
+from losem_sem.families.likelihood import Likelihood
+from losem_sem.families.mixture.likelihood import scale_mixture
+from losem_sem.moderation.kernels import Window
+from losem_sem.sample.draw import draw
+from losem_sem.specification.moderated import moderated
+
+
+def problem_of(case):
+    frame = twins(5, pairs=400).assign(
+        x1=lambda f: f.m**2, x2=lambda f: f.m**3, z1=lambda f: np.sin(9 * f.y2), z2=lambda f: np.cos(7 * f.y1)
+    )
+    frame.loc[::7, "y1"] = frame.loc[::5, "z2"] = np.nan
+    traits = ["y", "z"] if case in ("normal", "mixture", "ULS", "GLS", "WLS") else ["y"]
+    frame = cut(frame, "y", [-0.7, 0.1, 1]) if "ordinal" in case else frame
+    data = ls.TwinData(frame, "zygosity", misclassification=0.2 * ("mixture" in case))
+    options = {"ordinal": "ordinal" in case, "kurtosis": 1.0 * ("kurtosis" in case)}
+    sample = draw(ls.model("ace", *traits, covariates="x", **options), data, estimator=case)
+    m = frame.m.to_numpy()[sample.rows, None]
+    observations = replace(sample.observations, offset=m * [0.3, 0.2] if "ordinal" in case else None)
+    if "parametric" in case:
+        table = moderated(sample.table, ["a", "c"], "m", 1, 1, "exponential" in case, None)
+        return sample.problem(table, replace(observations, inputs=m))
+    return sample.problem(observations=observations)
+
+
+CASES = [
+    "normal",
+    "mixture",
+    "mixture kurtosis",
+    "ordinal",
+    "parametric exponential",
+    "parametric mixture",
+    "parametric ordinal",
+    "ULS",
+    "GLS",
+    "WLS",
+]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_derivatives_match_finite_differences(case):
+    problem = problem_of(case)
+    likelihood, theta, size = problem.likelihood, problem.generic, len(problem.generic)
+    _, gradient, hessian = likelihood.evaluate(theta, problem.totals, 1.0)
+    steps = 1e-5 * np.hstack([np.eye(size), -np.eye(size)])
+    values, gradients, _ = likelihood.evaluate(theta + steps, np.repeat(problem.totals, 2 * size, axis=-1), 1.0)
+    assert gradient[:, 0] == approx((values[:size] - values[size:]) / 2e-5, rel=1e-5, abs=1e-4)
+    assert hessian[..., 0] == approx((gradients[:, :size] - gradients[:, size:]) / 2e-5, rel=1e-5, abs=1e-4)
+    scores = sum(part.sum(axis=-1) for part in likelihood.weighted_scores(theta, problem.weights))
+    assert scores[0] == approx(gradient[:, 0])
+
+
+@pytest.mark.parametrize("ordinal", [False, True])
+def test_meat_from_moments_is_the_sum_over_pairs(ordinal):
+    frame = twins(5, pairs=900)
+    frame.loc[::7, "y1"] = np.nan
+    sample = draw(ACE, ls.TwinData(cut(frame, "y", [0.3]) if ordinal else frame))
+    problem = sample.problem()
+    weights = Window(frame.m.to_numpy(), np.linspace(-1, 1, 6), 0.4, "gaussian", np.linspace(0.5, 2, 900)).weights
+    theta = problem.starts(6)
+    direct = Likelihood.meat(problem.likelihood, theta, weights)
+    assert problem.likelihood.meat(theta, weights) == approx(direct, rel=1e-6, abs=1e-5)
+
+
+@pytest.mark.parametrize("rho", [-0.99, -0.6, 0.0, 0.3, 0.95, 0.999])
+def test_bivariate_normal_probability(rho):
+    for h, k in [(0, 0), (0, -1.2), (1.5, 0), (-1, 2), (2.5, 1), (-2, -2), (-3.5, -1), (-1.3, -1.2), (-6.5, 1)]:
+
+        def integrand(x, k=k):
+            return stats.norm.pdf(x) * stats.norm.cdf((k - rho * x) / np.sqrt(1 - rho**2))
+
+        expected = integrate.quad(integrand, h - 12, h, epsabs=0, epsrel=1e-11, points=[h - 1, h - 0.1], limit=300)[0]
+        assert orthant(*np.array([[h], [k], [rho]], dtype=float))[0] == approx(expected, rel=1e-6, abs=1e-100)
+
+
+@pytest.mark.parametrize("kurtosis", [0.2, 1.0, 4.0, 10.0])
+def test_scale_mixture_has_the_stated_kurtosis(kurtosis):
+    variances, chances = np.array(scale_mixture(kurtosis)).T
+    assert (chances @ variances, 3 * chances @ variances**2 - 3) == approx((1, kurtosis), rel=1e-4)
