@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from .panels import curve, distribution, points, split
+from .panels import curve, distribution, points, series_look, split
 from .record import Record
 from .style import Plot, grid, legend, look
 
@@ -43,12 +43,14 @@ def _truth(axes: Axes, truth: pd.DataFrame | None, rows: pd.DataFrame) -> None:
 
 
 def _panel(record: Record, axes: Axes, rows: pd.DataFrame, truth: pd.DataFrame | None, bands: bool = True) -> None:
+    # A panel shows several quantities; or one quantity, of one group or of several.
+    series = "group" if "group" in rows and rows.group.nunique() > 1 and "where" not in rows else "quantity"
     if "target" not in rows or rows.target.dtype.kind != "f":
-        points(axes, rows, next(column for column in ("target", "model", "where") if column in rows))
+        points(axes, rows, next(column for column in ("target", "model", "where") if column in rows), series)
         return
-    several = rows.quantity.nunique() > 1
-    for number, (name, part) in enumerate(rows.groupby("quantity", sort=False)):
-        style = number if several and str(name).startswith("prevalence") else look(str(name))
+    several = rows[series].nunique() > 1
+    for number, (name, part) in enumerate(rows.groupby(series, sort=False)):
+        style = series_look(series, str(name), number, several)
         curve(axes, part, style, str(name).removesuffix("_share") if several or style < 6 else None)
         if bands and "bands" in record.tables and len(band := _matching(record.tables["bands"], part)):
             for edge in ("lower", "upper"):
@@ -82,17 +84,18 @@ def components(record: Record, truth: pd.DataFrame | None = None) -> Plot:
         kind = "share of variance" if "share of variance" in kinds else next(iter(kinds))
         parts = split(kinds[kind], _KEYS[:3]) if "model" in table else [("", _where(kinds[kind]))]
         return _figure(record, [(title, kind, part) for title, part in parts], 3, None)
+    # Groups that differ only in their means, as the sexes do by default, share a panel.
+    together = table.drop(kinds[list(kinds)[-1]].index).get("group", pd.Series()).nunique() == 1
+    keys = {kind: ["trait", "group"][: 2 - (together and rows.quantity.nunique() == 1)] for kind, rows in kinds.items()}
     panels = [
         (title, kind, part)
         for trait in dict.fromkeys(table.trait)
         for kind, rows in kinds.items()
-        for title, part in split(rows[rows.trait == trait], ["trait", "group"])
+        for title, part in split(rows[rows.trait == trait], keys[kind])
     ]
-    by_group = "group" in table and len({len(list(split(rows, ["trait", "group"]))) for rows in kinds.values()}) == 1
-    if by_group:
-        titles = [title for title, _, _ in panels]
-        panels = sorted(panels, key=lambda panel: titles.index(panel[0]))
-    return _figure(record, panels[:36], len(kinds) if by_group or "group" not in table else 3, truth)
+    titles = [title for title, _, _ in panels]
+    panels.sort(key=lambda panel: titles.index(panel[0]))
+    return _figure(record, panels[:36], len(kinds) if set(map(titles.count, titles)) == {len(kinds)} else 3, truth)
 
 
 def correlations(record: Record, truth: pd.DataFrame | None = None) -> Plot:

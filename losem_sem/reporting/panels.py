@@ -23,6 +23,11 @@ def split(table: pd.DataFrame, keys: list[str]) -> Iterator[tuple[str, pd.DataFr
             yield ": ".join(filter(None, [traits + group, str(named.get("quantity", ""))])), part
 
 
+def series_look(series: str, name: str, number: int, several: bool) -> int:
+    """A source keeps its own look. Several others, such as the sexes, get those that A, C, D and E leave."""
+    return 4 + number if several and (series != "quantity" or name.startswith("prevalence")) else look(name)
+
+
 def curve(axes: Axes, table: pd.DataFrame, style: int, label: str | None, band: bool = True, **line: Any) -> None:
     """One curve with its interval. Failed targets leave a gap, and sparse ones are drawn faintly."""
     table = table.sort_values("target")
@@ -45,7 +50,7 @@ def points(axes: Axes, table: pd.DataFrame, x: str, series: str = "quantity") ->
     places = {name: place for place, name in enumerate(dict.fromkeys(table[x]))}
     parts = list(table.groupby(series, sort=False))
     for number, (name, part) in enumerate(parts):
-        style = (look(str(name)) if series == "quantity" else number) % 7
+        style = series_look(series, str(name), number, len(parts) > 1) % 7
         where = part[x].map(places).to_numpy(dtype=float) + (number - (len(parts) - 1) / 2) * min(
             0.6 / len(parts), 0.18
         )
