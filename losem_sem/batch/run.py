@@ -12,7 +12,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from ..data.adjust import adjust
-from ..errors import LosemError, SettingError
+from ..errors import DataError, LosemError, SettingError
 from ..registry import ANALYSES
 from ..reporting.record import Record
 from ..reporting.report import page
@@ -83,7 +83,11 @@ def _work(job: Job, plan: Plan, fingerprint: str) -> dict[str, bytes] | tuple[st
 
 
 def _saved(folder: Path, fingerprint: str) -> bool:
-    return bool(folders.intact(folder).get("settings", {}).get("fingerprint") == fingerprint)
+    try:
+        content = folders.read_manifest(folder)
+        return content["settings"]["fingerprint"] == fingerprint and not folders.altered(folder, content)
+    except (DataError, KeyError):
+        return False
 
 
 def _remove(folder: Path) -> None:
@@ -91,6 +95,8 @@ def _remove(folder: Path) -> None:
     for name in folders.our_files(folder):
         (folder / name).unlink()
     with suppress(OSError):  # it is not there, or the user keeps files of their own in it
+        if (folder / "report.html").exists():  # nothing says any more which files are ours
+            folder.rename(folder.with_name(f"stale-{folder.name}"))
         folder.rmdir()
 
 
@@ -175,11 +181,12 @@ def run_batch(
         raise SettingError('Say where the results go, with `out = "results"` in the plan or with `out=`.')
     folder = folders.check_free(out, overwrite=True)
     ours = folders.our_files(folder)
-    if folders.MANIFEST in ours and folders.read_manifest(folder).get("analysis") != "batch":
+    earlier = folders.read_manifest(folder) if folders.MANIFEST in ours else {"analysis": "batch"}
+    if earlier.get("analysis") != "batch":
         raise SettingError(f"{out} holds tables or results that are not a batch's. Choose a new folder.")
     # Which tables there will be is known only at the end. These are in the way of any batch.
-    certain = {"report.html", folders.MANIFEST, "jobs.csv", "components.csv"}
-    folders.refuse_foreign(out, {name for name in certain - ours if (folder / name).exists()})
+    theirs = {"report.html", folders.MANIFEST, "jobs.csv", "components.csv"} - ours | folders.altered(folder, earlier)
+    folders.refuse_foreign(out, {name for name in theirs if (folder / name).exists()})
     (folder / "jobs").mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / "jobs" / ".lock", timeout=0):

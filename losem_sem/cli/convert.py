@@ -24,13 +24,14 @@ def _missing(texts: list[str]) -> Any:
 
 
 _LISTS = ("mz", "dz", "unknown", "sibling_codes", "suffixes", "names", "order", "moderate")
-_NUMBERS = ("misclassification", "real_values", "thresholds", "targets", "cuts", "bandwidths")
+_NUMBERS = ("misclassification", "thresholds", "targets", "cuts", "bandwidths")
 _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_LISTS, items),
     **{key: partial(numbers, key.replace("_", "-")) for key in _NUMBERS},
     **dict.fromkeys(("trait", "covariate", "adjust"), _names),
     **dict.fromkeys(("p_mz", "kurtosis"), number_or_text),
     "missing": lambda value: _missing(value) if isinstance(value, list) else value,
+    "real_values": lambda texts: [number_or_text(text) for text in items(texts)],
     "set": partial(assignments, "set"),
     "codes": lambda texts: assignments("codes", items(texts)),
     "groups": lambda texts: [group.split("+") for group in items(texts)],

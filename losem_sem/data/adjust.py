@@ -22,6 +22,7 @@ def covariate_columns(data: TwinData, name: str, columns: list[pd.Series], used:
     used = used[:, : len(columns)] if len(columns) > 1 else np.asarray(used.any(axis=1, keepdims=True))
     if not is_categorical(columns):
         return {None: data.numbers(columns, name, "covariate")}
+    data.check_labels(columns, name)
     which, names = as_categories(columns)
     ranked = np.sort(np.where(used, which, -1), axis=1) + 1
     families = np.bincount(ranked[np.diff(ranked, prepend=-1) > 0])

@@ -134,6 +134,8 @@ class Columns:
         """A variable's columns as they were read, without the codes for missing."""
         found = [own] if (own := self.exact(name)) else self.members(name, 2)[:2] or [self.find(name)]
         columns = [self.table.frame[column] for column in found]
+        for column in columns if (everywhere := numeric_codes(self.missing())) else ():
+            refuse_scores(name, floats(pd.to_numeric(column, errors="coerce")), everywhere)
         columns = [column.astype("Int64") if column.dtype.kind in "iu" else column for column in columns]
         return [column.where(codes(column, self.missing(str(column.name), name))[0] >= 0) for column in columns]
 

@@ -35,32 +35,51 @@ def _chance(columns: list[Array]) -> float:
     return float(counts @ (counts - 1.0) + 1) / len(columns[0]) ** 2
 
 
-def _beyond_chance(again: Array, keys: dict[int, Array], second: set[int]) -> Array | None:
-    """The repeated rows that chance cannot explain, or None if it can. Twin 2's columns are at the places `second`."""
+def _beyond_chance(
+    frame: pd.DataFrame, twins: list[tuple[str, str]], again: Array, keys: dict[int, Array]
+) -> Array | None:
+    """The repeated rows that chance cannot explain, or None if it can."""
+    first, second = ({place for place in keys if frame.columns[place] in names} for names in zip(*twins, strict=True))
+    complete = np.all([keys[place] > 0 for place in second], axis=0)
     # A column that tells nearly all other rows apart is a family number, or a value too fine to coincide.
-    telling = [
-        key > 0 for key in keys.values() if len(np.unique(key[~again])) > 0.95 * np.count_nonzero(key[~again]) > _FEWEST
-    ]
+    telling = {
+        place: key > 0
+        for place, key in keys.items()
+        if len(np.unique(key[~again])) > 0.95 * np.count_nonzero(key[~again]) > _FEWEST
+    }
     if telling:
-        return again & np.any(telling, axis=0)
+        # One such value of a lone twin may yet coincide, so it counts only beside surer copies.
+        told = np.sum([there * (1 if place in first | second else 2) for place, there in telling.items()], axis=0)
+        return again & (told > 0) & (again & (told > 1)).any()
     count = np.count_nonzero(~again)
     halves = [[key[~again] for place, key in keys.items() if (place in second) == own] for own in (False, True)]
-    complete = np.all([keys[place] > 0 for place in second], axis=0)
     expected = count**2 / 2 * _chance(halves[0]) * _chance(halves[1]) * _ALIKE
     if expected < 0.05:  # but lone twins have only half as much to agree in
         return again & (complete | (again.sum() > count / 2))
-    return again if (again & complete).sum() > max(20 * expected, count / 2) else None
+    # With more rows there are more couples of them to agree, and in a coarse trait nearly all rows repeat another.
+    return again if (again & complete).sum() > max(5 * expected * (len(again) / count) ** 2, count / 2) else None
+
+
+def _refuse_near_copies(frame: pd.DataFrame, twins: list[tuple[str, str]]) -> None:
+    """Stop if complete pairs agree in all the twins' columns beyond chance, but differ in one such as a row number."""
+    own = frame[list(dict.fromkeys(name for both in twins for name in both))].dropna()
+    again, keys = _repeats(own)
+    copies = _beyond_chance(own, twins, again, keys) if min(again.sum(), (~again).sum()) >= _FEWEST else None
+    if copies is not None and copies.sum() >= _FEWEST:
+        raise DataError(
+            f"{again.sum():,} rows have the same values for both twins as another row, far more than chance gives. "
+            "Keep one row for each pair, or give `double_entered=False` if all are real pairs."
+        )
 
 
 def copied_pairs(frame: pd.DataFrame, twins: list[tuple[str, str]]) -> Array:
     """Which rows of a file with a row per pair are copies, and not pairs that happen to agree."""
     again, keys = _repeats(frame)
-    if not again.any():
-        return again
     varied = np.count_nonzero(~again) >= _FEWEST
-    second = {place for place in keys if frame.columns[place] in {name for _, name in twins}}
-    if varied and (copies := _beyond_chance(again, keys, second)) is not None:
-        return copies
+    copies = _beyond_chance(frame, twins, again, keys) if varied and again.any() else None
+    if copies is not None or not again.any():
+        _refuse_near_copies(frame[~again], twins)
+        return again if copies is None else copies
     rows = distinct_rows(list(keys.values()))[1]
     times = int(np.gcd.reduce(np.bincount(rows)))
     if times > 1 and (varied or (len(rows) >= _FEWEST * times and not np.ptp(rows.reshape(times, -1), axis=0).any())):

@@ -127,8 +127,7 @@ class TwinData:
         table = read_table(source, Reading(header, sheet, decimal, encoding, list(filter(None, (pair, cluster)))))
         self.name = "data frame" if isinstance(source, pd.DataFrame) else os.path.basename(source)
         self._columns = Columns(table, columns or {}, [str(suffix) for suffix in listed(suffixes)], missing)
-        real = listed(real_values)
-        self._real = None if real_values is True else [limits.number("real_values", v, -np.inf, np.inf) for v in real]
+        self._real = None if real_values is True else listed(real_values)
         self._variables: dict[tuple[str, int], list[pd.Series]] = {}
         self._replaced: dict[str, list[pd.Series]] = {}
         self._sex, self._female, self._opposite_sex = sex, female, opposite_sex
@@ -275,6 +274,10 @@ class TwinData:
         if role != "probability" and self._real is not None:
             refuse_codes(name, values, self._real)
         return values
+
+    def is_real(self, value: float) -> bool:
+        """Whether the user has vouched for this odd value."""
+        return self._real is None or value in self._real
 
     def check_labels(self, columns: list[pd.Series], name: str) -> None:
         if self._real is not None:

@@ -64,9 +64,8 @@ class LiveModel(GroupModel):
             residuals = self.residuals
         else:
             raise ModelError(
-                "Factor scores need continuous traits of known zygosity, and each pair's means. For the pairs of a "
-                "fit, call `predict_factors()` without data. Give data only if the model has no covariates, and "
-                "`sex_means=False`."
+                "Factor scores need continuous traits of known zygosity, in a fit, curve or categories. Pairs "
+                "other than its own need no covariates and `sex_means=False`; otherwise call it without data."
             )
         sigma, (loadings, effects) = self.calc_sigma()
         factors = {name: row for row, name in enumerate(self.vars["inner"]) if name in self.vars["latent"]}

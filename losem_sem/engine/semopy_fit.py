@@ -5,6 +5,7 @@ here: weights, means, missing values, and labels that are shared across groups.
 """
 
 import logging
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -112,7 +113,8 @@ def _minimise(total: Callable[[Array], tuple[float, Array]], start: Array, space
     value, gradient = (lambda x: both(tuple(x))[0]), (lambda x: both(tuple(x))[1])
     logging.root.addFilter(quiet := logging.Filter("losem"))  # one start that fails is nothing to warn of
     try:
-        found = Solver("SLSQP", value, gradient, first, bounds, options={"ftol": 1e-13, "maxiter": 2_000}).solve()
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a step that meets a bound
+            found = Solver("SLSQP", value, gradient, first, bounds, options={"ftol": 1e-13, "maxiter": 2_000}).solve()
     finally:
         logging.root.removeFilter(quiet)
     theta = np.select([found.x < lower + 1e-7, found.x > upper - 1e-7], [space.lower, space.upper], axes @ found.x)

@@ -68,7 +68,7 @@ class Problem:
         scale = np.maximum(np.sqrt(np.abs(np.einsum("fpp->fp", block))), 0.03 / self.starts.size[own])
         outer = scale[:, None] * scale[..., None]
         values, vectors = np.linalg.eigh(block / outer)
-        projector = (vectors * (np.abs(values) < _SINGULAR)[:, None]) @ vectors.swapaxes(1, 2)
+        projector = (vectors * (np.abs(values) < 100 * _SINGULAR)[:, None]) @ vectors.swapaxes(1, 2)
         both = np.zeros((2, *information.shape))
         both[:, own[:, None], own] = np.moveaxis(np.array([projector / outer, projector * outer]), 1, -1)
         return both[0], both[1]

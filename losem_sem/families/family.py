@@ -83,6 +83,10 @@ class Family(ABC):
         """The table that is fitted in place of one for continuous traits."""
         return table
 
+    def predictive(self, likelihood: Likelihood) -> Likelihood:
+        """The likelihood that scores held-out pairs."""
+        return likelihood
+
     def within_one_group(self) -> "Family":
         """The family of some pairs that are taken as one group."""
         return self

@@ -22,7 +22,7 @@ from ..support.arrays import Array
 from ..support.linalg import triangle
 from .family import Family, Scores
 from .likelihood import Derivatives, KnownGroups, Likelihood, added, chain
-from .normal_likelihood import NormalBlock, cross_products
+from .normal_likelihood import NormalBlock, NormalLikelihood, cross_products
 
 ESTIMATORS = {"ULS": "unweighted", "GLS": "generalised", "WLS": "weighted"}
 
@@ -82,10 +82,18 @@ class LeastSquares(Family):
         least = size * (size + 1) // 2 if scores.estimator == "WLS" else size
         if (counts := kept @ scores.chances)[counts > 0].min() <= least + len(scores.table.covariates) + 1:
             raise DataError(f"A group has too few complete pairs for {scores.estimator}. Leave `estimator=` out.")
-        return cls(scores.estimator, float(scores.values[kept].var(axis=0).mean()))
+        variances = scores.values[kept].var(axis=0)
+        if scores.estimator == "ULS" and variances.max() > 100 * variances.min():
+            raise DataError(
+                "ULS would all but ignore the traits in small units. Standardise with `adjust`, or use GLS."
+            )
+        return cls(scores.estimator, float(variances.mean()))
 
     def likelihood(self, structure: Structure, observations: Observations) -> Likelihood:
         return Discrepancy(structure, observations, self)
+
+    def predictive(self, likelihood: Likelihood) -> Likelihood:
+        return NormalLikelihood(likelihood.structure, likelihood.observations)
 
     def settings(self) -> dict[str, Any]:
         return {"estimator": self.estimator}

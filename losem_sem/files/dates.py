@@ -12,9 +12,10 @@ _DAYS = (
     r"\d{4}([-/.])\d\d?\1\d\d?",
     r"\d\d?([-/.]) ?\d\d?\2 ?(?:\d\d|\d{4})",
     r"(?:18|19|20)\d\d[-/](?:0\d|1[0-2])|(?:0?\d|1[0-2])/(?:18|19|20)\d\d",
+    rf"\d{{4}}[-/ ]?{_MONTH}(?:[-/ ]?\d\d?)?",
     rf"(?:\d\d?\.?[-/ ]?)?{_MONTH}[-/ ]?(?:\d\d?,? )?(?:\d\d|\d{{4}})",
 )
-_TEXT = re.compile(rf"(?:{'|'.join(_DAYS)})(?:[ T]{_TIME}.*)?|{_TIME}", re.IGNORECASE)
+_TEXT = re.compile(rf"(?:{'|'.join(_DAYS)})(?:[ T:]{_TIME}.*)?|{_TIME}", re.IGNORECASE)
 # The display formats under which SPSS, Stata and SAS store dates as numbers.
 FORMATS = re.compile(r"%-?[td]|[AEJS]?DATE|[DM]?TIME|YMDHMS|MOYR|QYR|WKYR|[YMD]{6}|MONYY|[EBI]S?8601", re.IGNORECASE)
 

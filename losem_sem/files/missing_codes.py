@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,16 @@ from ..support.arrays import Array
 
 _NINES = re.compile(r"9+[0-8]?|7+|8+|6{3,}|0")
 _NO_ANSWER = re.compile(
-    r"\b(refus|declin|(do(es)? ?n.?t|not) (know|remember|recall|want|wish)|prefer not|rather not|unknown|missing|skip"
+    r"\b(refus|(do(es)? ?n.?t|not|can.?t|cannot) (know|remember|recall|want|wish|apply)|prefer not|rather not"
     r"|(not|in|un) ?(applic|ask|answer|ascertain|availab|stated|report|record|assess|administ|codab)"
-    r"|no (answer|respon|data)|non.?respon|invalid|implausib|dk\b|n/a\b"
-    r"|weet niet|onbekend|wei(ß|ss) nicht|keine angabe|verweiger)",
+    r"|no (answer|respon|data)|non.?respon|dk\b|n/a\b|weet niet|onbekend|wei(ß|ss) nicht|keine angabe|verweiger)"
+    # These words can be part of a real answer too, as in "no teeth missing", and so must stand nearly alone.
+    r"|^(?!no |never )[\W\d]*(\w+\W+)?(missing|unknown|skip(ped)?|declined?|invalid|implausible|na)"
+    r"(\W*$|\W+(to|by|data|value|answer)\b| ?[-:(,/])",
     re.IGNORECASE,
 )
+# In the middle of a scale these are its midpoint, and at an end no answer.
+_UNDECIDED = re.compile(r"\b(not sure|unsure|(can.?t|cannot) (say|tell|choose)|no opinion|undecided)", re.IGNORECASE)
 _TAIL = 30  # distinct values at each end that are looked at
 _OUTERMOST = 20
 
@@ -34,7 +39,7 @@ def _is_false(value: float, times: int, inner: Array, counts: Array) -> bool:
     rare = times < 0.02 * counts.sum()
     if gap < 2 * spacing:
         # Only a scale that starts with a heap at zero shows that a few of −1 are no part of it.
-        return bool(value == -1 and inner[0] == 0 and counts[0] > max(0.15 * counts.sum(), 30 * times))
+        return bool(value == -1 and inner[0] == 0 and counts[0] > max(0.15 * counts.sum(), 10 * times))
     if len(inner) == 2 and rare:  # which would make a binary trait continuous
         return True
     ends = np.searchsorted(np.cumsum(counts) / counts.sum(), [0.005, 0.995])
@@ -42,7 +47,7 @@ def _is_false(value: float, times: int, inner: Array, counts: Array) -> bool:
     centre = np.average(inner[core], weights=counts[core])
     spread = np.sqrt(np.average((inner[core] - centre) ** 2, weights=counts[core]))
     if not _looks_like_code(value):
-        return bool(len(inner) > 20 and gap > 30 * spread and gap > 5 * abs(inner[0] - centre))
+        return bool(len(inner) > 20 and gap > 15 * spread and gap > 5 * abs(inner[0] - centre))
     # The gap to the next real value is about exponential, with the mean excess of the outermost values as its mean.
     outermost = np.repeat(inner[:_OUTERMOST], np.minimum(counts[:_OUTERMOST], _OUTERMOST))[:_OUTERMOST]
     excess = max(float(np.abs(outermost - outermost[-1]).mean()), spacing / 5)
@@ -56,18 +61,21 @@ def _is_false(value: float, times: int, inner: Array, counts: Array) -> bool:
     return bool(gap > (3 if times > 1 else 10) * spread)
 
 
-def refuse_labels(name: str, columns: list[pd.Series], real: Collection[float]) -> None:
+def refuse_labels(name: str, columns: list[pd.Series], real: Collection[Any]) -> None:
     """Stop if a value in use is labelled, or a category is called, something like "Refused"."""
     found = {}
     for column in columns:
-        categories = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else []
-        for value, label in ({category: category for category in categories} | column.attrs.get("labels", {})).items():
-            if _NO_ANSWER.search(str(label)) and value not in real and (column == value).any():
+        categorical = isinstance(column.dtype, pd.CategoricalDtype)
+        labels = {own: own for own in (column.cat.categories if categorical else ())} | column.attrs.get("labels", {})
+        ends = (column.min(), column.max()) if labels and (not categorical or column.cat.ordered) else ()
+        for value, label in labels.items():
+            suspect = _NO_ANSWER.search(str(label)) or (value in ends and _UNDECIDED.search(str(label)))
+            if suspect and value not in real and (column == value).any():
                 found[f"{value:.10g}" if isinstance(value, float) else repr(value)] = label
-    if found:
+    if listed := ", ".join(found):
         raise DataError(
             f"'{name}' has {listing(map(repr, found.values()))} among its values, which is no score. Declare it with "
-            f"`missing=[{', '.join(found)}]`."
+            f"`missing=[{listed}]`, or if it is a real answer, with `real_values=[{listed}]`."
         )
 
 
@@ -86,7 +94,7 @@ def refuse_scores(name: str, values: Array, declared: Collection[float]) -> None
             )
 
 
-def refuse_codes(name: str, values: Array, real: Collection[float]) -> None:
+def refuse_codes(name: str, values: Array, real: Collection[Any]) -> None:
     """Stop if some of the lowest or highest values stand far from all the others."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     tail = min(_TAIL, len(distinct) - 2)

@@ -4,13 +4,27 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import rdata
+from rdata.parser import _xdr
 
 Labels = dict[Any, str]
+_LIKE = {24: 9, 250: 251, 252: 251}  # raw bytes as text, and markers as a missing argument
 _TIMES = {"Date", "POSIXt", "difftime", "yearmon", "yearqtr", "hms"}
+
+
+class _Parser(_xdr.ParserXDR):
+    """rdata stops at some things that a fitted `glm` holds. Each is read as another that takes up the same bytes."""
+
+    def parse_R_object(self, reference_list: Any = None, bytecode_rep_list: Any = None, info_int: Any = None) -> Any:
+        if info_int in (None, 0):  # so the next four bytes give the type, in their last
+            with self.file.getbuffer() as content:
+                place = self.file.tell() + 3
+                content[place] = _LIKE.get(content[place], content[place])
+        return super().parse_R_object(reference_list, bytecode_rep_list, info_int)
 
 
 def _objects(parsed: Any) -> Iterator[tuple[Any, Any]]:
@@ -64,7 +78,8 @@ def _column(vector: Any, rows: int, convert: Callable[[Any], Any]) -> tuple[Any,
 
 def read_r(path: Path, encoding: str | None) -> dict[str, tuple[pd.DataFrame, dict[str, Labels]]]:
     """Each data frame of a file by name, with its columns' value labels."""
-    parsed = rdata.parser.parse_file(path)
+    with patch.object(_xdr, "ParserXDR", _Parser):
+        parsed = rdata.parser.parse_file(path)
     convert = rdata.conversion.SimpleConverter(
         {}, default_encoding=encoding or parsed.extra.encoding or "utf-8"
     ).convert

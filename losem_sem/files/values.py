@@ -28,7 +28,7 @@ def _narrow(value: object) -> str:
 
 def code(value: object) -> str:
     """One spelling for each code: 1, 1.0 and " 1 " are the same, and so are "mz", "MZ" and "M.Z."."""
-    text = re.sub(r"(?<=[^\W\d])[.。]", "", folded(_narrow(value)))
+    text = re.sub(r"(?<=[^\W\d])[.。]|(?<=[^.])[.。]$", "", folded(_narrow(value)))
     if not isinstance(value, bool) and (isinstance(value, Real) or re.fullmatch(r"[-+]?[0-9]+([.,][0-9]*)?", text)):
         return str(int(text)) if re.fullmatch(r"[-+]?[0-9]+", text) else f"{float(text.replace(',', '.')):.17g}"
     return "" if text in _BLANKS else text

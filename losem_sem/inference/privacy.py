@@ -1,5 +1,8 @@
 """Estimates that rest on so few pairs that their scores could be worked out."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from .. import limits
@@ -20,30 +23,39 @@ def _own_groups(fits: Fits) -> dict[frozenset[int], set[str]]:
     return found
 
 
-def _sides(sample: Sample) -> list[Array]:
-    """For each covariate of two values, such as sex, the pairs that have someone at the one and at the other."""
-    table, observations, sides = sample.table, sample.observations, []
+def _sides(sample: Sample, used: Array) -> Iterator[Array]:
+    """Of the pairs that have one of the `used` variables, those at either value of each covariate of two values, such
+    as sex; and those that dummies leave as their reference."""
+    table, observations, high = sample.table, sample.observations, dict[tuple[str, Any], Array]()
+    seen = observations.seen[:, used]
     for key in dict.fromkeys((covariate.trait, covariate.level) for covariate in table.covariates):
         own = np.array([(covariate.trait, covariate.level) == key for covariate in table.covariates])
-        values, counts = observations.covariates[:, own], (observations.seen @ table.reached)[:, own]
-        ends = [(values == end) & counts for end in (values.min(), values.max())]
-        if np.count_nonzero(ends) > 0.5 * counts.sum():
-            sides += [end.any(axis=1) for end in ends]
-    return sides
+        values, reached = observations.covariates[:, own], table.reached[used][:, own]
+        ends = [((values == end) @ reached.T) & seen for end in (values.min(), values.max())]
+        if np.count_nonzero(ends) > 0.5 * seen.sum():
+            yield from (end.any(axis=1) for end in ends)
+            high |= {key: ends[1]} if not table.sex or key[0] != table.sex.covariate else {}
+    # The dummies of one covariate, or columns that the user made as such.
+    for dummies in [[high[key] for key in high if name in (key[0], None)] for name in {None, *dict(list(high))}]:
+        if len(dummies) > 1 and (count := np.sum(dummies, axis=0)).max() == 1:
+            yield (seen & (count == 0)).any(axis=1)
 
 
 def withheld(sample: Sample, fits: Fits) -> Array:
-    """Which estimates (quantities, fits) are not told: all in a fit to too few pairs; those of a group of too few;
-    and the means and slopes where too few lie on one side of a covariate."""
-    items, by_groups = fits.quantities, _own_groups(fits)
-    subsets = [sample.observations.chances[:, list(groups)].sum(axis=1) for groups in by_groups]
-    features = np.column_stack([np.ones(len(sample)), *subsets, *_sides(sample)])
+    """Which estimates (quantities, fits) are not told: all in a fit to too few pairs with some trait; those of a group
+    of too few; and the means and slopes where too few lie on one side of a covariate."""
+    items, table, observations = fits.quantities, fits.problem.structure.table, sample.observations
+    locations = {parameter.name for parameter in table.parameters if parameter.location}
+    cases: list[tuple[set[str] | None, Array]] = []
+    for trait in table.traits:
+        used = np.array([variable.trait == trait for variable in table.observed])
+        cases += [(None, observations.seen @ used), *((locations, side) for side in _sides(sample, used))]
+    cases += [(own, observations.chances[:, list(groups)].sum(axis=1)) for groups, own in _own_groups(fits).items()]
+    features = np.column_stack([pairs for _, pairs in cases])
     first, second = (each.sums(features.__getitem__)[:, 0] for each in (fits.weights, fits.weights.squared()))
     few = (first**2 < (limits.FEWEST_PAIRS - 1e-6) * np.abs(second)) & (np.abs(first) > 0)
-    hidden = np.tile(few[0], (len(items), 1))
-    locations = {parameter.name for parameter in fits.problem.structure.table.parameters if parameter.location}
-    sets = [*by_groups.values(), *[locations] * (len(few) - len(by_groups) - 1)]
-    for names, where in zip(sets, few[1:], strict=True):
+    hidden = np.zeros((len(items), fits.weights.fits), dtype=bool)
+    for (names, _), where in zip(cases, few, strict=True):
         if where.any():
-            hidden[np.ix_([bool(item.value.symbols & names) for item in items], where)] = True
+            hidden[np.ix_([names is None or bool(item.value.symbols & names) for item in items], where)] = True
     return hidden

@@ -27,9 +27,12 @@ def to_csv(table: pd.DataFrame) -> str:
 
 
 def from_csv(path: Path, types: Mapping[str, str]) -> pd.DataFrame:
-    dtypes = {name: str if kind == "text" else kind for name, kind in types.items()}
-    table = pd.read_csv(path, dtype=dtypes, keep_default_na=False, na_values=[""])
-    return table.assign(**{name: table[name].str.removeprefix("'") for name, kind in types.items() if kind == "text"})
+    # Read as text first, since the parser of older pandas loses a float's last digit.
+    table = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""])
+    readers = {"text": lambda cells: cells.str.removeprefix("'"), "bool": lambda cells: cells == "True"}
+    return table.assign(
+        **{k: readers[kind](table[k]) if kind in readers else table[k].astype(kind) for k, kind in types.items()}
+    )
 
 
 def to_markdown(table: pd.DataFrame) -> str:

@@ -1,10 +1,6 @@
 """The methods paragraph of a report, and the references that it cites."""
 
-from collections.abc import Iterable, Mapping
-from importlib.metadata import version
-from typing import Any
-
-from .. import __version__
+from .record import Record
 
 REFERENCES = {
     "Briley et al., 2015": (
@@ -31,9 +27,9 @@ _ENGINES = {
 }
 
 
-def paragraph(sentences: Iterable[str], settings: Mapping[str, Any]) -> str:
-    engine = _ENGINES[settings.get("engine", "fast")].format(version("semopy"))
-    return " ".join([*sentences, f"The software was losem-sem {__version__}: {engine}"])
+def paragraph(record: Record) -> str:
+    engine = _ENGINES[record.settings.get("engine", "fast")].format(record.versions["semopy"])
+    return " ".join([*record._methods(), f"The software was losem-sem {record.versions['losem-sem']}: {engine}"])
 
 
 def references(text: str) -> list[str]:

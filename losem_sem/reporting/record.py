@@ -1,14 +1,23 @@
 """What a result consists of. Summaries, plots, saved folders and reports read nothing else."""
 
+import platform
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
+from importlib.metadata import version
 from typing import Any, ClassVar
 
 import pandas as pd
 
+from .. import __version__
 from .summary import FOR_COMPARISON, Section, readable, statistics_line
 
 Figures = dict[str, tuple[str, Callable[[], Any]]]  # by kind: a caption, and what draws it
+
+
+@cache
+def _installed() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("semopy", "numpy", "scipy", "pandas")}
+    return {"losem-sem": __version__, "python": platform.python_version()} | libraries
 
 
 class Tables(MutableMapping[str, pd.DataFrame]):
@@ -55,9 +64,11 @@ class Record:
         sample: Mapping[str, Any] | None = None,
         notes: Sequence[str] = (),
         syntax: str = "",
+        versions: Mapping[str, str] | None = None,
     ) -> None:
         self.settings, self._statistics, self.tables = dict(settings), statistics, Tables(tables)
         self.sample, self.notes, self.syntax = dict(sample or {}), list(notes), syntax
+        self.versions = dict(versions or _installed())  # of what made the numbers, however often they are saved again
 
     @cached_property
     def statistics(self) -> dict[str, Any]:

@@ -23,7 +23,7 @@ def _content(record: Record, pictures: Mapping[str, bytes]) -> dict[str, Any]:
         "facts": list(record._facts()),
         "images": [(figures[kind][0], b64encode(picture).decode()) for kind, picture in pictures.items()],
         "sections": list(record._sections()),
-        "methods": paragraph(record._methods(), record.settings),
+        "methods": paragraph(record),
         "syntax": record.syntax,
     }
 

@@ -69,7 +69,7 @@ def live_group(
     model.update_matrices(values)
     gradients = np.nan_to_num(labels.unbounded_gradients[..., column])
     joint = gradients @ labels.covariance.unbounded[..., column] @ gradients.T
-    rescale = labels.estimates.se[:, column] / (np.sqrt(joint.diagonal()) + 1e-300)
+    rescale = labels.estimates.se[:, column] / (np.sqrt(np.abs(joint.diagonal())) + 1e-300)
     model.joint_covariance = joint * np.outer(rescale, rescale)
 
     model.load_moments(_observed(sample, number, model.observed, observations, weights))
@@ -77,12 +77,13 @@ def live_group(
     model.n_samples = round(weight.sum() ** 2 / (weight @ weight + 1e-300))
     if sample.family.has_units and observations.certain.all() and not len(fits.sites):
         order, size = [structure.observed.index(name) for name in model.observed], len(model.observed)
-        slopes = _values(fits, column, [slope for i in order for slope in structure.means[number][i]]).reshape(size, -1)
-        means, own = (
-            observations.centres[order] + observations.centred[size:].T @ slopes.T,
-            observations.group == number,
+        polys = [slope for i in order for slope in structure.means[number][i]]
+        model.means = None if table.covariates else observations.centres[order] + _values(fits, column, polys)
+        # The observations are without any main effect, and so must their means be.
+        slopes = _values(replace(fits, restore=None), column, polys).reshape(size, -1)
+        residuals = (
+            observations.traits[:, order] - observations.centres[order] - (slopes @ observations.centred[size:]).T
         )
-        model.means = None if table.covariates else means[0]
-        if not sample.own.size:
-            model.residuals = pd.DataFrame((observations.traits[:, order] - means)[own], sample.index[own])
+        own = weight / sample.scale > 0.6  # in the category, or within one SD of a Gaussian kernel
+        model.residuals = pd.DataFrame(residuals[own], sample.index[own])
     return model

@@ -305,5 +305,5 @@ class Curve(Along):
         if "bands" in settings:
             yield "Simultaneous bands come from random multipliers on the pairs' influence values."
         if degrees := ", ".join(map(str, settings.get("parametric", ()))):
-            yield f"Parametric models of degree {degrees} (Purcell, 2002) were fitted for comparison."
+            yield f"Parametric models of degree {degrees} (Purcell, 2002) were fitted by maximum likelihood."
             yield from super()._own_methods()

@@ -3,20 +3,17 @@
 import json
 import math
 import os
-import platform
 import re
 import secrets
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import sha256
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .. import __version__
 from ..errors import DataError, SettingError, listing
 from ..reporting.export import column_types, from_csv
 from ..reporting.record import Record
@@ -41,7 +38,6 @@ def plain(value: Any) -> Any:
 
 def manifest(record: Record, files: Mapping[str, bytes]) -> str:
     steps = (step for step in [record.settings, *record.settings.values()] if isinstance(step, dict))
-    versions = {"losem-sem": __version__, "python": platform.python_version()}
     content = {
         "format": FORMAT,
         "analysis": record.analysis,
@@ -55,7 +51,7 @@ def manifest(record: Record, files: Mapping[str, bytes]) -> str:
         "rows": {name: len(table) for name, table in record.tables.items()},
         "files": list(files),
         "sha256": {name: sha256(content).hexdigest() for name, content in files.items()},
-        "versions": versions | {name: version(name) for name in ("semopy", "numpy", "scipy", "pandas")},
+        "versions": record.versions,
     }
     return json.dumps(plain(content), indent=1, ensure_ascii=False) + "\n"
 
@@ -82,7 +78,7 @@ def read(folder: str | os.PathLike[str]) -> dict[str, Any]:
         settings = content["settings"]  # in which 0.1.0 did not name the family
         mixture = "mixture" if {"mixture", "kurtosis"} & settings.keys() else "normal"
         settings.setdefault("family", "liability" if "categories" in settings else mixture)
-        return {key: content[key] for key in ("analysis", "settings", "sample", "notes", "syntax")} | {
+        return {key: content[key] for key in ("analysis", "settings", "sample", "notes", "syntax", "versions")} | {
             "tables": tables,
             "statistics": statistics,
         }
@@ -107,14 +103,14 @@ def check_free(folder: str | os.PathLike[str], overwrite: bool) -> Path:
     return path
 
 
-def intact(folder: Path) -> dict[str, Any]:
-    """A folder's manifest if each of its files is as it was written, and otherwise nothing."""
-    try:
-        content = read_manifest(folder)
-        same = (sha256((folder / name).read_bytes()).hexdigest() == own for name, own in content["sha256"].items())
-        return content if all(same) else {}
-    except (DataError, OSError, KeyError, AttributeError):
-        return {}
+def altered(folder: Path, content: Mapping[str, Any]) -> set[str]:
+    """The files of a manifest that are missing, or are no longer as they were written."""
+    found = {
+        name: sha256(path.read_bytes()).hexdigest()
+        for name in content.get("sha256", ())
+        if (path := folder / name).is_file()
+    }
+    return {name for name, own in content.get("sha256", {}).items() if found.get(name) != own}
 
 
 def our_files(path: Path) -> set[str]:
@@ -137,8 +133,8 @@ def clear_staging(path: Path) -> None:
 def refuse_foreign(folder: str | os.PathLike[str], names: set[str]) -> None:
     if names:
         raise SettingError(
-            f"{folder} already has {listing(sorted(names))}, which losem-sem did not write and will not replace. "
-            "Choose another folder, or move what is in the way."
+            f"{folder} already has {listing(sorted(names))}, which losem-sem did not write, or which has been edited. "
+            "It will not be replaced: choose another folder, or move what is in the way."
         )
 
 

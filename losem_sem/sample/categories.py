@@ -29,6 +29,7 @@ def _cut_points(cuts: float | Sequence[float]) -> tuple[list[float], list[str]]:
 def _levels(data: TwinData, moderator: str) -> tuple[Array, list[str]]:
     """The category numbers (pairs, 1), or (pairs, members) if siblings have their own; and the categories' names."""
     column = data.pair_values(moderator, "moderator")
+    data.check_labels(data.variable(moderator), moderator)
     if column.dtype.kind == "f":
         data.numbers([column], moderator, "moderator")
     if column.nunique() > limits.CATEGORIES:

@@ -58,6 +58,8 @@ def _closest_groups(table: PairTable, observations: Observations) -> Array:
     structure = compiled(table)
     point = np.append(Starts(structure, observations)(1, written=False), observations.centres)[:, None]
     cells = [triangle(len(table.observed))[2][i, j] for i, j in table.twins]
+    if len({tuple(function.outputs[cell].symbols for cell in cells) for function in structure.moments}) > 1:
+        return np.ones(len(table.kins), dtype=bool)  # the groups have parameters of their own, and so no order
     with np.errstate(all="ignore"):
         covariances = np.array([function.value(point)[cells, 0] for function in structure.moments])
         return np.nan_to_num(covariances / covariances.max(axis=0)).mean(axis=1) > 0.85

@@ -40,6 +40,8 @@ odd$both <- cbind(twins$ses, twins$survey)
 odd$notes <- as.list(seq_len(n) %% 3)
 helper <- function(x) x + 1
 line <- lm(mpg ~ wt, head(mtcars))
+logistic <- glm(am ~ wt, binomial, mtcars)
+bytes <- as.raw(1:9)
 saveRDS(odd, "tests/reference/odd.rds", compress = "xz")
 odd <- odd[c("zyg", "y1_T1", "y1_T2", "ses", "region")]
-save(helper, odd, line, file = "tests/reference/odd.RData", compress = "xz")
+save(helper, logistic, bytes, odd, line, file = "tests/reference/odd.RData", compress = "xz")

@@ -201,6 +201,18 @@ def test_a_damaged_job_is_refitted(name, damage, frame, tmp_path):
     pd.testing.assert_frame_equal(second.components, first.components)
 
 
+def test_an_edited_report_is_the_users(frame, tmp_path):
+    (quick(frame, tmp_path).folder / "report.html").write_text("mine")
+    with pytest.raises(ls.SettingError, match=r"report\.html"):
+        quick(frame, tmp_path)
+    assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_a_damaged_job_that_now_fails_is_set_aside(frame, tmp_path):
+    ((job := tmp_path / "jobs" / quick(frame, tmp_path).jobs.job[0]) / "run.json").write_text("")
+    assert quick(frame.assign(ht1=1, ht2=1), tmp_path).failed == 1 and not job.exists()
+
+
 def test_a_job_that_now_fails_leaves_no_results(frame, tmp_path):
     job = tmp_path / "jobs" / quick(frame, tmp_path).jobs.job[0]
     (job / "notes.txt").write_text("mine")

@@ -101,9 +101,25 @@ def test_copies_are_not_further_pairs(frame, copies, tmp_path):
         assert sum(same(source, frame).sample["dropped"].values()) == copies
 
 
+def test_copies_with_a_row_number_of_their_own():
+    with pytest.raises(ls.DataError, match="1,000 rows have the same values for both twins"):
+        ls.TwinData(pd.concat([FRAME, FRAME], ignore_index=True).reset_index())
+
+
+def test_a_script_that_implies_no_order_is_not_refused(families):
+    script = "F1 =~ c(NA, 1)*y1_T1 + y2_T1 + y3_T1; F2 =~ y1_T2 + y2_T2 + y3_T2; F1 ~~ c(1, NA)*F1"
+    fits = (ls.fit(ls.TwinModel(script, groups=groups), families) for groups in (["MZ", "DZ"], ["DZ", "MZ"]))
+    assert next(fits).minus2ll == approx(next(fits).minus2ll)
+
+
 def test_coarse_values_that_agree_are_further_pairs():
     for cuts in ([0], [-1, 0, 1], np.arange(-3, 3, 0.1)):
         assert len(ls.TwinData(cut(FRAME, "y", cuts)[["zygosity", "y1", "y2"]])) == 1000
+    lone = twins(0, 400)[["zygosity", "y1", "y2"]].round(3).assign(y2=lambda f: f.y2.mask(f.index % 2 == 0))
+    assert lone.duplicated().any() and len(ls.TwinData(lone)) == 400
+    many = twins(1, pairs=100_000)
+    for cuts in ([-1, -0.3, 0.3, 1], np.arange(-3, 3, 0.1), np.arange(-4, 4, 0.01), np.arange(-4, 4, 0.001)):
+        assert len(ls.TwinData(cut(many, "y", cuts)[["zygosity", "y1", "y2"]])) == 100_000
     binary = cut(FRAME, "y", [0])[["zygosity", "y1", "y2"]]
     with pytest.raises(ls.DataError, match="appended to itself"):
         ls.TwinData(pd.concat([binary, binary]))

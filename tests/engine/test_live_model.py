@@ -84,6 +84,15 @@ def test_factor_scores_leave_out_the_covariates():
         live.predict_factors(DZ)
 
 
+def test_factor_scores_in_a_category_and_near_a_target():
+    for result, target, own in (
+        (ls.categorical(ACE, ls.TwinData(FRAME), "m", [0]), "0 and up", DZ.m >= 0),
+        (ls.losem(ACE, ls.TwinData(FRAME), "m", [1], bandwidth=0.5), 1, np.exp(-2 * (DZ.m - 1) ** 2) > 0.6),
+    ):
+        scores = result.semopy_model("DZ", target).predict_factors()
+        assert scores.index.equals(DZ.index[own]) and abs(scores.C_T1.corr(DZ.m)) < 0.15
+
+
 def test_semplot_draws_the_estimates(monkeypatch):
     monkeypatch.setattr(graphviz.Digraph, "render", lambda *given, **options: None)  # which needs Graphviz itself
     assert f'A_T1 -> y_T1 [label="{pick(FIT, "a")[0]:.3f}' in semopy.semplot(FIT.semopy_model("MZ"), "a.png").source

@@ -60,3 +60,18 @@ def test_intervals_at_the_edge_of_the_data_are_like_those_of_maximum_likelihood(
     )
     likelihood, own = (pick(curve, "E", "upper") - pick(curve, "E", "lower") for curve in curves)
     assert own == approx(likelihood, rel=0.3)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_cross_validation_finds_a_wiggle(estimator):
+    for seed in range(3):
+        data = twin_data(seed, pairs=4000, e=lambda m: 0.6 + 0.4 * np.sin(3 * m))
+        assert (
+            ls.losem(ACE, data, "m", [0], bandwidth="cv", engine="semopy", estimator=estimator).statistics["bandwidth"]
+            < 0.3
+        )
+
+
+def test_uls_refuses_traits_in_very_different_units(australian):
+    with pytest.raises(ls.DataError, match="adjust"):
+        ls.fit(ls.model("ae", "ht", "wt"), australian, engine="semopy", estimator="ULS")

@@ -50,6 +50,8 @@ DATED = {
     "day_first.csv": lambda f, p: f.to_csv(p, index=False, date_format="%d.%m.%Y"),
     "month_first.csv": lambda f, p: f.to_csv(p, index=False, date_format="%m/%d/%y"),
     "named.csv": lambda f, p: f.to_csv(p, index=False, date_format="%d%b%Y"),
+    "sas.csv": lambda f, p: f.to_csv(p, index=False, date_format="%d%b%Y:%H:%M:%S"),
+    "year_first.csv": lambda f, p: f.to_csv(p, index=False, date_format="%Y-%b"),
     "digits.csv": lambda f, p: f.to_csv(p, index=False, date_format="%Y%m%d"),
     "a.xlsx": lambda f, p: f.to_excel(p, index=False),
     "a.sav": lambda f, p: pyreadstat.write_sav(f, p),

@@ -35,6 +35,11 @@ def shares(source, **options):
         (IQ, "m", 99, 4),
         (cut(FRAME, "y", [0.8]), "y1", 9, 1),
         (cut(FRAME, "y", [0.8]), "y1", -1, 1),
+        (cut(FRAME, "y", [0.8]), "y1", -1, 60),
+        (cut(FRAME, "y", [0.8]), "y1", 2, 1),
+        (cut(FRAME, "y", [0.8]), "y1", 3, 60),
+        (scored(lambda y: (170 + 7 * y).round()), "y1", 1.72, 2),
+        (SYMPTOMS, "y1", -1, 60),
         (cut(FRAME, "y", [-1, 0, 1]), "y2", 9, 3),
         (SYMPTOMS, "y1", -1, 3),
     ],
@@ -54,7 +59,20 @@ def test_a_code_of_one_variable_is_a_score_of_another():
         shares(coded, missing=99)
 
 
-@pytest.mark.parametrize("label", ["Refused", "Don't know", "DON’T KNOW", "Not applicable", "prefer not to say"])
+@pytest.mark.parametrize(
+    "label",
+    [
+        "Refused",
+        "Don't know",
+        "DON’T KNOW",
+        "Not applicable",
+        "prefer not to say",
+        "Not sure",
+        "Can't remember",
+        "NA",
+        "System missing",
+    ],
+)
 def test_a_label_that_is_no_answer(label, tmp_path):
     scale, path = scored(lambda y: np.digitize(y, [-1.5, -0.8, 0, 0.8, 1.5]) + 1.0), tmp_path / "a.sav"
     pyreadstat.write_sav(
@@ -64,6 +82,28 @@ def test_a_label_that_is_no_answer(label, tmp_path):
         shares(path)
     expected = shares(scale.assign(y1=scale.y1.mask(scale.index < 90)))
     assert shares(path, missing=7) == approx(expected) and shares(path, missing=label) == approx(expected)
+
+
+@pytest.mark.parametrize(
+    "labels", [{3: "Not sure"}, {1: "Never skip breakfast", 5: "No teeth missing"}, {5: "Declined a lot"}]
+)
+def test_labels_that_are_answers(labels, tmp_path):
+    scale, path = scored(lambda y: np.digitize(y, [-1.2, -0.4, 0.4, 1.2]) + 1.0), tmp_path / "a.sav"
+    pyreadstat.write_sav(scale, path, variable_value_labels={"y1": labels})
+    assert shares(path) == approx(shares(scale))
+
+
+def test_no_answer_is_no_category_of_a_covariate_or_moderator():
+    frame = FRAME.assign(income=np.array(["low", "high", "Refused"])[FRAME.index % 3])
+    for analysis in (
+        lambda d: ls.fit(ls.model("ace", "y", covariates="income"), d),
+        lambda d: ls.categorical(ACE, d, "income"),
+    ):
+        with pytest.raises(ls.DataError, match="Refused"):
+            analysis(ls.TwinData(frame))
+        assert [
+            analysis(ls.TwinData(frame, **{how: "Refused"})).statistics["pairs"] for how in ("missing", "real_values")
+        ] == [667, 1000]
 
 
 def test_an_ordered_category_that_is_no_answer():

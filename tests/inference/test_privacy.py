@@ -62,6 +62,19 @@ def test_a_target_among_four_pairs(method):
     )
 
 
+def test_a_reference_category_or_a_trait_with_few_pairs():
+    made = FRAME.assign(d1=1 * (~FEW & (FRAME.m > 0)), d2=1 * (~FEW & (FRAME.m <= 0)))
+    sites = FRAME.assign(site=np.where(FRAME.index < 8, "a", "b"), z1=FRAME.m + FRAME.y2, z2=FRAME.y1 - FRAME.m)
+    sites.loc[1:7, ["z1", "z2"]] = np.nan
+    for frame, model in (
+        (made, ls.model("ae", "y", covariates=["d1", "d2"])),
+        (sites, ls.model("ae", "y", "z", covariates="site")),
+    ):
+        result = ls.fit(model, ls.TwinData(frame, trust_zygosity=True))
+        assert set(result.parameters.query("label.str.contains('~|^m')").status) == {"withheld"}
+        assert np.isfinite(pick(result, "A")).all()
+
+
 def test_a_group_of_four_pairs():
     sexed = FRAME.assign(zygosity=np.where(FEW, "DZMM", FRAME.zygosity + "FF"))
     result = ls.check(ls.TwinData(sexed), "y")

@@ -52,10 +52,11 @@ def test_saved_results_reopen_whole(plots, australian, tmp_path):
     assert (folder / "report.html").read_text("utf-8").count("data:image/png") == len(plots.split())
 
 
-def test_first_format_still_opens():
+def test_first_format_still_opens(tmp_path):
     loaded = ls.load(REFERENCE / "format-1")
     assert pick(loaded, "E") == pytest.approx([0.157379, 0.269211], abs=1e-5)
     assert "Permutation test" in loaded.summary() and loaded.plot().axes
+    assert "losem-sem 0.1.0" in (loaded.save(tmp_path, plots=False) / "report.html").read_text("utf-8")
 
 
 def test_run_file_and_methods(australian, tmp_path):

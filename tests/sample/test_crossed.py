@@ -171,3 +171,10 @@ def test_missingness_that_leaves_a_model_unidentified(analysis):
     apart = frame.assign(y1=frame.y1[even], y2=frame.y2[even], z1=frame.y1[~even], z2=frame.y2[~even])
     with pytest.raises(ls.LosemError, match="y and z are never observed together"):
         analysis(ls.model("ace", "y", "z"), ls.TwinData(apart))
+
+
+@pytest.mark.parametrize("sites", [10, 20])
+def test_sites_that_each_have_one_zygosity(sites):
+    frame = twins(1, mz=0.5).assign(site=lambda f: (f.index * sites // 1000).map("s{}".format))
+    found = ls.fit(ls.model("ace", "y", covariates="site"), ls.TwinData(frame)).statistics
+    assert found["df"] == 2 * sites + 6 - sites - 3

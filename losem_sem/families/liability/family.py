@@ -31,7 +31,15 @@ def _is_ordinal(scores: Scores, trait: str) -> bool:
     if model.ordinal is not None or (model.groups and not scores.table.observed[own.index(True)].member):
         return bool(model.ordinal)
     values = scores.values[scores.selection.kept][:, own]
-    return trait in scores.orders or not ((values > np.nanmin(values)) & (values < np.nanmax(values))).any()
+    between = values[(values > np.nanmin(values)) & (values < np.nanmax(values))]
+    if between.size and not np.ptp(between) and trait not in scores.orders:
+        levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        if counts.min() < 0.05 * counts.sum() and not scores.data.is_real(rare := levels[counts.argmin()]):
+            raise DataError(
+                f"'{trait}' would be binary but for {rare:g} (×{counts.min():,}). Declare that with "
+                f"`missing=[{rare:g}]`, or if it is a real category, give `ordinal=True`."
+            )
+    return trait in scores.orders or not between.size
 
 
 def _refuse(scores: Scores, trait: str, levels: Array) -> None:
