@@ -39,8 +39,9 @@ class Case:
 
 
 AUSTRALIAN = Case("", pairs=0)
-ANALYSES = ["fit", "profile", "compare", "published curve", "detrended curve", "local-linear curve", "parametric"]
+ANALYSES = ["fit", "profile", "compare", "published curve", "detrended curve", "local-linear curve", "semopy curve"]
 ANALYSES += [
+    "parametric",
     "categorical",
     "mixture fit",
     "mixture curve",
@@ -116,10 +117,11 @@ def ours(case, file, folder):
     common = f"{file} " + " ".join(f"--trait {trait}" for trait in case.names)
     common += " --p-mz 0.5" * (case.kind == "mixture") + " --ordinal" * bool(ordinal)
     method = name.split()[0] if " " in name else "published" if name == "curve" else "detrended"
-    curve_line = f"curve {common} --moderator m --target-count {TARGETS} --method {method}"
+    method, engine = ("published", method) if method == "semopy" else (method, "fast")
+    curve_line = f"curve {common} --moderator m --target-count {TARGETS} --method {method} --engine {engine}"
 
     def curve():
-        return ls.losem(model, data, "m", method=method, target_count=TARGETS)
+        return ls.losem(model, data, "m", method=method, target_count=TARGETS, engine=engine)
 
     if name.endswith("curve"):
         return curve, share if method == "published" else None, curve_line

@@ -22,9 +22,7 @@ from ..results.tables import estimate_tables
 from ..sample.categories import draw_categories
 from ..sample.sample import Sample
 from ..specification.model import TwinModel
-from ..support.arguments import checked, listed
-from ..support.arrays import Array
-from ..support.threads import one_thread
+from ..support import Array, checked, listed, one_thread
 from .options import confidence, engine_and_estimator, is_robust
 
 

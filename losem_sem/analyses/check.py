@@ -23,9 +23,7 @@ from ..sample.draw import draw
 from ..sample.sample import Sample
 from ..specification.library import model as library_model
 from ..specification.model import TwinModel
-from ..support.arguments import checked, listed
-from ..support.arrays import Array
-from ..support.threads import one_thread
+from ..support import Array, checked, listed, one_thread
 from .fit import fit_sample
 from .options import confidence
 

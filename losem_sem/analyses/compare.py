@@ -17,8 +17,7 @@ from ..results.result import Result
 from ..results.tables import stacked
 from ..sample.draw import draw
 from ..specification.library import model
-from ..support.arguments import checked
-from ..support.threads import one_thread
+from ..support import checked, one_thread
 from .fit import Fit, fit_sample, solved
 
 _MODELS = ("ACE", "ADE", "AE", "CE", "E")

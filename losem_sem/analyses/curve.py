@@ -17,8 +17,7 @@ from ..results.tables import estimate_tables, histogram
 from ..sample.draw import draw
 from ..sample.moderators import pair_means, read_moderator
 from ..specification.model import TwinModel
-from ..support.arguments import checked
-from ..support.threads import one_thread
+from ..support import checked, one_thread
 from .options import confidence, engine_and_estimator
 from .parametric import parametric
 

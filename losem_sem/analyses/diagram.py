@@ -6,7 +6,7 @@ from typing import Any
 from ..reporting.paths import path_table
 from ..results.at_target import Diagram
 from ..specification.model import TwinModel
-from ..support.arguments import checked
+from ..support import checked
 
 
 @checked

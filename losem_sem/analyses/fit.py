@@ -25,8 +25,7 @@ from ..results.tables import estimate_tables
 from ..sample.draw import draw
 from ..sample.sample import Sample
 from ..specification.model import TwinModel
-from ..support.arguments import checked
-from ..support.threads import one_thread
+from ..support import checked, one_thread
 from .options import confidence, engine_and_estimator, is_robust
 
 

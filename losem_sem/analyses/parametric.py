@@ -29,8 +29,7 @@ from ..sample.moderators import read_moderator
 from ..sample.sample import Sample
 from ..specification.model import TwinModel, names
 from ..specification.moderated import by_source, chosen_parameters, moderated
-from ..support.arguments import checked
-from ..support.threads import one_thread
+from ..support import checked, one_thread
 from .options import confidence, is_robust
 
 

@@ -10,7 +10,7 @@ from ..results.model_result import ModelResult
 from ..results.result import Result
 from ..sample.draw import draw
 from ..specification.model import TwinModel
-from ..support.arguments import checked
+from ..support import checked
 from .compare import Comparison, side_by_side
 from .fit import fit_sample
 

@@ -26,8 +26,7 @@ from ..results.result import extra_formats, result_type
 from ..specification.library import model as library_model
 from ..specification.library import models
 from ..specification.model import TwinModel
-from ..support.arguments import listed
-from ..support.text import decode
+from ..support import decode, listed
 from .recipes import OF_TRAITS, check_keys, check_options, keywords
 
 _LARGEST = 5_000_000  # bytes in a plan

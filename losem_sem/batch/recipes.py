@@ -15,7 +15,7 @@ from ..registry import ANALYSES
 from ..results.curve import contrast_ends
 from ..results.result import Result, result_type
 from ..specification.library import model as library_model
-from ..support.arguments import listed
+from ..support import listed
 
 OF_TRAITS = ("covariates", "sex_means", "ordinal", "kurtosis")  # the options of `model` that any analysis takes
 _CHECKS: dict[str, Callable[[Any], object]] = {

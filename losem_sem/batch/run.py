@@ -19,7 +19,7 @@ from ..reporting.report import page
 from ..reporting.summary import Section, Text, as_text, by_kind
 from ..results import folder as folders
 from ..results.result import Result, load, result_type
-from ..support.arguments import checked
+from ..support import checked
 from ..support.progress import progress_bar
 from ..support.workers import run_jobs
 from . import recipes

@@ -8,8 +8,7 @@ import pandas as pd
 from .. import limits
 from ..errors import DataError, listing
 from ..files.values import as_categories, is_categorical
-from ..support.arguments import checked, listed
-from ..support.arrays import Array
+from ..support import Array, checked, listed
 from .twin_data import TwinData
 
 

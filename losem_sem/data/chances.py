@@ -9,8 +9,7 @@ import pandas as pd
 from .. import limits
 from ..errors import DataError, listing
 from ..files.values import as_categories, code
-from ..support.arguments import listed
-from ..support.arrays import Array
+from ..support import Array, listed
 
 _FEMALE = {"f", "female", "w", "woman", "women", "girl"}
 _MALE = {"m", "male", "man", "men", "boy"}

@@ -12,7 +12,7 @@ from ..errors import DataError, listing, suggestion
 from ..files.missing_codes import refuse_scores
 from ..files.table import Table
 from ..files.values import clean, code, codes, floats, numeric_codes
-from ..support.arguments import listed
+from ..support import listed
 from ..syntax.suffixes import folded, says_twin, sibling_sets, split_suffix, twin_sets
 
 

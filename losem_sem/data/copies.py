@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError
-from ..support.arrays import Array, distinct_rows
+from ..support import Array, distinct_rows
 
 _FEWEST = 20  # distinct rows, below which nothing can be said of chance
 _ALIKE = 10  # how many times likelier twins are to agree than strangers, at most

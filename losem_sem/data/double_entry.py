@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..errors import DataError
 from ..files.values import floats
-from ..support.arrays import Array, distinct_rows
+from ..support import Array, distinct_rows
 
 _MIRRORED = 0.7  # the share of rows with a mirror image in a whole file; lone twins are often entered once
 _CERTAIN, _SUSPECT = 20, 8  # how unlikely that symmetry is by chance, in bits

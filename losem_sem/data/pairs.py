@@ -9,8 +9,7 @@ import pandas as pd
 from .. import limits
 from ..errors import DataError, listing
 from ..files.values import code, codes
-from ..support.arguments import listed
-from ..support.arrays import Array
+from ..support import Array, listed
 from ..syntax.spelling import Meaning
 from .columns import Columns
 from .copies import copied_pairs, copied_people

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..errors import DataError, listing
 from ..files.values import BLANKS, codes
-from ..support.arrays import Array
+from ..support import Array
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..errors import DataError
-from ..support.arrays import Array
+from ..support import Array
 from .twin_data import TwinData
 
 

@@ -17,9 +17,7 @@ from ..errors import DataError, choose, listing
 from ..files.missing_codes import refuse_codes, refuse_labels
 from ..files.table import Reading, read_table
 from ..files.values import as_categories, as_numbers, is_categorical
-from ..support.arguments import checked, listed
-from ..support.arrays import Array
-from ..support.text import printable
+from ..support import Array, checked, listed, printable
 from ..syntax.spelling import Meaning
 from ..syntax.suffixes import folded, split_suffix
 from .chances import Sexes, mz_chances, read_sexes, weinberg

@@ -9,7 +9,7 @@ from .. import limits
 from ..errors import DataError, listing
 from ..files.values import code
 from ..specification.table import Kin
-from ..support.arguments import listed
+from ..support import listed
 from ..syntax.spelling import Meaning, spelled
 
 UNKNOWN = "unknown"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, ModelError, listing
-from ..support.arrays import Array
+from ..support import Array
 from ..syntax.suffixes import folded, split_suffix
 from .semopy_model import GroupModel
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..support.arrays import Array
+from ..support import Array
 
 
 @dataclass(frozen=True)

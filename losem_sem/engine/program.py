@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..support.arrays import Array
+from ..support import Array
 from ..syntax.algebra import Call, Monomial, Poly, evaluate_call
 
 

@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
 from ..errors import ModelError
 from ..specification.table import Variable
-from ..support.arrays import Array
-from ..syntax.algebra import ONE, Poly, Substitution, symbol
+from ..support import Array
+from ..syntax.algebra import ONE, Poly, Substitution, symbol, total
 from .program import Function
 from .structure import Structure
 
@@ -91,9 +91,8 @@ class Quantities(list[Quantity]):
 def _nonnegative(structure: Structure) -> dict[str, tuple[bool, bool]]:
     """For each source in the model: whether its variances cannot be negative, and whether it stays definite."""
     table = structure.table
-    sources = dict(table.sources)
+    sources, member = dict(table.sources), table.member
     floor = {parameter.name: parameter.lower for parameter in table.parameters}
-    member = {variable.name: variable.member for variable in table.observed}
     found: dict[str, tuple[bool, bool]] = {}
     for row in table.rows:
         if row.op == "~~" and row.value:
@@ -143,28 +142,21 @@ def _person(
             if (spreads := [part(source, v, v) for v in (first, second)]) and all(spreads):
                 value = part(source, first, second).folded(3) * spreads[0] ** -0.5 * spreads[1] ** -0.5
                 most = 1.0 if all(signs.get(source, [True])) else math.inf
-                support = (
-                    shares.get((source, first.trait), ONE) ** -1 + shares.get((source, second.trait), ONE) ** -1
-                ) ** -1
+                support = total(shares.get((source, v.trait), ONE) ** -1 for v in (first, second)) ** -1
                 yield Quantity(f"r{source}", "correlation", value, first.trait, second.trait, "", -most, most, support)
 
 
 def _check_unique(structure: Structure) -> None:
     """What no source line names counts as E, so it must not make twins alike."""
-    sources = dict(structure.table.sources)
-    for first, second in combinations(structure.table.observed, 2):
-        if first.member and second.member and first.member != second.member:
-            for implied in structure.implied:
-                shared = implied.covariance(first.name, second.name, lambda name: sources.get(name, "E") == "E")
-                if (
-                    shared
-                    and first.name not in structure.table.reach[second.name]
-                    and second.name not in structure.table.reach[first.name]
-                ):
-                    raise ModelError(
-                        f"'{first.name}' and '{second.name}' covary through something that no source line names, which "
-                        "would count as E. Name every shared factor with additive:, dominant: or shared:."
-                    )
+    sources, reach = dict(structure.table.sources), structure.table.reach
+    for (first, second), implied in product(combinations(structure.table.observed, 2), structure.implied):
+        apart = first.member and second.member and first.member != second.member
+        linked = first.name in reach[second.name] or second.name in reach[first.name]
+        if apart and not linked and implied.covariance(first.name, second.name, lambda n: sources.get(n, "E") == "E"):
+            raise ModelError(
+                f"'{first.name}' and '{second.name}' covary through something that no source line names, which would "
+                "count as E. Name every shared factor with additive:, dominant: or shared:."
+            )
 
 
 def _components(structure: Structure) -> Iterator[Quantity]:

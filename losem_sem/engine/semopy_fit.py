@@ -16,7 +16,7 @@ from semopy.solver import Solver
 from ..optimize.solver import Solution, Space
 from ..optimize.weights import Weights
 from ..specification.semopy_text import semopy_text
-from ..support.arrays import Array
+from ..support import Array
 from .observations import Observations
 from .program import Function
 from .semopy_model import GroupModel

@@ -8,7 +8,7 @@ import numpy as np
 import semopy
 
 from ..specification.semopy_text import SemopyText
-from ..support.arrays import Array
+from ..support import Array
 from ..syntax.algebra import Poly, constant
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from ..support.arrays import Array
+from ..support import Array
 from ..syntax.algebra import Monomial
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..specification.table import PairTable, Parameter
-from ..support.arrays import Array
+from ..support import Array
 from .observations import Observations
 from .program import Function
 from .structure import Structure

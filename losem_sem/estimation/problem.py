@@ -12,11 +12,12 @@ from ..engine.signs import align
 from ..engine.structure import compiled
 from ..errors import ModelError, listing
 from ..families.family import Family
+from ..families.likelihood import Derivatives
 from ..optimize.solver import Solution, Space, minimise
 from ..optimize.weights import Weights
 from ..sampling.design import Design
 from ..specification.table import PairTable
-from ..support.arrays import Array, chunks
+from ..support import Array, chunks
 from ..support.linalg import diagonal
 
 _SINGULAR = 1e-11
@@ -116,9 +117,7 @@ class Problem:
         parts = []
         for piece in chunks(len(columns), self.batch):
 
-            def objective(
-                theta: Array, which: Array, exact: Array, own: Array = columns[piece]
-            ) -> tuple[Array, Array, Array]:
+            def objective(theta: Array, which: Array, exact: Array, own: Array = columns[piece]) -> Derivatives:
                 part = totals.take(own[which], axis=-1)
                 part *= per_unit[own[which]]
                 return self.likelihood.evaluate(theta, part, exact)
@@ -177,9 +176,8 @@ class Problem:
 
     def aligned(self, solution: Solution, curve: int = 0) -> Solution:
         """The solution with vanished paths at zero and signs settled, along any curves of this many targets."""
-        paths = (
-            np.array([p.kind in ("loading", "root") for p in self.structure.table.parameters]) & ~self.structure.squared
-        )
+        kinds = np.array([parameter.kind for parameter in self.structure.table.parameters])
+        paths = np.isin(kinds, ("loading", "root")) & ~self.structure.squared
         rounding = paths[:, None] & (np.abs(solution.theta) < 1e-7 * self.starts.size[:, None])
         theta = self.space.clip(np.where(rounding, 0.0, solution.theta)).reshape(len(paths), -1, curve or 1)
         theta = align(theta, self.structure.flips, self.starts.size, along=bool(curve))

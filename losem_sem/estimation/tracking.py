@@ -7,7 +7,7 @@ from scipy.interpolate import CubicSpline
 
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
-from ..support.arrays import Array, chunks
+from ..support import Array, chunks
 from .problem import Problem
 
 _MEMORY = 16_000_000  # numbers in the totals of the curves that are fitted together

@@ -19,7 +19,7 @@ from ..errors import SettingError
 from ..optimize.weights import Weights
 from ..specification.model import TwinModel
 from ..specification.table import PairTable
-from ..support.arrays import Array
+from ..support import Array
 from .likelihood import Likelihood
 
 

@@ -18,8 +18,8 @@ from ..engine.semopy_model import GroupModel
 from ..engine.structure import Structure
 from ..errors import DataError
 from ..optimize.weights import Weights
-from ..support.arrays import Array
-from ..support.linalg import triangle
+from ..support import Array
+from ..support.linalg import pseudo_inverse, triangle
 from .family import Family, Scores
 from .likelihood import Derivatives, KnownGroups, Likelihood, added, chain
 from .normal_likelihood import NormalBlock, NormalLikelihood, cross_products
@@ -47,13 +47,6 @@ class _Moments(NamedTuple):
             fits, size - first, -1
         )
         return weight
-
-
-def _inverse(matrices: Array) -> Array:
-    """Pseudo-inverses that do not depend on the units."""
-    scale = np.sqrt(np.abs(np.einsum("...ii->...i", matrices))) + 1e-150
-    outer = scale[..., None] * scale[..., None, :]
-    return np.linalg.pinv(np.nan_to_num(matrices / outer), 1e-11, hermitian=True) / outer
 
 
 def _on_products(matrices: Array) -> Array:
@@ -122,14 +115,14 @@ class LeastSquares(Family):
         count, distinct = totals[place[size, size]], width * (width + 1) // 2
         means = np.nan_to_num(totals / count).T
         second = means[:, place]
-        slopes = second[:, :size, size:] @ _inverse(second[:, size:, size:])
+        slopes = second[:, :size, size:] @ pseudo_inverse(second[:, size:, size:])
         residual = np.concatenate([np.broadcast_to(np.eye(size), (len(count), size, size)), -slopes], axis=2)
         covariance = residual @ second @ residual.swapaxes(1, 2)
-        s, precision = covariance[:, i, j], _inverse(covariance)
+        s, precision = covariance[:, i, j], pseudo_inverse(covariance)
         if self.estimator == "WLS":  # the inverse of the covariance of the residuals' products
             maps = _on_products(residual)
             fourth = maps @ means[:, distinct + triangle(distinct)[2]] @ maps.swapaxes(1, 2)
-            of_covariances = _inverse(fourth - s[:, None] * s[..., None])
+            of_covariances = pseudo_inverse(fourth - s[:, None] * s[..., None])
         else:  # half the trace of (P (S − Σ))², in which a covariance counts twice
             metric = precision if self.estimator == "GLS" else np.eye(size)[None] / self.unit
             of_covariances = _on_products(metric) * np.where(i == j, 0.5, 1.0)[:, None]

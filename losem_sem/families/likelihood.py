@@ -11,7 +11,7 @@ from ..engine.observations import Observations
 from ..engine.program import Function
 from ..engine.structure import Structure
 from ..optimize.weights import Weights
-from ..support.arrays import Array, chunks, distinct_rows
+from ..support import Array, chunks, distinct_rows
 from ..support.linalg import product, transposed
 
 Derivatives = tuple[Array, Array, Array]  # −2LL (fits), its gradient (P, fits) and its Hessian (P, P, fits)

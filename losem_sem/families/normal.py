@@ -9,7 +9,7 @@ from ..engine.semopy_fit import GroupObjective, weighted_likelihood
 from ..engine.semopy_model import GroupModel
 from ..engine.structure import Structure
 from ..optimize.weights import Weights
-from ..support.arrays import Array
+from ..support import Array
 from ..support.linalg import triangle
 from .family import Family, Scores
 from .likelihood import Likelihood

@@ -10,7 +10,7 @@ from ..engine.observations import Observations
 from ..engine.program import Function, LinearMap
 from ..engine.structure import Structure
 from ..optimize.weights import Weights
-from ..support.arrays import Array, chunks
+from ..support import Array, chunks
 from ..support.linalg import diagonal, inverse, product, transposed, triangle
 from .likelihood import Derivatives, KnownGroups, chain
 

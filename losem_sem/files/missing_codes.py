@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, listing
-from ..support.arrays import Array
+from ..support import Array
 
 _NINES = re.compile(r"9+[0-8]?|7+|8+|6{3,}|0")
 _NO_ANSWER = re.compile(
@@ -103,12 +103,11 @@ def refuse_codes(name: str, values: Array, real: Collection[Any]) -> None:
         # Codes at the other end must not pass for spread.
         other = next((n for n in range(tail) if not _looks_like_code(ranked[-1 - n])), 0)
         start = min(tail, (len(ranked) + 1) // 2)
-        wide = np.abs(np.diff(ranked[: start + 2]))
+        middle = ranked[np.searchsorted(np.cumsum(times), times.sum() / 2)]
+        apart = np.abs(np.diff(ranked[: start + 1])) > np.abs(ranked[1 : start + 1] - middle)
         for place in range(start - 1, -1, -1):
             stop, value = max(len(ranked) - other, start + 2), float(ranked[place])
-            suspect = value not in real and (
-                found or _looks_like_code(value) or wide[place] > 20 * wide.min() or tail == 1
-            )
+            suspect = value not in real and (found or apart[place] or tail == 1 or _looks_like_code(value))
             if suspect and _is_false(value, int(times[place]), ranked[start:stop], times[start:stop]):
                 found[value] = int(times[place])
             elif start == place + 1:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from .. import limits
 from ..errors import DataError, LosemError, listing, suggestion
-from ..support.text import check_encoding, decode
+from ..support import check_encoding, decode
 from ..syntax.suffixes import folded
 from .dates import FORMATS
 from .delimited import read_delimited

@@ -7,9 +7,8 @@ import numpy as np
 from scipy.special import ndtr, stdtr, stdtrit
 
 from .. import limits
-from ..support.arrays import Array, chunks
-from .intervals import centres, wald_intervals
-from .logit_scale import stabilised
+from ..support import Array, chunks
+from .intervals import centres, stabilised, wald_intervals
 from .uncertainty import Uncertainty
 
 _DRAWS = 4_999

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..sample.sample import Sample
 from ..sampling.resampling import Resampler, percentiles, replicate
-from ..support.arrays import Array
+from ..support import Array
 from .intervals import critical_value, wald_intervals
 from .uncertainty import Uncertainty
 

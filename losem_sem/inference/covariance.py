@@ -12,7 +12,7 @@ import numpy as np
 from ..estimation.problem import Problem, null_directions
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
-from ..support.arrays import Array, chunks
+from ..support import Array, chunks
 from ..support.linalg import diagonal, inverse, product, sandwich, transposed
 from .hypotheses import information
 
@@ -48,9 +48,8 @@ def _inverted(hessian: Array) -> tuple[Array, Array]:
         scale = np.sqrt(np.abs(diagonal(hessian[..., weak]))) + 1e-150
         outer = scale * scale[:, None]
         values, vectors = np.linalg.eigh(np.nan_to_num(np.moveaxis(hessian[..., weak] / outer, -1, 0)))
-        inverted[..., weak] = (
-            np.einsum("fpa,fa,fqa->pqf", vectors, 1 / np.maximum(np.abs(values), 1e-13), vectors) / outer
-        )
+        reciprocals = 1 / np.maximum(np.abs(values), 1e-13)
+        inverted[..., weak] = np.einsum("fpa,fa,fqa->pqf", vectors, reciprocals, vectors) / outer
     return inverted, weak
 
 

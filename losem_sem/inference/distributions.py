@@ -5,7 +5,7 @@ import math
 import numpy as np
 from statsmodels.stats.diagnostic import lilliefors
 
-from ..support.arrays import Array
+from ..support import Array
 from .hypotheses import chi2_p
 
 _FEWEST = 8

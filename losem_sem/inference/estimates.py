@@ -10,7 +10,7 @@ from ..engine.quantities import Quantities, quantities
 from ..estimation.problem import Problem
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
-from ..support.arrays import Array, chunks
+from ..support import Array, chunks
 from ..support.linalg import product
 from .covariance import Covariance, covariance, for_few
 
@@ -138,20 +138,13 @@ class Fits:
         return Estimates(value, *(np.where(np.isnan(value), np.nan, errors) for errors in (se, sd)))
 
     @np.errstate(all="ignore")
-    def _derivative(self, weights: Weights, order: int) -> Array:
+    def derivative(self, weights: Weights, order: int) -> Array:
+        """The gradient (1) or expected Hessian (2) of −2LL at the estimates, under other weights of the same shape."""
         problem, theta, parts = self.problem, self.covariance.theta, []
         for fits in chunks(weights.fits, problem.batch):
             totals = problem.likelihood.totals(weights[fits])
             parts.append(problem.likelihood.evaluate(theta[:, fits], totals, 0.0, curved=False)[order])
         return np.concatenate(parts, axis=-1)
-
-    def gradient(self, weights: Weights) -> Array:
-        """The gradient of −2LL at the estimates, under other weights of the same shape."""
-        return self._derivative(weights, 1)
-
-    def information(self, weights: Weights) -> Array:
-        """The same for its expected Hessian."""
-        return self._derivative(weights, 2)
 
     @np.errstate(all="ignore")
     def meat(self, weights: Weights) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ..estimation.problem import Problem
-from ..support.arrays import Array
+from ..support import Array
 
 _NONE = 1e-10  # an eigenvalue of the scaled information that counts as zero
 TEST_COLUMNS = ["chi2", "df", "p_value", "chi2_normal", "p_value_normal"]

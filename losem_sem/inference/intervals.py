@@ -1,10 +1,9 @@
 """Wald intervals that respect each quantity's range, and the bound of its nuisance parameter."""
 
 import numpy as np
-from scipy.special import exprel, ndtr, ndtri, stdtrit
+from scipy.special import expit, exprel, logit, ndtr, ndtri, stdtrit
 
-from ..support.arrays import Array
-from .logit_scale import moved
+from ..support import Array
 from .uncertainty import Uncertainty
 
 _STEEPEST = 1.5
@@ -23,6 +22,20 @@ def student(errors: Uncertainty, critical: Array | float) -> Array:
     # The quantile is slow to find, and smooth in the reciprocal of the degrees.
     grid = np.linspace(1e-9, (1 / degrees).max() + 2e-9, 48)
     return np.exp(np.interp(1 / degrees, grid, np.log(stdtrit(1 / grid, level.flat[0]))))
+
+
+def stabilised(share: Array) -> tuple[Array, Array]:
+    """E's share as a logit, which goes on straight above a half, and that scale's slope. Its standard error shrinks
+    with it, so a small estimate would otherwise look too sure."""
+    low = np.clip(share, 1e-12, 0.5)
+    return logit(low) + 4 * np.maximum(share - 0.5, 0), 1 / (low * (1 - low))
+
+
+def moved(share: Array, step: Array) -> Array:
+    """The share after a step that is taken on that scale."""
+    place, slope = stabilised(share)
+    place = place + step * slope
+    return expit(np.minimum(place, 0)) + np.maximum(place, 0) / 4
 
 
 def centres(errors: Uncertainty, unbounded: bool = False) -> tuple[Array, Array]:

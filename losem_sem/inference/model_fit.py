@@ -12,14 +12,10 @@ from ..optimize.solver import Solution
 from ..sample.sample import Sample
 from ..specification.moderated import by_source
 from ..specification.table import PairTable
-from ..support.arrays import Array
+from ..support import Array
+from ..support.linalg import pseudo_inverse
 from ..syntax.algebra import ZERO
 from .hypotheses import ratio_test, weights_at
-
-
-def _inverse(matrix: Array) -> Array:
-    scale = np.outer(*[np.sqrt(np.abs(matrix.diagonal())) + 1e-100] * 2)
-    return np.linalg.pinv(np.nan_to_num(matrix / scale), 1e-11, hermitian=True) / scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +48,7 @@ class Solved:
     def effective_parameters(self) -> float:
         """The trace that is the number of parameters inside their bounds if the traits are normal."""
         inside = np.ix_(*[~self.problem.space.at_bound(self.solution.theta)[:, 0]] * 2)
-        return float(np.sum(_inverse(self.hessian[inside]) * self.meat[inside])) / 2
+        return float(np.sum(pseudo_inverse(self.hessian[inside]) * self.meat[inside])) / 2
 
     def within(self, wider: "Solved") -> tuple[Array, Array]:
         """The wider model's parameters that give these moments, and the directions in which this model moves them."""
@@ -60,7 +56,7 @@ class Solved:
         assert isinstance(own, KnownGroups) and isinstance(other, KnownGroups)
         moments, base = own.implied(self.solution.theta)[0], np.zeros(wider.solution.theta.shape)
         (origin, linear), slopes = other.implied(base), own.implied(self.problem.interior(self.solution.theta))[1]
-        found = _inverse(linear.T @ linear) @ (linear.T @ np.column_stack([moments - origin, slopes]))
+        found = pseudo_inverse(linear.T @ linear) @ (linear.T @ np.column_stack([moments - origin, slopes]))
         return found[:, :1], found[:, 1:]
 
 
@@ -94,10 +90,10 @@ def _mlr_scale(model: Solved, saturated: Solved) -> float:
 def _misfits(models: list[Solved], saturated: Solved, likelihood: Likelihood, totals: Array) -> list[float]:
     """How far each model's χ² would exceed its expectation with complete data (Zhang & Savalei, 2023, version 3)."""
     lowest, _, complete = (part[..., 0] for part in likelihood.evaluate(saturated.solution.theta, totals, 1.0))
-    inverse, found = _inverse(saturated.hessian), []
+    inverse, found = pseudo_inverse(saturated.hessian), []
     for model in models:
         theta, slopes = model.within(saturated)
-        residual = inverse - slopes @ _inverse(slopes.T @ saturated.hessian @ slopes) @ slopes.T
+        residual = inverse - slopes @ pseudo_inverse(slopes.T @ saturated.hessian @ slopes) @ slopes.T
         expected = np.sum(complete * (residual @ saturated.meat @ residual)) / 2
         found.append(float(likelihood.evaluate(theta, totals, 1.0)[0][0] - lowest - expected))
     return found

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..sample.sample import Sample
-from ..support.arrays import Array
+from ..support import Array
 from .estimates import Fits
 from .privacy import withheld
 

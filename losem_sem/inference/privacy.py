@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import limits
 from ..sample.sample import Sample
-from ..support.arrays import Array
+from ..support import Array
 from .estimates import Fits
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..engine.program import Function
 from ..optimize.solver import minimise
-from ..support.arrays import Array
+from ..support import Array
 from .estimates import standard_errors
 from .intervals import half_widths, student
 from .uncertainty import Uncertainty
@@ -33,9 +33,8 @@ def _next(here: Array, anchor: Array, slope: Array, wanted: Array) -> tuple[Arra
 
 def _own_sds(errors: Uncertainty) -> Array:
     """The sds that the likelihood itself implies, whatever the weights and clusters."""
-    return np.array(
-        [standard_errors(maps, 2 * errors.fits.covariance.bread + errors.fits.covariance.prior) for maps in errors.maps]
-    )
+    found = errors.fits.covariance
+    return np.array([standard_errors(maps, 2 * found.bread + found.prior) for maps in errors.maps])
 
 
 @np.errstate(all="ignore")
@@ -75,9 +74,8 @@ def _limits(errors: Uncertainty, wanted: Array, criticals: Array) -> Array:
         value, gradient, hessian = likelihood.evaluate(theta, np.repeat(totals, len(own), axis=-1), exact)
         point, weight = Function.point(theta, inputs), stiffness[own] / pairs
         miss = function.value(point)[item[own], 0, columns] - goal[own]
-        slope = np.broadcast_to(function.jacobian(point), (len(items), *point[: len(theta)].shape))[
-            item[own], :, 0, columns
-        ].T
+        jacobian = np.broadcast_to(function.jacobian(point), (len(items), *point[: len(theta)].shape))
+        slope = jacobian[item[own], :, 0, columns].T
         force = np.zeros((len(items), 1, len(own)))
         force[item[own], 0, columns] = 2 * weight * miss
         hessian = hessian + 2 * weight * slope * slope[:, None] + function.curvature(point, force)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ..optimize.weights import Weights
-from ..support.arrays import Array
+from ..support import Array
 from ..support.linalg import product, sandwich
 from .estimates import Fits, standard_errors
 from .hypotheses import weights_at
@@ -48,15 +48,13 @@ class Uncertainty:
 
     def from_pooled(self, values: Array, otherwise: float) -> Array:
         """The pooled fit's values (..., its quantities, 1) for these quantities."""
-        return np.where(
-            self.matches[:, None] >= 0, np.nan_to_num(values[..., self.matches, :], nan=otherwise), otherwise
-        )
+        own = np.nan_to_num(values[..., self.matches, :], nan=otherwise)
+        return np.where(self.matches[:, None] >= 0, own, otherwise)
 
     def _step(self, weights: Weights) -> Array:
         """How far one Newton step under these weights moves each quantity, if there were no bounds."""
-        return -product(self._gradients, product(self.fits.covariance.bread, self.fits.gradient(weights)[:, None]))[
-            :, 0
-        ]
+        step = product(self.fits.covariance.bread, self.fits.derivative(weights, 1)[:, None])
+        return -product(self._gradients, step)[:, 0]
 
     @cached_property
     def overshoot(self) -> Array:
@@ -118,7 +116,7 @@ class Uncertainty:
         found = self.fits.covariance
         if not self.fits.problem.likelihood.expected:
             return self._sds(2 * found.bread + found.prior)
-        return self._sds(sandwich(found.bread, 2 * self.fits.information(self.weights.squared())))
+        return self._sds(sandwich(found.bread, 2 * self.fits.derivative(self.weights.squared(), 2)))
 
     @cached_property
     def robust(self) -> Array:

@@ -12,8 +12,7 @@ from ..inference.uncertainty import Uncertainty
 from ..optimize.solver import Space, minimise
 from ..sample.sample import Sample
 from ..specification.moderated import by_source
-from ..support.arrays import Array
-from ..support.threads import one_thread
+from ..support import Array, one_thread
 
 
 @np.errstate(all="ignore")
@@ -22,9 +21,8 @@ def _shared_fit(fits: Fits, totals: Array, shared: Array, pooled: Array) -> tupl
     of its χ²."""
     problem, count = fits.problem, fits.weights.fits
     size, mass = len(shared), problem.likelihood.mass(totals)
-    place = np.unique(np.arange(size) + size * np.outer(np.arange(count), ~shared), return_inverse=True)[1].reshape(
-        count, size
-    )
+    numbers = np.arange(size) + size * np.outer(np.arange(count), ~shared)
+    place = np.unique(numbers, return_inverse=True)[1].reshape(count, size)
     expand = np.eye(place.max() + 1)[place]
 
     def joined(matrices: Array) -> Array:
@@ -60,9 +58,7 @@ def _shared_fit(fits: Fits, totals: Array, shared: Array, pooled: Array) -> tupl
 
 def _hypotheses(sample: Sample) -> dict[str, list[str]]:
     table = sample.table
-    locations = [
-        p.name for p in table.parameters if (p.location and p.kind != "slope") or p.name in table.sex_parameters
-    ]
+    locations = [p.name for p in table.parameters if p.location and p.kind != "slope"] + [*table.sex_parameters]
     sources = by_source(sample.table)
     sets = {"equal components": [parameter.name for parameter in table.parameters if not parameter.location]}
     for source, parameters in sources.items() if len(sources) > 1 else ():

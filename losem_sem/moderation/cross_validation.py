@@ -10,7 +10,7 @@ from ..estimation.tracking import Tracker
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..sample.sample import Sample
-from ..support.arrays import Array, chunks
+from ..support import Array, chunks
 from .kernels import Window
 from .moderator import Moderator
 
@@ -40,22 +40,19 @@ class CrossValidation:
         """
         order = np.arange(len(self._fold)) if order is None else order
         tracker, likelihood = Tracker(problem, self._grid, pooled), problem.family.predictive(problem.likelihood)
-        scoring, shuffled = (self._scoring.shuffled(order), [weights.shuffled(order) for weights in self._weights])
+        scoring, shuffled = self._scoring.shuffled(order), [weights.shuffled(order) for weights in self._weights]
         cases = [(fold, candidate) for fold in range(_FOLDS) for candidate in range(len(shuffled))]
         deviances = np.zeros(len(shuffled))
         held = [scoring.scale * (self._fold[order] == fold) for fold in range(_FOLDS)]
         for piece in chunks(len(cases), tracker.together):
-            solution = tracker(
-                [replace(shuffled[candidate], scale=scoring.scale - held[fold]) for fold, candidate in cases[piece]]
+            trained = (
+                replace(shuffled[candidate], scale=scoring.scale - held[fold]) for fold, candidate in cases[piece]
             )
-            totals = {
-                fold: likelihood.totals(replace(scoring, scale=held[fold])) for fold, _ in dict(cases[piece]).items()
-            }
+            totals = {fold: likelihood.totals(replace(scoring, scale=held[fold])) for fold in dict(cases[piece])}
             held_out = np.concatenate([totals[fold] for fold, _ in cases[piece]], axis=-1)
             with np.errstate(all="ignore"):
-                values = np.where(
-                    likelihood.mass(held_out) > 0, likelihood.evaluate(solution.theta, held_out, 0.0)[0], 0
-                )
+                values = likelihood.evaluate(tracker(trained).theta, held_out, 0.0)[0]
+            values[likelihood.mass(held_out) <= 0] = 0
             np.add.at(deviances, [candidate for _, candidate in cases[piece]], values.reshape(-1, _GRID).sum(axis=1))
         deviances = np.where(np.isnan(deviances), np.inf, deviances)
         return float(self.bandwidths[::-1][np.argmin(deviances[::-1])]), deviances

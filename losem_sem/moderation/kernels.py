@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..optimize.weights import Weights
-from ..support.arrays import Array, chunks
+from ..support import Array, chunks
 
 # The standard deviation of each kernel, in bandwidths. The last two are zero beyond one bandwidth.
 KERNELS = {"gaussian": 1.0, "epanechnikov": 5**-0.5, "uniform": 3**-0.5}

@@ -13,7 +13,7 @@ from ..inference.estimates import Fits
 from ..inference.hypotheses import score_test
 from ..inference.uncertainty import Uncertainty
 from ..sample.sample import Sample
-from ..support.arrays import Array, distinct_rows
+from ..support import Array, distinct_rows
 from .kernels import Window
 from .regression import Effect, Regression
 from .splines import Spline

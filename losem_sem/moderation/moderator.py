@@ -9,8 +9,7 @@ import numpy as np
 
 from .. import limits
 from ..errors import DataError, SettingError, listing
-from ..support.arguments import listed
-from ..support.arrays import Array
+from ..support import Array, listed
 
 
 def stated_bandwidth(given: Any) -> tuple[float, bool]:

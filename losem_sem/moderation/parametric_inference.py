@@ -11,8 +11,7 @@ from ..inference.uncertainty import Uncertainty
 from ..sample.sample import Sample
 from ..specification.moderated import coefficient
 from ..specification.table import PairTable
-from ..support.arrays import Array
-from ..support.threads import one_thread
+from ..support import Array, one_thread
 from .main_effect import main_effect_test
 from .parametric_search import Search
 
@@ -38,9 +37,7 @@ def parametric_tests(
         rows[name] = ratio_test(ratio, int(zero.sum()), scale, sample.true_likelihood)
     if smooth:
         rows["no main effect"] = ratio_test(*main_effect_test(sample), 1.0, true_likelihood=False)
-    return pd.DataFrame(
-        [{"hypothesis": name} | row for name, row in rows.items()], columns=["hypothesis", *TEST_COLUMNS]
-    )
+    return pd.DataFrame([[name, *row.values()] for name, row in rows.items()], columns=["hypothesis", *TEST_COLUMNS])
 
 
 def protected(
@@ -73,11 +70,7 @@ def least_sds(plain: Fits, fits: Fits, degree: int) -> Array:
         if q.kind == "share" and (q.name != "E_share" or not plain.positive.any())
     }
     values = fits.quantities.values(fits.point(fits.solution.theta))[..., 0]
-    totals = {
-        (q.trait, q.group): value
-        for q, value in zip(fits.quantities, values, strict=True)
-        if q.name == "total" and q.component
-    }
+    totals = {(q.trait, q.group): values[n] for n, q in enumerate(fits.quantities) if q.name == "total" and q.component}
     floors = np.zeros(values.shape)
     for floor, item in zip(floors, fits.quantities, strict=True):
         if item.kind in ("share", "variance"):
@@ -99,9 +92,7 @@ def hypotheses(
     everything = [name for parameters in chosen.values() for name in parameters]
     sets = {"no moderation": terms(everything, range(1, degree + 1))}
     if len(chosen) > 1:
-        sets |= {
-            f"no moderation of {name}": terms(parameters, range(1, degree + 1)) for name, parameters in chosen.items()
-        }
+        sets |= {f"no moderation of {name}": terms(own, range(1, degree + 1)) for name, own in chosen.items()}
     if degree > 1:
         sets[f"degree {degree - 1} is enough"] = terms(everything, [degree])
     sets["no main effect"] = [p.name for p in table.parameters if p.kind == "mean" and p.order and not smooth]

@@ -11,7 +11,7 @@ from ..estimation.problem import Problem
 from ..optimize.solver import Solution, minimise
 from ..sample.sample import Sample
 from ..specification.table import PairTable
-from ..support.arrays import Array
+from ..support import Array
 
 _BINS = 18
 _EXTREMES = 3  # values at each end that keep a bin of their own, because they have the most leverage
@@ -55,9 +55,8 @@ class Search:
         deviances = np.where(found.converged, found.value, np.inf) * coarse.likelihood.mass(coarse.totals)
         distinct = np.unique(deviances.round(2), return_index=True)[1][:3]
         close = distinct[(deviances[distinct] < deviances.min() + 4) & found.converged[distinct]]
-        return exact.search(
-            exact.totals, exact.interior(found.theta[:, close]) if close.size else starts, warm=bool(close.size)
-        )
+        first = exact.interior(found.theta[:, close]) if close.size else starts
+        return exact.search(exact.totals, first, warm=bool(close.size))
 
     def near_pole(self, solution: Solution) -> bool:
         """Whether E nearly vanishes somewhere in the moderator's range. The likelihood has a pole where it does."""
@@ -77,12 +76,9 @@ class Search:
             solution.improve(np.zeros(1, dtype=int), self._from(exact.starts(4 * starts.shape[1])))
         if not solution.converged[0] or self.near_pole(solution):
             # Each gap between two pairs is then a valley of its own, so try unique paths that cross zero too.
-            sign_changes = exact.starts(8 * starts.shape[1], sign_changes=True)
-            cheap = exact.likelihood.cells <= _CHEAP
-            solution.improve(
-                np.zeros(1, dtype=int),
-                exact.search(exact.totals, sign_changes) if cheap else self._from(sign_changes[:, ::2]),
-            )
+            wild = exact.starts(8 * starts.shape[1], sign_changes=True)
+            other = exact.search(exact.totals, wild) if exact.likelihood.cells <= _CHEAP else self._from(wild[:, ::2])
+            solution.improve(np.zeros(1, dtype=int), other)
         return exact.aligned(solution)
 
     def checked(self, solution: Solution) -> tuple[Solution, bool]:
@@ -102,9 +98,8 @@ class Search:
                 starts[place] = -0.9 * paths / [inputs.min(), inputs.max()] * (parameter.order == 1)
 
         def objective(theta: Array, which: Array, hessian: Array) -> tuple[Array, Array, Array]:
-            found = exact.likelihood.evaluate(
-                theta, np.repeat(exact.totals / len(inputs), len(which), axis=-1), hessian
-            )
+            totals = np.repeat(exact.totals / len(inputs), len(which), axis=-1)
+            found = exact.likelihood.evaluate(theta, totals, hessian)
             lowest.extend(found[0][np.isfinite(found[0])])
             return found
 

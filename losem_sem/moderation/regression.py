@@ -6,7 +6,7 @@ import numpy as np
 
 from ..sample.sample import Sample
 from ..specification.moderated import FEWEST_APART
-from ..support.arrays import Array, distinct_rows
+from ..support import Array, distinct_rows
 from .splines import Spline, penalties
 
 _PAIR_WIGGLES = 4

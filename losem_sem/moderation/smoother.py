@@ -15,7 +15,7 @@ from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..sample.sample import Sample
 from ..sampling.resampling import Resampler
-from ..support.arrays import Array
+from ..support import Array
 from .cross_validation import CrossValidation
 from .kernels import Window
 from .main_effect import MainEffect

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import BSpline
 
-from ..support.arrays import Array
+from ..support import Array
 
 _MOST_KNOTS = 30
 _BINS = 4_000

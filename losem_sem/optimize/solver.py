@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..support.arrays import Array
+from ..support import Array
 from ..support.linalg import diagonal, solve
 
 # objective(theta, which, exact) gives the value per unit of weight, the gradient and the Hessian of the

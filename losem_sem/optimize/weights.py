@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from ..support.arrays import Array, chunks
+from ..support import Array, chunks
 
 _CHUNK = 2_000_000
 

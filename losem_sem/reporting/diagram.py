@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse, FancyArrowPatch, Patch, Rectangle
 
-from ..support.arrays import Array
+from ..support import Array
 from .record import Record
 from .style import PALETTE, Plot, look
 

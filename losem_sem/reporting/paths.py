@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..specification.table import PairTable
-from ..support.arrays import Array
+from ..support import Array
 
 
 def path_table(table: PairTable, estimates: Array | None = None) -> pd.DataFrame:
@@ -14,19 +14,16 @@ def path_table(table: PairTable, estimates: Array | None = None) -> pd.DataFrame
     """
     roles = dict.fromkeys(table.latent, "latent") | dict(table.sources)
     roles |= {v.name: "observed" for v in table.observed} | {c.name: "covariate" for c in table.covariates}
-    member = {variable.name: variable.member for variable in table.observed}
     alone = not table.whole_pair and len(table.traits) > 1 and bool(table.sources)
-    named = {value: name for name, value in reversed(table.labels) if value.number is None}
-    rows = []
+    rows, member = [], table.member
     for place, row in enumerate(table.rows):
         to, origin = row.ends
-        if row.op not in ("=~", "~", "~~") or not row.value:
+        owners = {
+            member[name] for end in row.ends if roles.get(end) != "covariate" for name in table.reach.get(end, ())
+        }
+        if row.op not in ("=~", "~", "~~") or not row.value or (alone and max(owners, default=0) > 1):
             continue
-        if alone and any(
-            member[name] > 1 for end in (to, origin) if roles[end] != "covariate" for name in table.reach[end]
-        ):
-            continue
-        label = named.get(row.value, repr(row.value) if row.value.linear else "")
+        label = table.named.get(row.value, repr(row.value) if row.value.linear else "")
         names = [end.removesuffix("_T1") if alone else end for end in (origin, to)]
         estimate = np.nan if estimates is None or row.value.number is not None else float(estimates[place])
         # What belongs to one person goes by their sex, where the groups have one.

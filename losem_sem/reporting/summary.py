@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..support.text import printable
+from ..support import printable
 
 Section = tuple[str, pd.DataFrame]  # a caption, and a table of text
 _STATISTICS = {
@@ -59,11 +59,7 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
 
 def wide(table: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
     """Estimates with their standard errors, a column for each quantity."""
-    rows = [
-        column
-        for column in ("trait", "other_trait", *rows)
-        if column in table and (column in rows or table[column].nunique() > 1)
-    ]
+    rows = [key for key in ("trait", "other_trait") if key in table and table[key].nunique() > 1] + rows
     errors = table.se if "se" in table else pd.Series(np.nan, table.index)
     digits = np.nan_to_num(np.clip(1 - np.floor(np.log10(errors.where(errors > 0))), 0, 14), nan=3).astype(int)
     marks = table.status if "status" in table else ["ok"] * len(table)
@@ -73,12 +69,10 @@ def wide(table: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
         + "*" * (status == "sparse")
         for value, se, places, status in zip(table.estimate, errors, digits, marks, strict=True)
     ]
-    names = table.quantity + (
-        table.group.map(lambda who: f" [{who}]" * (who != "all")).fillna("") if "group" in table else ""
-    )
+    who = table.group.map(lambda who: f" [{who}]" * (who != "all")).fillna("") if "group" in table else ""
     found: dict[tuple[str, ...], dict[str, str]] = {}
     keys = zip(*([number(value) for value in table[column].tolist()] for column in rows), strict=True)
-    for key, name, cell in zip(keys, names, cells, strict=True):
+    for key, name, cell in zip(keys, table.quantity + who, cells, strict=True):
         found.setdefault(key, dict(zip(rows, key, strict=True)))[name] = cell
     text = pd.DataFrame(found.values()).fillna("")
     return text.sort_values([c for c in rows if "trait" in c], kind="stable") if "trait" in rows else text

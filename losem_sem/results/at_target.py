@@ -18,7 +18,7 @@ from ..reporting.record import Figures, Record
 from ..sample.sample import Sample
 from ..specification.model import group_number
 from ..specification.semopy_text import semopy_text
-from ..support.arrays import Array
+from ..support import Array
 from ..syntax.algebra import Poly
 from .result import Result
 

@@ -18,8 +18,7 @@ from ..optimize.solver import Solution
 from ..reporting.record import Figures, Record
 from ..reporting.summary import Section, by_kind
 from ..sampling.resampling import percentiles, replicate, variance_test
-from ..support.arguments import listed
-from ..support.arrays import Array
+from ..support import Array, listed
 from .fitted import Along, Fitted, Step
 from .tables import estimate_tables, identities, long_table, stacked
 

@@ -17,8 +17,7 @@ from ..optimize.weights import Weights
 from ..reporting.record import Figures, Record
 from ..reporting.summary import Section, by_kind, few_targets
 from ..sample.sample import Sample
-from ..support.arrays import Array
-from ..support.threads import one_thread
+from ..support import Array, one_thread
 from .at_target import Diagram, live_group, paths_at
 from .folder import plain
 from .model_result import ModelResult

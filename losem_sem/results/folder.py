@@ -78,10 +78,8 @@ def read(folder: str | os.PathLike[str]) -> dict[str, Any]:
         settings = content["settings"]  # in which 0.1.0 did not name the family
         mixture = "mixture" if {"mixture", "kurtosis"} & settings.keys() else "normal"
         settings.setdefault("family", "liability" if "categories" in settings else mixture)
-        return {key: content[key] for key in ("analysis", "settings", "sample", "notes", "syntax", "versions")} | {
-            "tables": tables,
-            "statistics": statistics,
-        }
+        kept = {key: content[key] for key in ("analysis", "settings", "sample", "notes", "syntax", "versions")}
+        return kept | {"tables": tables, "statistics": statistics}
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise DataError(
             f"A file in {folder} is missing or was changed ({error}). Restore it, or run the analysis again."
@@ -148,9 +146,8 @@ def write(folder: str | os.PathLike[str], files: Mapping[str, bytes], overwrite:
     earlier = our_files(path) or (present & files.keys() if own else set())
     # Some file systems do not tell Report.html from report.html.
     refuse_foreign(folder, {name for name in present - earlier if name.lower() in files})
-    whole = (
-        not present - earlier and path != Path.cwd() and not os.path.ismount(path) and os.access(path.parent, os.W_OK)
-    ) or not path.exists()
+    movable = path != Path.cwd() and not os.path.ismount(path) and os.access(path.parent, os.W_OK)
+    whole = (movable and not present - earlier) or not path.exists()
     staging = (path.parent if whole else path) / f".writing-{secrets.token_hex(6)}"
     try:
         (staging / "new").mkdir(parents=True)

@@ -40,7 +40,9 @@ class ModelResult(Result):
         yield from super()._sections()
         if "sensitivity" in self.tables:
             table = self.tables["sensitivity"]
-            rows = [column for column in table if column not in ("trait", "group", "quantity", "estimate")]
+            rows = [
+                column for column in table if column not in ("trait", "other_trait", "group", "quantity", "estimate")
+            ]
             yield "Without zygosity, the estimates depend on these assumptions", wide(table, rows)
 
     def _facts(self) -> Iterator[str]:

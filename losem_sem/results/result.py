@@ -15,7 +15,7 @@ from ..reporting import export
 from ..reporting.record import Record
 from ..reporting.report import page
 from ..reporting.summary import Text, as_text
-from ..support.arguments import checked
+from ..support import checked, listed
 from . import folder as folders
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ FORMATS = ("latex", "markdown", "svg", "pdf")
 
 
 def extra_formats(formats: str | Sequence[str]) -> list[str]:
-    return [choose("format", name, FORMATS) for name in ([formats] if isinstance(formats, str) else formats)]
+    return [choose("format", name, FORMATS) for name in listed(formats)]
 
 
 class Result(Record):
@@ -145,9 +145,7 @@ class Result(Record):
         kinds = self.plots() if plots else []
         for kind in kinds:
             figure = self.plot(kind)
-            files |= {
-                f"{kind}.{suffix}": figure.render(suffix) for suffix in ("png", *extras) if suffix not in _EXPORTS
-            }
+            files |= {f"{kind}.{end}": figure.render(end) for end in ("png", *extras) if end not in _EXPORTS}
         files["report.html"] = self._report({kind: files[f"{kind}.png"] for kind in kinds})
         files = {name: content.encode() if isinstance(content, str) else content for name, content in files.items()}
         return files | {folders.MANIFEST: folders.manifest(self, files).encode()}

@@ -8,8 +8,7 @@ import pandas as pd
 from ..estimation.problem import Problem
 from ..inference.estimates import Fits
 from ..sample.sample import Sample
-from ..support.arrays import Array
-from ..support.threads import one_thread
+from ..support import Array, one_thread
 from .tables import identities, long_table
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from .. import limits
 from ..engine.quantities import Quantities
 from ..inference.estimates import Fits
-from ..support.arrays import Array
+from ..support import Array
 
 _STATUSES = ("ok", "sparse", "undefined", "not identified", "failed", "withheld")
 

@@ -10,8 +10,7 @@ from ..data.twin_data import TwinData
 from ..errors import DataError, SettingError
 from ..files.values import as_categories
 from ..specification.model import TwinModel
-from ..support.arguments import listed
-from ..support.arrays import Array, distinct_rows
+from ..support import Array, distinct_rows, listed
 from .draw import draw
 from .moderators import read_moderator, refuse_trait
 from .sample import Sample

@@ -10,7 +10,7 @@ from ..data.twin_data import TwinData
 from ..errors import DataError, ModelError
 from ..specification.model import TwinModel
 from ..specification.table import PairTable
-from ..support.arrays import Array
+from ..support import Array
 from ..syntax.suffixes import folded
 
 

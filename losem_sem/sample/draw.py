@@ -12,7 +12,7 @@ from ..families.family import Scores
 from ..sampling.design import read_design
 from ..specification.model import TwinModel
 from ..specification.table import Covariate, Layout, PairTable
-from ..support.arrays import Array
+from ..support import Array
 from .covariates import covariate_centres, covariate_matrix, pooled_means, read_covariates, refuse_own_values
 from .groups import assign, check_present
 from .likeness import refuse_reversed

@@ -10,7 +10,7 @@ from ..errors import DataError
 from ..files.values import code
 from ..specification.model import TwinModel
 from ..specification.table import BY_SEX, DZ, MZ, Kin
-from ..support.arrays import Array
+from ..support import Array
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from ..engine.starts import Starts
 from ..engine.structure import compiled
 from ..errors import DataError, listing
 from ..specification.table import PairTable
-from ..support.arrays import Array
+from ..support import Array
 from ..support.linalg import triangle
 
 _BEYOND_CHANCE = 3.3  # standard errors, which one sample in 2,000 passes if the twins are equally alike
@@ -24,12 +24,10 @@ def gaps(table: PairTable, observations: Observations) -> str:
     for kin, chances in zip(table.kins, observations.chances.T, strict=True):
         lacking = [table.observed[both[0]].trait for both in table.twins if not chances @ seen[:, both].all(axis=1)]
         found += [f"no {kin.name} pair is complete for {listing(lacking)}"] * bool(lacking)
-    families = {trait: seen @ np.array([v.trait == trait for v in table.observed]) for trait in table.traits}
     for first, second in combinations(table.traits, 2):
-        own = [[i for i, v in enumerate(table.observed) if v.trait == trait] for trait in (first, second)]
-        together = (seen[:, i] & seen[:, j] for i, j in zip(*own, strict=False))
-        if not any(pairs.any() for pairs in together):
-            where = " in one person" * bool((families[first] & families[second]).any())
+        own = [seen[:, [variable.trait == trait for variable in table.observed]] for trait in (first, second)]
+        if not any((a & b).any() for a, b in zip(own[0].T, own[1].T, strict=False)):
+            where = " in one person" * bool(np.any(own[0].any(axis=1) & own[1].any(axis=1)))
             found.append(f"{first} and {second} are never observed together{where}")
     if (siblings := table.members > 2).any() and not seen[:, siblings].any():
         found.append("no sibling has a value")

@@ -5,7 +5,7 @@ import numpy as np
 from ..data.twin_data import TwinData
 from ..errors import DataError
 from ..specification.model import TwinModel
-from ..support.arrays import Array
+from ..support import Array
 from ..syntax.suffixes import folded
 
 _ALIKE = 0.2  # SDs by which relatives may differ for one's value to stand in for another's

@@ -15,7 +15,7 @@ from ..sampling.design import Design
 from ..specification.model import TwinModel
 from ..specification.saturated import saturate
 from ..specification.table import Kin, PairTable
-from ..support.arrays import Array, distinct_rows
+from ..support import Array, distinct_rows
 from .likeness import gaps
 
 

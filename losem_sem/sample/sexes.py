@@ -12,7 +12,7 @@ from ..data.twin_data import TwinData
 from ..errors import DataError
 from ..specification.model import TwinModel
 from ..specification.table import SexCoding
-from ..support.arrays import Array
+from ..support import Array
 from ..syntax.suffixes import folded
 
 NAME = "sex"

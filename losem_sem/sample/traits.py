@@ -11,7 +11,7 @@ from ..data.twin_data import TwinData
 from ..errors import DataError, listing
 from ..files.values import as_categories, as_numbers, code
 from ..specification.model import TwinModel
-from ..support.arrays import Array
+from ..support import Array
 
 _KNOWN_ORDERS = ("no<yes", "n<y", "false<true", "absent<present", "control<case", "unaffected<affected")
 

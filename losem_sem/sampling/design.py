@@ -12,7 +12,7 @@ from ..data.twin_data import TwinData
 from ..errors import DataError
 from ..families.likelihood import Likelihood, outer_sum
 from ..optimize.weights import Weights
-from ..support.arrays import Array
+from ..support import Array
 from .resampling import Resampler
 
 _MANY_CLUSTERS = 5_000

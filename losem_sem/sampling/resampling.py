@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import limits
 from ..errors import SettingError
-from ..support.arrays import Array, chunks
+from ..support import Array, chunks
 from ..support.progress import progress_bar
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from .. import limits
 from ..engine.program import Program
 from ..errors import SettingError
-from ..support.arrays import Array
+from ..support import Array
 from ..syntax.expressions import Reader
 from ..syntax.tokens import statements
 

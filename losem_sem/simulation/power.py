@@ -19,8 +19,7 @@ from ..results.result import Result
 from ..sample.draw import draw
 from ..specification.model import TwinModel
 from ..specification.moderated import by_source
-from ..support.arguments import checked, listed
-from ..support.arrays import chunks
+from ..support import checked, chunks, listed
 from ..support.progress import progress_bar
 from ..support.workers import run_jobs
 from .functions import Truth
@@ -128,12 +127,8 @@ def power(
     if "permutation" in tests and 1 / (1 + limits.whole("permutations", permutations, 1, limits.RESAMPLES)) > alpha:
         raise SettingError(f"With {permutations} permutations p cannot reach {alpha:g}. Use at least {int(1 / alpha)}.")
     sizes = [limits.whole("pairs", size, 10, limits.SIMULATED_PAIRS) for size in listed(pairs)]
-    cells = list(
-        dict.fromkeys(product(sizes, (limits.number("An effect", size, -1e9, 1e9) for size in listed(effects))))
-    )
-    limits.whole(
-        "The number of sample sizes times effects times replicates", len(cells) * replicates, 1, 10 * limits.RESAMPLES
-    )
+    cells = list(dict.fromkeys(product(sizes, (limits.number("An effect", e, -1e9, 1e9) for e in listed(effects)))))
+    limits.whole("Sample sizes times effects times replicates", len(cells) * replicates, 1, 10 * limits.RESAMPLES)
     simulate(model, parameters, 10, **design)  # so that a bad design stops here, not in a worker
     plan = [(cell, piece) for cell in cells for piece in chunks(replicates, 10)]
     seeds = np.random.default_rng(seed).integers(limits.SEED, size=replicates).tolist()

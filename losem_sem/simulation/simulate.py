@@ -17,8 +17,7 @@ from ..results.tables import identities, long_table
 from ..specification.model import TwinModel
 from ..specification.moderated import by_source
 from ..specification.table import BY_SEX, DZ, MZ, Layout
-from ..support.arguments import checked, listed
-from ..support.arrays import Array, chunks
+from ..support import Array, checked, chunks, listed
 from ..support.linalg import triangle
 from ..syntax.spelling import Meaning, spelled
 from .functions import Truth, cornish_fisher, evaluate
@@ -96,9 +95,8 @@ def _groups(
     is_mz = np.array([meaning.kind == "MZ" for meaning in meanings])
     sizes = np.array([2.0 if meaning.sexes == "OS" else 1.0 for meaning in meanings])
     shares = np.where(is_mz, mz_share / max(sizes @ is_mz, 1), (1 - mz_share) / max(sizes @ ~is_mz, 1)) * sizes
-    return random.permutation(
-        np.searchsorted(np.cumsum(shares / shares.sum()), (np.arange(pairs) + 0.5) / pairs)
-    ), meanings
+    group = np.searchsorted(np.cumsum(shares / shares.sum()), (np.arange(pairs) + 0.5) / pairs)
+    return random.permutation(group), meanings
 
 
 def _draw(

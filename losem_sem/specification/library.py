@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import limits
 from ..errors import ModelError, choose, suggestion
-from ..support.arguments import checked
+from ..support import checked, listed
 from ..syntax.parser import SOURCES, parse
 from ..syntax.tokens import quoted
 from .cells import Roles
@@ -204,13 +204,8 @@ def model(
     >>> model("cholesky", "ht", "wt", sources="AE").traits
     ['ht', 'wt']
     """
-    traits = tuple(trait for item in named for trait in ([item] if isinstance(item, str) else map(str, item)))
-    if (
-        len(set(traits)) < len(traits)
-        or len(traits) > limits.TRAITS
-        or not all(map(str.isprintable, traits))
-        or "" in traits
-    ):
+    traits = tuple(trait for item in named for trait in map(str, listed(item)))
+    if not len(set(traits) - {""}) == len(traits) <= limits.TRAITS or not all(map(str.isprintable, traits)):
         raise ModelError(f"Name each trait once, by its column name, and at most the limit of {limits.TRAITS}.")
     key = name.lower().replace("-", "_") if isinstance(name, str) else ""
     if key.isidentifier() and (_FILES / f"{key}.txt").is_file():
@@ -230,12 +225,9 @@ def model(
     else:
         syntax = read_syntax(name)
         options.setdefault("name", os.path.splitext(os.path.basename(name))[0] if os.path.isfile(name) else "custom")
-        own = (
-            TwinModel(syntax, groups=options["groups"]).traits
-            if options.get("groups")
-            else Roles.of(parse(syntax)).observed
-        )
-        if options.get("groups") and traits and set(traits) != set(own):
+        groups = options.get("groups")
+        own = TwinModel(syntax, groups=groups).traits if groups else Roles.of(parse(syntax)).observed
+        if groups and traits and set(traits) != set(own):
             raise ModelError(f"A whole pair's script names its own traits ({', '.join(own)}). Edit it to fit others.")
         traits = () if set(traits) == set(own) else traits
     if traits:

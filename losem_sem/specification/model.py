@@ -13,8 +13,7 @@ import pandas as pd
 
 from .. import limits
 from ..errors import ModelError, choose, suggestion
-from ..support.arguments import checked
-from ..support.text import decode, printable
+from ..support import checked, decode, listed, printable
 from ..syntax.parser import Script, parse
 from ..syntax.suffixes import folded
 from . import one_twin, whole_pair
@@ -45,7 +44,7 @@ def read_syntax(source: str | os.PathLike[str]) -> str:
 
 def names(value: str | Sequence[str] | None) -> tuple[str, ...]:
     """One name or several, as a tuple without repeats."""
-    return tuple(dict.fromkeys([value] if isinstance(value, str) else map(str, value or ())))
+    return tuple(dict.fromkeys(map(str, listed(value))))
 
 
 @lru_cache(maxsize=64)
@@ -136,10 +135,8 @@ class TwinModel:
         for covariate in self.added:
             if covariate in roles.observed + roles.latent:
                 raise ModelError(f"'{covariate}' is a trait or factor of the model, so it cannot be a covariate too.")
-        if len(self.covariates) > limits.COVARIATE_COLUMNS:
-            raise ModelError(
-                f"The model has {len(self.covariates)} covariates; the limit is {limits.COVARIATE_COLUMNS}."
-            )
+        if (count := len(self.covariates)) > limits.COVARIATE_COLUMNS:
+            raise ModelError(f"The model has {count} covariates; the limit is {limits.COVARIATE_COLUMNS}.")
         spellings = Counter(map(folded, roles.observed))
         if twice := [name for name in roles.observed if spellings[folded(name)] > 1]:
             raise ModelError(
@@ -147,16 +144,13 @@ class TwinModel:
             )
         self.traits = self.table().traits
         if len(self.table().observed) > limits.TRAITS * 3:
-            raise ModelError(
-                f"The model has more than the limit of {limits.TRAITS * 3} observed variables in a family."
-            )
+            raise ModelError(f"The model is past the limit of {limits.TRAITS * 3} observed variables in a family.")
 
     def table(self, layout: Layout | None = None) -> PairTable:
         """The parameter table for data of this layout; by default MZ and DZ pairs with numeric covariates."""
         layout = layout or Layout(BY_SEX if self.by_sex else (MZ, DZ))
-        return _table(
-            self.syntax, self.group_names, self.added, self.defaults == "sem", self.std_lv, self.sex_means, layout
-        )
+        how = (self.group_names, self.added, self.defaults == "sem", self.std_lv, self.sex_means)
+        return _table(self.syntax, *how, layout)
 
     def without_covariate(self, name: str) -> "TwinModel":
         """The model without this one of its `covariates=`, for an analysis that takes out that effect itself."""
@@ -171,10 +165,8 @@ class TwinModel:
     def parameter_table(self) -> pd.DataFrame:
         """Every cell of the whole pair's model: group, lhs, op, rhs and value."""
         table = self.table()
-        named = {value: name for name, value in reversed(table.labels) if value.number is None}
         cells = [
-            (table.kins[row.group].name, row.lhs, row.op, row.rhs, named.get(row.value, repr(row.value)))
-            for row in table.rows
+            (table.kins[r.group].name, r.lhs, r.op, r.rhs, table.named.get(r.value, repr(r.value))) for r in table.rows
         ]
         return pd.DataFrame(cells, columns=["group", "lhs", "op", "rhs", "value"])
 

@@ -25,9 +25,8 @@ def by_source(table: PairTable) -> dict[str, list[str]]:
     for parameter in table.parameters:
         if not parameter.location and parameter.ends[1]:
             other = "loadings" if parameter.kind in ("loading", "regression") else "E"
-            found.setdefault(sources.get(parameter.ends[1], other) if sources else parameter.name, []).append(
-                parameter.name
-            )
+            source = sources.get(parameter.ends[1], other) if sources else parameter.name
+            found.setdefault(source, []).append(parameter.name)
     return found
 
 
@@ -57,12 +56,12 @@ def _function(
     first = replace(parameter, name=coefficient(parameter.name, moderator, 0))
     if rooted:
         first = Parameter(first.name, "root", parameter.ends)
-    slopes = [
-        Parameter(coefficient(parameter.name, moderator, k), "unit", parameter.ends, -_STEEPEST, _STEEPEST, order=k)
+    slope = (
+        Parameter("", "unit", first.ends, -_STEEPEST, _STEEPEST)
         if exponential
-        else Parameter(coefficient(parameter.name, moderator, k), first.kind, first.ends, order=k)
-        for k in range(1, degree + 1)
-    ]
+        else Parameter("", first.kind, first.ends)
+    )
+    slopes = [replace(slope, name=coefficient(parameter.name, moderator, k), order=k) for k in range(1, degree + 1)]
     change = total(_term(slope, _MODERATORS[0]) for slope in slopes)
     if exponential:
         value = symbol(first.name) * (change * (1.0 if "variance" in parameter.kind else 0.5)).apply("exp")
@@ -88,8 +87,7 @@ def moderated(
 
     If each person has their own value of the moderator, `apart` counts each group's pairs whose twins differ.
     """
-    per_twin = apart is not None
-    member = {variable.name: variable.member for variable in table.observed}
+    per_twin, member = apart is not None, table.member
     if per_twin and 0 in member.values():
         raise ModelError("A moderator that differs between twins needs traits of each twin. Give `pair_mean=True`.")
     values, new = {}, []

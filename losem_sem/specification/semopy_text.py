@@ -42,13 +42,12 @@ def semopy_text(table: PairTable, group: int) -> SemopyText:
     rows += [Row(group, name, "~~", name, Poly({})) for name in variables if name not in given]
     labels: dict[Poly, str] = {}
     lines: dict[tuple[str, str], list[str]] = {}
-    named = {value: name for name, value in reversed(table.labels)}
     for row in sorted(rows, key=lambda row: row.op == "~~"):
         if row.value.number is not None:
             modifier = np.format_float_positional(row.value.number, trim="-")
         else:
             if row.value not in labels:
-                labels[row.value] = _safe(named.get(row.value, row.lhs + row.op + row.rhs), labels.values())
+                labels[row.value] = _safe(table.named.get(row.value, row.lhs + row.op + row.rhs), labels.values())
             modifier = labels[row.value]
         lines.setdefault((variables[row.lhs], row.op), []).append(f"{modifier}*{variables[row.rhs]}")
     text = [f"{lhs} {op} {' + '.join(terms)}" for (lhs, op), terms in lines.items()]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..support.arrays import Array
+from ..support import Array
 from ..syntax.algebra import Poly, Substitution
 
 
@@ -150,6 +150,15 @@ class PairTable:
     @cached_property
     def traits(self) -> list[str]:
         return list(dict.fromkeys(variable.trait for variable in self.observed))
+
+    @cached_property
+    def named(self) -> dict[Poly, str]:
+        """The first label of each value that is not fixed."""
+        return {value: name for name, value in reversed(self.labels) if value.number is None}
+
+    @cached_property
+    def member(self) -> dict[str, int]:
+        return {variable.name: variable.member for variable in self.observed}
 
     @cached_property
     def members(self) -> Array:

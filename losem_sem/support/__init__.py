@@ -1,1 +1,18 @@
 """Plumbing that knows nothing of twins: arguments, arrays, threads, workers and consoles."""
+
+from .arguments import checked, listed
+from .arrays import Array, chunks, distinct_rows
+from .text import check_encoding, decode, printable
+from .threads import one_thread
+
+__all__ = [
+    "Array",
+    "check_encoding",
+    "checked",
+    "chunks",
+    "decode",
+    "distinct_rows",
+    "listed",
+    "one_thread",
+    "printable",
+]

@@ -59,6 +59,13 @@ def inverse(a: Array) -> tuple[Array, Array]:
     return np.negative(work, out=work), pivots
 
 
+def pseudo_inverse(a: Array) -> Array:
+    """Those of symmetric matrices on the last two axes, whatever their units."""
+    scale = np.sqrt(np.abs(np.einsum("...ii->...i", a))) + 1e-100
+    outer = scale[..., None] * scale[..., None, :]
+    return np.linalg.pinv(np.nan_to_num(a / outer), 1e-11, hermitian=True) / outer
+
+
 def solve(a: Array, b: Array) -> tuple[Array, Array]:
     """The solutions of symmetric systems (n, n, ...) with right sides (n, ...), and the pivots."""
     size = len(a)

@@ -16,7 +16,7 @@ from hashlib import blake2b
 import numpy as np
 from scipy.special import ndtr
 
-from ..support.arrays import Array
+from ..support import Array
 
 Monomial = tuple[str, ...]
 

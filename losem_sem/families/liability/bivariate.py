@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr, owens_t
 
-from ...support.arrays import Array
+from ...support import Array
 from ...support.linalg import diagonal
 
 _FAR = 30.0  # as good as infinite

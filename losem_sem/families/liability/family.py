@@ -14,7 +14,7 @@ from ...engine.quantities import Quantities
 from ...engine.structure import Structure
 from ...errors import DataError, ModelError
 from ...specification.table import PairTable
-from ...support.arrays import Array
+from ...support import Array
 from ..family import Family, Scores
 from ..likelihood import Likelihood
 from .bivariate import density

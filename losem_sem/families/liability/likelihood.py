@@ -7,7 +7,7 @@ import numpy as np
 from ...engine.observations import Observations
 from ...engine.program import Function
 from ...optimize.weights import Weights
-from ...support.arrays import Array
+from ...support import Array
 from ..likelihood import Derivatives, KnownGroups, chain
 from ..normal_likelihood import cross_products
 from .bivariate import rectangle

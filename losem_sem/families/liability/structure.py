@@ -11,7 +11,7 @@ from ...engine.program import Function
 from ...engine.starts import Starts
 from ...engine.structure import Location, Structure
 from ...specification.table import PairTable, Parameter, value_of
-from ...support.arrays import Array
+from ...support import Array
 from ...syntax.algebra import ZERO, Poly, Substitution, symbol, total
 
 _LONGEST = 23.0  # leaves E a share of 1e-10

@@ -25,8 +25,7 @@ def _threshold_rows(
     table: PairTable, row: Row, whose: str, categories: int, steps_by_sex: bool
 ) -> tuple[list[Parameter], list[Poly], dict[str, Poly]]:
     """The parameters, values and labels of the thresholds that take the place of a person's mean."""
-    member = next(variable.member for variable in table.observed if variable.name == row.lhs)
-    column = next((column for column in table.sex_columns if column.member in (0, member)), None)
+    column = next((column for column in table.sex_columns if column.member in (0, table.member[row.lhs])), None)
     if table.sex is None or column is None:
         parameters, values = _thresholds(categories, row, whose, "")
         return parameters, values, {f"threshold{n}{whose}": value for n, value in enumerate(values, start=1)}
@@ -52,33 +51,27 @@ def with_thresholds(table: PairTable, categories: int, steps_by_sex: bool) -> Pa
     thresholds, slopes and reported labels all belong to a liability of variance 1.
     """
     sources = dict(table.sources)
-    unique = [
-        parameter
-        for parameter in table.parameters
-        if parameter.kind in ("loading", "variance") and sources.get(parameter.ends[1], "E") == "E"
-    ]
+    sizes = [parameter for parameter in table.parameters if parameter.kind in ("loading", "variance")]
+    unique = [parameter for parameter in sizes if sources.get(parameter.ends[1], "E") == "E"]
     if sources and len({parameter.name.removesuffix("_f").removesuffix("_m") for parameter in unique}) != 1:
         raise ModelError(
             "An ordinal trait needs exactly one free parameter for E, which sets the scale of its liability; "
             f"this model has {listing(parameter.name for parameter in unique) or 'none'}. Start from `losem models "
             "ace`."
         )
-    observed = {variable.name for variable in table.observed}
-    means = {row.value.name for row in table.rows if row.op == "~1" and row.lhs in observed}
+    means = {row.value.name for row in table.rows if row.op == "~1" and row.lhs in table.member}
     if None in means:
         raise ModelError("An ordinal trait's thresholds take the place of its mean. Leave `trait ~ 1` free.")
     new: dict[str, Parameter] = {}
     labels, rows = {name: value for name, value in table.labels if name not in means}, []
     for row in table.rows:
-        if row.op == "~1" and row.lhs in observed:
+        if row.op == "~1" and row.lhs in table.member:
             whose = f" [{str(row.value.name).removeprefix('mean ')}]" if len(means) > 1 else ""
             parameters, values, named = _threshold_rows(table, row, whose, categories, steps_by_sex)
             rows += [Row(row.group, row.lhs, "|", str(number), value) for number, value in enumerate(values, start=1)]
             new |= {parameter.name: new.get(parameter.name, parameter) for parameter in parameters}
             labels |= named
-    powers = {
-        p.name: 0.5 if p.kind == "loading" else 1.0 for p in table.parameters if p.kind in ("loading", "variance")
-    }
+    powers = {parameter.name: 0.5 if parameter.kind == "loading" else 1.0 for parameter in sizes}
     scaled = {
         name: (row.group, min(table.reach[row.lhs]))
         for row in table.rows

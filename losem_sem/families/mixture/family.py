@@ -12,7 +12,7 @@ from ...engine.structure import Structure
 from ...errors import DataError
 from ...specification.moderated import by_source
 from ...specification.table import PairTable
-from ...support.arrays import Array
+from ...support import Array
 from ..family import Family, Scores
 from ..likelihood import Likelihood
 from ..normal import Normal

@@ -11,7 +11,7 @@ from ...engine.observations import Observations
 from ...engine.program import Function
 from ...engine.structure import Structure
 from ...optimize.weights import Weights, gatherer
-from ...support.arrays import Array, chunks, distinct_rows
+from ...support import Array, chunks, distinct_rows
 from ...syntax.algebra import ZERO, symbol, total
 from ..likelihood import Derivatives, Likelihood
 from ..normal_likelihood import NormalBlock, State, cross_products
