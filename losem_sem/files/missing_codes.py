@@ -97,7 +97,8 @@ def refuse_scores(name: str, values: Array, declared: Collection[float]) -> None
 def refuse_codes(name: str, values: Array, real: Collection[Any]) -> None:
     """Stop if some of the lowest or highest values stand far from all the others."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    tail = min(_TAIL, len(distinct) - 2)
+    if (tail := min(_TAIL, len(distinct) - 2)) < 1:
+        return
     found: dict[float, int] = {}
     for ranked, times in ((distinct, counts), (distinct[::-1], counts[::-1])):
         # Codes at the other end must not pass for spread.
