@@ -30,8 +30,8 @@ class Analysis(NamedTuple):
 
 
 _FITTED = "model level bootstrap seed probabilities"
-_ALONG = f"{_FITTED} targets target_count pair_mean"
-_TESTED = "permutations bands shape_tests contrasts contrast bandwidths parametric"
+_ALONG = f"{_FITTED} targets target_count geographic pair_mean"
+_TESTED = "equal bands shape_tests contrasts contrast parametric"
 # fmt: off
 ANALYSES = {
     "check": Analysis("check", "check", "Show counts, twin correlations, distributions and assumptions.", "level"),
@@ -40,7 +40,10 @@ ANALYSES = {
     "fit": Analysis("fit", "fit", "Fit a twin model to all pairs.",
                     f"{_FITTED} intervals standard_errors starts engine estimator"),
     "curve": Analysis("curve", "losem", "Refit a twin model along a moderator (LOSEM).",
-                      f"{_ALONG} method bandwidth kernel {_TESTED} engine estimator", "share"),
+                      f"{_ALONG} method bandwidth kernel permutations {_TESTED} bandwidths fit_indices engine "
+                      "estimator", "share"),
+    "smooth": Analysis("smooth", "smooth", "Fit a twin model whose parameters are penalised splines of a moderator.",
+                       f"{_ALONG} {_TESTED}", "own"),
     "parametric": Analysis("parametric", "parametric", "Fit Purcell's parametric G×E model.",
                            f"{_ALONG} degree mean_degree form moderate residualise standard_errors starts", "own"),
     "categorical": Analysis("categorical", "categorical", "Fit a twin model in each category, and compare them.",

@@ -16,6 +16,7 @@ from ..inference.uncertainty import Uncertainty
 from ..moderation.category_tests import category_tests
 from ..moderation.main_effect import MainEffect, without_moderation
 from ..moderation.splines import Spline
+from ..moderation.targets import Targets
 from ..optimize.weights import Weights
 from ..results.fitted import Fitted, State
 from ..results.tables import estimate_tables
@@ -39,7 +40,7 @@ class Categorical(Fitted):
 
 def _main_effect(sample: Sample, which: Array, cut: bool, degree: int | None) -> MainEffect | None:
     """What is taken out within the categories: a curve in a moderator that was cut, or a sibling's own category."""
-    if degree == 0 or not (cut or (sample.own != sample.moderator).any()):
+    if degree == 0 or not (cut or (sample.own != sample.moderator[:, None]).any()):
         return None
     if not cut:
         return MainEffect(sample, Spline.unpenalised(np.unique(sample.own), 1), which)
@@ -98,10 +99,10 @@ def categorical(
 
     fits = counted(sample, Fits(problem, weights, solution, robust))
     errors = Uncertainty(fits, without_moderation(sample, robust))
-    tables = estimate_tables(fits, wald_intervals(errors, critical_value(level)), targets)
+    tables = estimate_tables(fits, wald_intervals(errors, critical_value(level)), Targets.of(targets))
     tables["tests"] = partial(category_tests, sample, errors)
     settings = {"moderator": moderator, "cuts": listed(cuts), "pair_mean": pair_mean, "level": level, "engine": engine}
     settings |= {"mean_degree": degree, "smooth_mean": effect is not None and degree is None}
     minus2ll, free = float(np.where(fits.usable, solution.value, np.nan) @ weights.total()), solution.theta.size
     statistics = {"pairs": len(sample)} | likelihood_statistics(sample, minus2ll, free, effect.degrees if effect else 0)
-    return Categorical.keeping(State(sample, errors, targets), settings, statistics, tables)
+    return Categorical.keeping(State(sample, errors, Targets.of(targets)), settings, statistics, tables)

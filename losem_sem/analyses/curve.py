@@ -1,22 +1,22 @@
 """LOSEM (Briley, Harden, Bates & Tucker-Drob, 2015): a twin model refitted at each value of a moderator."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..data.twin_data import TwinData
-from ..errors import choose
-from ..inference.intervals import critical_value, wald_intervals
+from ..errors import SettingError, choose
+from ..moderation.cross_validation import MULTIPLES
+from ..moderation.drawing import draw_shared
 from ..moderation.kernels import KERNELS
-from ..moderation.moderator import Moderator
+from ..moderation.moderator import numbered
 from ..moderation.smoother import METHODS, Smoother
 from ..results.curve import Curve, Smoothed
-from ..results.fitted import State
-from ..results.tables import estimate_tables, histogram
-from ..sample.draw import draw
-from ..sample.moderators import pair_means, read_moderator
-from ..specification.model import TwinModel
+from ..specification.model import TwinModel, names
+from ..specification.moderated import named_parameters
 from ..support import checked, one_thread
 from .options import confidence, engine_and_estimator
 from .parametric import parametric
@@ -27,13 +27,15 @@ from .parametric import parametric
 def losem(
     model: TwinModel,
     data: TwinData,
-    moderator: str,
+    moderator: str | Sequence[str],
     targets: Any = None,
     method: str = "detrended",
-    bandwidth: float | str | None = None,
+    bandwidth: float | str | Sequence[float | str] | None = None,
     *,
+    equal: str | Sequence[str] | None = None,
+    geographic: bool = False,
     kernel: str = "gaussian",
-    target_count: int = 101,
+    target_count: int | None = None,
     pair_mean: bool = False,
     level: float = 0.95,
     engine: str = "fast",
@@ -46,15 +48,20 @@ def losem(
     model, data, engine, estimator
         As in `fit`.
     moderator
-        A numeric variable of the pair.
+        A numeric variable of the pair, or a list of two.
     targets, target_count
-        Values in the moderator's units. By default there are `target_count`, over its mean ± 2 SD, cut to its
-        1st to 99th percentile.
+        Values in the moderator's units, or with two moderators, pairs of values. By default there are `target_count`
+        (101, or 21 along each of two) over its mean ± 2 SD, cut to its 1st to 99th percentile.
     method
         "detrended" takes the moderator's main effect out first, so that it cannot pass for C. "published" is
         the paper's method exactly. "local-linear" also removes most of the flattening, at some cost in noise.
     bandwidth
         A value in the moderator's units, a multiple of the paper's 2·N^(−1/5)·SD such as "1.5x", or "cv".
+        Two moderators take a value each.
+    equal
+        Labels or sources, or "loadings", that are held equal across the targets. `tests` has the test that they are.
+    geographic
+        The two moderators are longitude and latitude in degrees. The bandwidth is then in km, and the plot a map.
     kernel
         "gaussian", whose SD is the bandwidth; or "epanechnikov" or "uniform", which reach one bandwidth each way.
     pair_mean
@@ -67,7 +74,8 @@ def losem(
     -------
     Result
         With `components` and `parameters` at each `target`. Its methods `permutation_test`, `bands`, `shape_tests`,
-        `contrasts`, `bootstrap`, `bandwidths` and `add_parametric` each add a table.
+        `contrasts`, `bootstrap`, `bandwidths`, `fit_indices` and `add_parametric` each add a table. Two moderators
+        add `target2`, and the `tests` of each and of their interaction.
 
     Examples
     --------
@@ -80,13 +88,14 @@ def losem(
     level, (engine, estimator) = confidence(level), engine_and_estimator(engine, estimator)
 
     # 1. The pairs, and the values of the moderator at which the model is to be fitted.
-    own = read_moderator(model, data, moderator, pair_mean)
-    if method == "published":
-        sample = draw(model, data, moderator, pair_means(own), estimator)
-    else:
-        sample = draw(model.without_covariate(moderator), data, moderator, own, estimator)
-    values = Moderator(moderator, sample.moderator)
-    targets, order = values.targets(targets, target_count)
+    sample, values = draw_shared(model, data, moderator, pair_mean, geographic, method != "published", estimator)
+    places = values.targets(targets, target_count)
+    chosen = named_parameters(sample.table, names(equal), means=method == "published")
+    held = list(dict.fromkeys(name for each in chosen.values() for name in each))
+    if held and engine != "fast":
+        raise SettingError("semopy's engine fits each target alone. Leave `engine=` out to hold parameters `equal`.")
+    if len(values.names) > 1 and kernel != "gaussian":
+        raise SettingError("Two moderators take the Gaussian kernel. Leave `kernel=` out.")
 
     # 2. Unlike the paper, take out the main effect. Both twins share it, so within a window it would count as C.
     smoother = Smoother(sample, values, method, kernel)
@@ -99,20 +108,26 @@ def losem(
     )
 
     # 4. At each target, weigh every pair by its distance from it, and maximise the weighted likelihood.
-    window = smoother.window(targets, width)
+    window = smoother.window(places.values, width)
+    if held:
+        smoother.hold_equal(held, window, pooled)
     solution = smoother.solve(window, pooled, engine)
 
     # 5. The components along the moderator, with their sandwich errors and intervals.
     local = smoother.with_errors(window, solution, pooled)
-    tables = estimate_tables(local.true.fits, wald_intervals(local.true, critical_value(level)), targets, order)
-    tables["moderator"] = partial(histogram, values.values[:, 0])
+    settings = {"pair_mean": pair_mean, "method": method, "kernel": kernel, "level": level}
+    settings |= {"bandwidth": "cv" if validated else np.array(width).tolist(), "smooth_mean": method != "published"}
+    settings |= {"engine": engine} | ({"equal": held} if held else {})
+    curve = Curve.made(
+        sample, values, places, local.true, settings, numbered("bandwidth", width) | {"targets": len(places)}
+    )
+    curve._smoothed = Smoothed(smoother, pooled, local)
+    curve._parametric = partial(
+        parametric, model, data.only([*model.traits, *model.covariates, *values.names]), moderator
+    )
     if validated:
-        tables["cross_validation"] = pd.DataFrame({"bandwidth": smoother.validation.bandwidths, "minus2ll": held_out})
-
-    settings = {"moderator": moderator, "pair_mean": pair_mean, "method": method, "kernel": kernel, "level": level}
-    settings |= {"bandwidth": "cv" if validated else width, "smooth_mean": method != "published", "engine": engine}
-    statistics = {"pairs": len(sample), "bandwidth": width, "targets": len(targets)} | values.statistics
-    curve = Curve.keeping(State(sample, local.true, targets, order), settings, statistics, tables)
-    beside = partial(parametric, model, data.only([*model.traits, *model.covariates, moderator]), moderator)
-    curve._smoothed = Smoothed(smoother, pooled, local, beside)
+        tried = numbered("bandwidth", smoother.validation.bandwidths.reshape(len(MULTIPLES), -1).T)
+        curve.tables["cross_validation"] = pd.DataFrame(tried | {"minus2ll": held_out})
+    if held or len(values.names) > 1:
+        curve.tables["tests"] = partial(curve._tests, len(values.names) > 1)
     return curve

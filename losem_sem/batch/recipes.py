@@ -12,7 +12,7 @@ from ..moderation.kernels import KERNELS
 from ..moderation.moderator import stated_bandwidth
 from ..moderation.smoother import METHODS
 from ..registry import ANALYSES
-from ..results.curve import contrast_ends
+from ..results.along import contrast_ends
 from ..results.result import Result, result_type
 from ..specification.library import model as library_model
 from ..support import listed

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..support import Array
+from .basis import CONSTANT, Constant
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Observations:
 
     `traits` has NaN where a value is missing, and `chances` gives each group's probability.
     `inputs` are the moderators of a parametric model, and `offset` a known shift of each
-    variable that cannot be taken out of its values.
+    variable that cannot be taken out of its values. The `basis` gives each pair its parameters.
     """
 
     traits: Array
@@ -23,6 +24,7 @@ class Observations:
     inputs: Array
     centres: Array
     offset: Array | None = None
+    basis: Constant = CONSTANT
 
     @cached_property
     def seen(self) -> Array:

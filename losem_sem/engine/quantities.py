@@ -1,7 +1,7 @@
 """What is reported of a model: components, shares, correlations, means, labels and definitions."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import combinations, product
@@ -119,8 +119,8 @@ def _person(
     table, implied = structure.table, structure.implied[group]
     sources = dict(table.sources)
 
-    def part(source: str, first: Variable, second: Variable) -> Poly:
-        return implied.covariance(first.name, second.name, lambda name: source in ("P", sources.get(name, "E")))
+    def part(source: str, first: Variable, second: Variable, among: Callable[[str], bool] = bool) -> Poly:
+        return implied.covariance(first.name, second.name, lambda n: source in ("P", sources.get(n, "E")) and among(n))
 
     shares = {}
     for variable in person:
@@ -134,6 +134,10 @@ def _person(
         for source, value in parts.items():
             shares[source, trait] = value.folded(3) / whole if len(parts) > 1 else ONE
             yield Quantity(f"{source}_share", "share", shares[source, trait], trait, least=least[source], most=most)
+        for source, value in parts.items() if table.moderating not in ("", trait) else ():
+            common = part(source, variable, variable, table.in_moderator)
+            for name, own in (("common", common), ("specific", value - common)) if common else ():
+                yield Quantity(f"{source}_{name}", "variance", own, trait, least=least[source])
         for sex, coded in structure.sexes.items():
             for name, kind, value, low, high in structure.locations(implied, variable.name, coded):
                 yield Quantity(name, kind, value, trait, "", sex, low, high)
@@ -169,7 +173,7 @@ def _components(structure: Structure) -> Iterator[Quantity]:
     for variable in table.observed:
         people.setdefault(variable.member or variable.name, []).append(variable)
     # Results are read where all members have the same value of the moderator, so they need not be told apart.
-    same = Substitution({name: symbol(table.inputs[0]) for name in table.inputs[1:]})
+    same = Substitution({name: symbol(table.inputs[n % table.moderators]) for n, name in enumerate(table.inputs)})
     found: dict[tuple[str, ...], dict[Quantity, list[tuple[int, int]]]] = {}
     for group in range(len(table.kins)):
         for person in people.values():

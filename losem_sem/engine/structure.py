@@ -40,7 +40,10 @@ class Structure:
         terms = monomials([*cells, *thresholds, *(part for group in self.means for mean in group for part in mean)])
         odd = {atom for monomial in terms for atom in monomial if monomial.count(atom) % 2}
         self.squared = np.array(
-            [p.kind in ("loading", "root") and p.name not in odd and p.upper >= -p.lower for p in table.parameters]
+            [
+                p.square or (p.kind in ("loading", "root") and p.name not in odd and p.upper >= -p.lower)
+                for p in table.parameters
+            ]
         )
         self._in_squares = Substitution({}, np.array(self.names)[self.squared].tolist())
         lower, upper = np.array([(parameter.lower, parameter.upper) for parameter in table.parameters]).T

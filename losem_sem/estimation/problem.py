@@ -3,6 +3,7 @@
 import copy
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,8 +33,19 @@ def null_directions(information: Array) -> Array:
     return np.einsum("fpa,fa->pf", vectors**2, np.abs(values) < _SINGULAR)
 
 
+class Equal(NamedTuple):
+    """The parameters that are the same at all targets; their `values`, unless each fit keeps its start's; and each
+    independent unit's `influence` on them (equal, units)."""
+
+    which: Array
+    values: Array | None = None
+    influence: Array | None = None
+
+
 class Problem:
     """Nothing is remembered from one solve to the next."""
+
+    equal: Equal | None = None
 
     def __init__(self, family: Family, table: PairTable, observations: Observations, design: Design) -> None:
         self.family, self.design, self.weights = family, design, Weights.plain(design.scale)
@@ -91,6 +103,17 @@ class Problem:
         other.design = self.design.of_pairs()
         return other
 
+    def keeping(self, equal: Equal | None) -> "Problem":
+        """The same problem, in which the `equal` parameters are not fitted at each target."""
+        other = copy.copy(self)
+        other.equal, other.space = equal, replace(self.space, fixed=False if equal is None else equal.which)
+        return other
+
+    @property
+    def fixed(self) -> Array:
+        """Which parameters no single fit moves."""
+        return np.broadcast_to(self.space.fixed, len(self.structure.names))
+
     def meat(self, theta: Array, weights: Weights) -> Array:
         """The filling of the sandwich, over the design's units: (P, P, fits)."""
         return self.design.meat(self.likelihood, theta, weights)
@@ -112,6 +135,8 @@ class Problem:
         """Fit each column of `start` to its own column of `totals`, or to the one that `columns` gives."""
         competing = columns is not None and len(columns) > 1 and columns[0] == columns[1]
         columns = np.arange(start.shape[1]) if columns is None else columns
+        if self.equal and self.equal.values is not None:
+            start = np.where(self.fixed[:, None], self.equal.values, start)
         with np.errstate(all="ignore"):
             per_unit = 1 / self.likelihood.mass(totals)
         parts = []
@@ -180,7 +205,8 @@ class Problem:
         paths = np.isin(kinds, ("loading", "root")) & ~self.structure.squared
         rounding = paths[:, None] & (np.abs(solution.theta) < 1e-7 * self.starts.size[:, None])
         theta = self.space.clip(np.where(rounding, 0.0, solution.theta)).reshape(len(paths), -1, curve or 1)
-        theta = align(theta, self.structure.flips, self.starts.size, along=bool(curve))
+        flips = [flip for flip in self.structure.flips if not self.fixed[flip].any()]
+        theta = align(theta, flips, self.starts.size, along=bool(curve))
         return Solution(theta.reshape(solution.theta.shape), solution.value, solution.converged)
 
     def interior(self, theta: Array) -> Array:

@@ -14,7 +14,7 @@ _MEMORY = 16_000_000  # numbers in the totals of the curves that are fitted toge
 
 
 class Tracker:
-    """Fits any number of curves over the same sorted `targets`.
+    """Fits any number of curves over the same `targets`, each of which lies beside the one before.
 
     `pooled`, the fit to all pairs, is the best start where there is one. Without it, the generic start serves.
     """
@@ -35,6 +35,14 @@ class Tracker:
         return self._problem.aligned(Solution.joined(parts), self._count)
 
 
+def _interpolation(anchors: Array, targets: Array) -> Array:
+    """Each anchor's weight at each target: a cubic spline's, or with two moderators 1 for the nearest."""
+    if targets.ndim == 1:
+        return CubicSpline(anchors, np.eye(len(anchors)))(targets).T
+    distances = np.square((anchors[:, None] - targets) / (targets.std(axis=0) + 1e-300)).sum(axis=-1)
+    return np.eye(len(anchors))[:, distances.argmin(axis=0)]
+
+
 class _Stretch:
     """Consecutive targets whose totals fit in memory."""
 
@@ -47,7 +55,7 @@ class _Stretch:
         self._anchors = np.arange(len(targets))
         if len(targets) > 2 * wanted:
             self._anchors = np.linspace(0, len(targets) - 1, wanted).round().astype(int)
-            self._between = CubicSpline(targets[self._anchors], np.eye(wanted))(targets).T
+            self._between = _interpolation(targets[self._anchors], targets)
 
     def __call__(self, totals: Array) -> Solution:
         """The fits to `totals`, whose columns are whole curves, one after the other."""

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..engine.basis import CONSTANT
 from ..engine.observations import Observations
 from ..engine.program import Function
 from ..engine.semopy_fit import GroupObjective
@@ -21,7 +22,7 @@ from ..optimize.weights import Weights
 from ..support import Array
 from ..support.linalg import pseudo_inverse, triangle
 from .family import Family, Scores
-from .likelihood import Derivatives, KnownGroups, Likelihood, added, chain
+from .likelihood import Derivatives, KnownGroups, Likelihood, added
 from .normal_likelihood import NormalBlock, NormalLikelihood, cross_products
 
 ESTIMATORS = {"ULS": "unweighted", "GLS": "generalised", "WLS": "weighted"}
@@ -179,7 +180,7 @@ class Discrepancy(KnownGroups):
         for function, point, implied, found in self._groups(theta, totals):
             weight, gap = found.pairs[:, None, None] * found.weight, implied - found.observed
             weighted = np.einsum("fkl,fl->kf", weight, gap)
-            derivatives = chain(function, point, 2 * weighted[:, None], 2 * weight.T[:, :, None], curved)
+            derivatives = CONSTANT.chain(function, point, 2 * weighted[:, None], 2 * weight.T[:, :, None], curved)
             parts.append(((gap.T * weighted).sum(axis=0), *derivatives))
         return added(parts)
 

@@ -1,4 +1,4 @@
-"""What all likelihoods share: pairs sorted into cells, and the chain rule from moments to parameters."""
+"""What all likelihoods share: pairs sorted into cells, their totals, and their scores."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -12,23 +12,10 @@ from ..engine.program import Function
 from ..engine.structure import Structure
 from ..optimize.weights import Weights
 from ..support import Array, chunks, distinct_rows
-from ..support.linalg import product, transposed
 
 Derivatives = tuple[Array, Array, Array]  # −2LL (fits), its gradient (P, fits) and its Hessian (P, P, fits)
 _CACHED = 40_000  # numbers in one working array, so that several stay in the processor's cache
 _BLOCK = 4_000  # cells
-
-
-def chain(function: Function, point: Array, slope: Array, moment_hessian: Array, curved: bool) -> tuple[Array, Array]:
-    """The gradient and Hessian in the parameters, from those in the outputs: (K, sites, fits), (K, K, sites, fits)."""
-    jacobian = function.jacobian(point)
-    size = jacobian.shape[1]
-    left = transposed(jacobian).reshape(size, -1, jacobian.shape[-1])
-    gradient = product(left, slope.reshape(-1, 1, slope.shape[-1]))[:, 0]
-    hessian = product(left, product(moment_hessian, jacobian).swapaxes(1, 2).reshape(-1, size, slope.shape[-1]))
-    if curved and not function.linear:
-        hessian = hessian + function.curvature(point, slope)
-    return gradient, hessian
 
 
 def added(parts: list[Derivatives]) -> Derivatives:
@@ -144,7 +131,7 @@ class KnownGroups(Likelihood):
 
     def scores(self, theta: Array, rows: Array) -> Array:
         used, local = np.unique(self.cell[rows], return_inverse=True)
-        scores = np.empty((theta.shape[1], len(self.structure.names), len(rows)))
+        scores = np.empty((theta.shape[1], self.observations.basis.size(len(self.structure.names)), len(rows)))
         for cells in self._pieces(self._example[used]):
             mine = np.flatnonzero((local >= cells.start) & (local < cells.stop))
             block = self._block(self._example[used[cells]])

@@ -12,7 +12,7 @@ from ..engine.structure import Structure
 from ..optimize.weights import Weights
 from ..support import Array, chunks
 from ..support.linalg import diagonal, inverse, product, transposed, triangle
-from .likelihood import Derivatives, KnownGroups, chain
+from .likelihood import Derivatives, KnownGroups
 
 
 def cross_products(columns: Array) -> Array:
@@ -63,6 +63,7 @@ class NormalBlock:
 
     def __init__(self, function: Function, observations: Observations, examples: Array, spread: float | None = None):
         self.function, self._columns = function, observations.centred
+        self._basis = observations.basis.at(observations.inputs[examples])
         seen = observations.seen[examples].T
         self._size, self._predictors = len(seen), len(self._columns) - len(seen)
         self._both = (seen[:, None] & seen)[..., None].astype(float)
@@ -77,7 +78,7 @@ class NormalBlock:
         self._twice = np.where(rows == columns, 1.0, 2.0)[:, None, None]
 
     def state(self, theta: Array) -> State:
-        point = Function.point(theta, self.inputs)
+        point = self._basis.point(theta, self.inputs)
         moments = self.function.value(point)
         covariance = moments[self._place] * self._both
         diagonal(covariance)[...] += self._absent
@@ -112,7 +113,7 @@ class NormalBlock:
         else:
             products = packed[:, None] * factors
         moment_hessian = _hessian_map(size, self._predictors)(products.reshape(-1, *slope.shape[1:]))
-        return value, *chain(
+        return value, *self._basis.chain(
             self.function, state.point, slope, moment_hessian.reshape(len(slope), *slope.shape), curved
         )
 
@@ -133,8 +134,10 @@ class NormalBlock:
         slope = np.concatenate([spread, (solved[:, None] * (-2 * predictors)).reshape(-1, *value.shape)])
         jacobian = self.function.jacobian(state.point)
         if jacobian.shape[2] == 1:
-            return value, jacobian[:, :, 0].T @ slope.swapaxes(0, 1)
-        return value, np.einsum("kp...,k...->p...", at_rows(jacobian), slope).swapaxes(0, 1)
+            scores = jacobian[:, :, 0].T @ slope.swapaxes(0, 1)
+        else:
+            scores = np.einsum("kp...,k...->p...", at_rows(jacobian), slope).swapaxes(0, 1)
+        return value, self._basis.scores(scores, local)
 
     def scores(self, theta: Array, rows: Array, local: Array) -> Array:
         return self.row_terms(self.state(theta), self._columns[:, rows], local)[1]

@@ -1,9 +1,10 @@
 """Inference about a whole curve without refits, from the covariance of its estimates across targets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import orth
 from scipy.special import ndtr, stdtr, stdtrit
 
 from .. import limits
@@ -44,9 +45,9 @@ def _draws(correlation: Array, degrees: Array | float, seed: int) -> Array:
     return errors / np.maximum(wobble, 0.05) ** 1.5
 
 
-def bands(errors: Uncertainty, wanted: Array, level: float, seed: int) -> Array:
-    """Limits (2, quantities, columns) at the critical value that the largest error along a curve stays under."""
-    widths, columns = np.full(len(wanted), np.nan), thinned(errors.fits.columns, 67)
+def bands(errors: Uncertainty, wanted: Array, level: float, most: int, seed: int) -> Array:
+    """Limits (2, quantities, columns) at the critical value that the largest error, of `most` columns, stays under."""
+    widths, columns = np.full(len(wanted), np.nan), thinned(errors.fits.columns, most)
     matrices = _correlations(errors, errors.maps[0, wanted][:, None], columns)
     for number, matrix in zip(np.flatnonzero(wanted), matrices, strict=True):
         usable = np.isfinite(errors.value[number, columns]) | np.isnan(errors.value[number, columns]).all()
@@ -109,34 +110,33 @@ def sampling(errors: Uncertainty, wanted: Array, columns: Array, seed: int) -> I
 
 def stabilising_scale(errors: Uncertainty, number: int, curve: Array) -> tuple[Array, Array]:
     """A curve on a scale on which its sd does not follow its level, and that scale's slope."""
-    if errors.fits.unique_share[number]:
+    if errors.follows_estimates and errors.fits.unique_share[number]:
         return stabilised(curve)
-    if errors.fits.positive[number] and (curve > 0).all():
+    if errors.follows_estimates and errors.fits.positive[number] and (curve > 0).all():
         return np.log(curve), 1 / curve
     return curve, np.ones(len(curve))
 
 
-def shape_tests(errors: Uncertainty, wanted: Array, moderator: Array, seed: int) -> Array:
-    """For a flat and a straight line, each curve's mean squared standardised distance from it and its p: (2, 2,
-    quantities)."""
-    # Smoothing leaves a straight line's values at the weighted means of the moderator, not at the targets.
-    mass, first = errors.fits.weights.sums(np.column_stack([np.ones(len(moderator)), moderator]).__getitem__)[:, 0]
-    places, outcomes = first / (mass + 1e-300), np.full((2, 2, len(wanted)), np.nan)
-    for found in sampling(errors, wanted, thinned(errors.fits.columns, 26), seed):
-        place = (places[found.columns] - places[found.columns].mean()) / (places[found.columns].std() or 1)
+def shape_tests(errors: Uncertainty, wanted: Array, shapes: Sequence[Array], most: int, seed: int) -> Array:
+    """For each set of `shapes` (columns, functions), each curve's mean squared standardised distance from the nearest
+    sum of them, at up to `most` columns, and its p: (sets, 2, quantities)."""
+    outcomes = np.full((len(shapes), 2, len(wanted)), np.nan)
+    for found in sampling(errors, wanted, thinned(errors.fits.columns, most), seed):
         se = np.quantile(np.abs(found.errors), 0.95, axis=0) / 1.96 + 1e-6 * errors.sds[0, found.number, found.columns]
         steady, slope = stabilising_scale(errors, found.number, found.curve)
-        for degree in range(min(2, len(place) - 1)):
+        for outcome, functions in zip(outcomes, shapes, strict=True):
+            design, line = orth(functions[found.columns], 1e-7), np.full(len(se), np.median(found.curve))
+            if design.shape[1] >= len(se):
+                continue
             # The line is straight on the quantity's own scale, and the distance from it is taken on the steady one.
-            design, line = np.vander(place, degree + 1), np.full(len(place), np.median(found.curve))
-            for _ in range(1 + 2 * degree):
+            for _ in range(1 if functions.shape[1] == 1 else 3):
                 straight, along = stabilising_scale(errors, found.number, line)
                 tangents, away = design * (along / slope / se)[:, None], (steady - straight) / slope / se
                 line = line + design @ np.linalg.lstsq(tangents, away)[0]
                 line = np.maximum(line, found.curve / 10) if (slope != 1).any() else line
             curves, basis = np.vstack([away, found.errors / se]), np.linalg.qr(tangents)[0]
             distances = ((curves - curves @ basis @ basis.T) ** 2).mean(axis=1)
-            outcomes[degree, :, found.number] = distances[0], np.mean(distances >= distances[0] - 1e-9)
+            outcome[:, found.number] = distances[0], np.mean(distances >= distances[0] - 1e-9)
     return outcomes
 
 

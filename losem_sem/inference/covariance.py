@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..estimation.equal import following
 from ..estimation.problem import Problem, null_directions
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..support import Array, chunks
-from ..support.linalg import diagonal, inverse, product, sandwich, transposed
+from ..support.linalg import inverse_without, product, sandwich, transposed
 from .hypotheses import information
 
 _TURNING = 0.005  # of a path's natural size
@@ -25,7 +26,8 @@ class Covariance:
 
     `units` are each fit's `effective_units`. A fit is `degenerate` if its family finds parameters in it that may be
     anything, and `prior` is the variance that these add. `unknown` spans the combinations of means and
-    slopes that a fit's pairs do not determine.
+    slopes that a fit's pairs do not determine. Parameters that are equal across targets are no part of the bread:
+    the others `follow` them, and what they add is in the `prior`.
     """
 
     usual: Array
@@ -38,19 +40,7 @@ class Covariance:
     identified: Array
     degenerate: Array
     units: Array
-
-
-def _inverted(hessian: Array) -> tuple[Array, Array]:
-    """The inverses, and which are not clearly positive definite."""
-    inverted, pivots = inverse(hessian)
-    weak = ~np.all(pivots > 1e-11 * np.abs(diagonal(hessian)), axis=0)
-    if weak.any():
-        scale = np.sqrt(np.abs(diagonal(hessian[..., weak]))) + 1e-150
-        outer = scale * scale[:, None]
-        values, vectors = np.linalg.eigh(np.nan_to_num(np.moveaxis(hessian[..., weak] / outer, -1, 0)))
-        reciprocals = 1 / np.maximum(np.abs(values), 1e-13)
-        inverted[..., weak] = np.einsum("fpa,fa,fqa->pqf", vectors, reciprocals, vectors) / outer
-    return inverted, weak
+    follow: Array | None = None
 
 
 def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
@@ -64,10 +54,9 @@ def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
         mass = likelihood.mass(totals)
         unknown, filler = problem.undetermined(full / mass)
         full = full + (filler := filler * mass)
-    hessian = full * ~(held[:, None] | held)
-    diagonal(hessian)[...] += held
-    usual, weak = _inverted(hessian)
-    usual *= ~(held[:, None] | held)
+    fixed = np.broadcast_to(problem.fixed[:, None], held.shape)
+    usual, weak = inverse_without(full, held | fixed)
+    follows = np.array([following(usual, full, problem.fixed)] * 2)
     on_boundary, degenerate = weak | held.any(axis=0), np.any(unresolved, axis=0)
     interior, identified = problem.interior(theta), np.ones(theta.shape[1], dtype=bool)
     # An unresolved parameter gets half its natural size as its SD, and the others move to match.
@@ -90,15 +79,28 @@ def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
         turning |= short
     on_boundary |= turning
     if not on_boundary.any():
-        return usual, usual, prior, unknown, theta, on_boundary, identified, degenerate
-    unbounded, weak = _inverted(information(problem, interior, totals) + filler)
+        return usual, usual, prior, unknown, theta, on_boundary, identified, degenerate, follows
+    unbounded, weak = inverse_without(full := information(problem, interior, totals) + filler, fixed)
     if (weak := weak & ~degenerate).any():
         generic = np.repeat(problem.generic, weak.sum(), axis=1)
         expected = likelihood.evaluate(generic, totals[..., weak], 0.0, curved=False)[2]
         identified[weak] = ~(null_directions(expected + filler[..., weak]) > 1e-6).any(axis=0)
     usual = np.where(turning, np.nan, usual)
     bread, beside = np.where(on_boundary & ~degenerate, unbounded, usual), np.where(on_boundary, interior, theta)
-    return usual, bread, prior, unknown, beside, on_boundary, identified, degenerate
+    follows[1] = np.where(on_boundary, following(unbounded, full, problem.fixed), follows[1])
+    return usual, bread, prior, unknown, beside, on_boundary, identified, degenerate, follows
+
+
+def _from_equal(problem: Problem, weights: Weights, theta: Array, breads: Array, follows: Array) -> list[Array]:
+    """What the errors of the parameters that are equal across targets add to the covariance of each bread."""
+    assert problem.equal and (influence := problem.equal.influence) is not None
+    cross, done, added = np.zeros(1), 0, []
+    for scores in problem.design.scores(problem.likelihood, theta, weights):
+        cross = cross + np.nan_to_num(scores) @ influence[:, done : (done := done + scores.shape[-1])].T
+    for bread, follow in zip(breads, follows, strict=True):
+        half = product(follow, (influence @ influence.T / 2)[..., None]) - product(bread, np.moveaxis(cross, 0, -1))
+        added.append((part := product(half, transposed(follow))) + transposed(part))
+    return added
 
 
 @np.errstate(all="ignore")
@@ -110,7 +112,8 @@ def covariance(problem: Problem, weights: Weights, solution: Solution, robust: b
         totals = problem.totals if weights is problem.weights else problem.likelihood.totals(weights[fits])
         parts.append(_breads(problem, totals, theta[:, fits]))
     joined = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
-    usual, bread, prior, unknown, beside, on_boundary, identified, degenerate = joined
+    usual, bread, prior, unknown, beside, on_boundary, identified, degenerate, follows = joined
+    added = _from_equal(problem, weights, beside, np.array([usual, bread]), follows) if problem.equal else (0, 0)
     units = problem.design.effective_units(weights)
     if robust:
         # The scores just off a bound are those on it, but for the vanishing ones, so one meat serves both.
@@ -118,9 +121,9 @@ def covariance(problem: Problem, weights: Weights, solution: Solution, robust: b
         usual, unbounded = sandwich(usual, meat), sandwich(bread, meat)
     else:
         usual, unbounded = 2 * usual, 2 * bread
-    return Covariance(
-        usual, unbounded + prior, bread, prior, unknown, beside, on_boundary, identified, degenerate, units
-    )
+    usual, prior = usual + added[0], prior + added[1]
+    flags = (on_boundary, identified, degenerate, units)
+    return Covariance(usual, unbounded + prior, bread, prior, unknown, beside, *flags, follow=follows[1])
 
 
 @np.errstate(all="ignore")

@@ -1,13 +1,16 @@
 """A solved batch, and the estimates and standard errors of its quantities."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from ..engine.observations import Observations
 from ..engine.quantities import Quantities, quantities
+from ..estimation.equal import fit_jointly
 from ..estimation.problem import Problem
+from ..families.family import Family
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..support import Array, chunks
@@ -154,24 +157,44 @@ class Fits:
     def influences(self, maps: Array, weights: Weights, columns: Array | slice) -> Iterator[Array]:
         """Each independent unit's influence on linear `maps` (outputs, P, all columns) of the estimates, some units
         at a time: (columns, outputs, units). Their cross-products are covariances, between columns too."""
-        found = self.covariance
+        found, problem, equal, done = self.covariance, self.problem, self.problem.equal, 0
         with np.errstate(all="ignore"):
-            maps = np.nan_to_num(np.moveaxis(product(maps, found.bread), -1, 0), posinf=0, neginf=0)
-            maps = (maps * self.usable[:, None, None])[columns]
-            for scores in self.problem.design.scores(
-                self.problem.likelihood, found.theta[:, columns], weights[columns]
-            ):
-                yield maps @ np.nan_to_num(scores)
+            breads, follows = (
+                np.nan_to_num(np.moveaxis(product(maps, own) * self.usable, -1, 0), posinf=0, neginf=0)[columns]
+                for own in (found.bread, found.follow if equal else found.bread[:, :1])
+            )
+            for scores in problem.design.scores(problem.likelihood, found.theta[:, columns], weights[columns]):
+                units, done = slice(done, done + scores.shape[-1]), done + scores.shape[-1]
+                own = breads @ np.nan_to_num(scores)
+                yield own - follows @ equal.influence[:, units] if equal and equal.influence is not None else own
 
     def refit(self, replicates: Sequence[Weights]) -> Solution:
         """The fits under other weights of the same shape, each starting from these estimates."""
         problem = self.problem
-        start = problem.interior(problem.or_generic(self.solution))
+        start = np.tile(problem.interior(problem.or_generic(self.solution)), len(replicates))
         totals = np.concatenate([problem.likelihood.totals(weights) for weights in replicates], axis=-1)
-        solution = problem.solve(totals, np.tile(start, len(replicates)))
+        if problem.equal:
+            return fit_jointly(problem, problem.fixed, totals, start.reshape(len(start), len(replicates), -1))
+        solution = problem.solve(totals, start)
         if (failed := np.flatnonzero(~solution.converged)).size:
             solution.improve(failed, problem.search(totals, problem.generic, failed))
         return problem.aligned(solution, self.weights.fits)
+
+    def assuming(self, family: Family, observations: Observations) -> Solution:
+        """The fits under another likelihood of the same pairs."""
+        other = Problem(family, self.problem.structure.table, observations, self.problem.design)
+        solution = replace(self, problem=other.keeping(self.problem.equal)).refit([self.weights])
+        if not len(self.sites) and not self.problem.equal:
+            solution.improve(
+                np.arange(self.columns), other.search(other.likelihood.totals(self.weights), other.starts(2))
+            )
+        return solution
+
+    def only(self, columns: Array) -> "Fits":
+        """The fits of some columns, for their estimates alone."""
+        if len(self.sites):
+            return replace(self, sites=self.sites[:, columns])
+        return replace(self, weights=self.weights[columns], solution=self.solution[columns])
 
 
 @np.errstate(all="ignore")

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ..estimation.problem import Problem
+from ..optimize.weights import Weights
 from ..support import Array
 
 _NONE = 1e-10  # an eigenvalue of the scaled information that counts as zero
@@ -57,12 +58,15 @@ def chi2_weights(hessian: Array, meat: Array, free: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def weights_at(problem: Problem, theta: Array, free: Array) -> Array:
-    """The same for a fit to all pairs, at the restricted estimates `theta`."""
+def weights_at(problem: Problem, theta: Array, free: Array, local: Weights | None = None) -> Array:
+    """The same for a fit to all pairs, or under `local` weights, at the restricted estimates `theta`."""
     if not np.isfinite(theta).all():
         return np.full(1, np.nan)
-    meat = problem.meat(theta, problem.weights)
-    return chi2_weights(information(problem, theta, problem.totals)[..., 0], meat[..., 0], free)
+    meat, totals = (
+        problem.meat(theta, local or problem.weights),
+        problem.likelihood.totals(local) if local else problem.totals,
+    )
+    return chi2_weights(information(problem, theta, totals)[..., 0], meat[..., 0], free)
 
 
 def ratio_test(

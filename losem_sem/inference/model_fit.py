@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from ..engine.observations import Observations
 from ..estimation.problem import Problem
 from ..families.likelihood import KnownGroups, Likelihood
 from ..optimize.solver import Solution
+from ..optimize.weights import Weights
 from ..sample.sample import Sample
 from ..specification.moderated import by_source
-from ..specification.table import PairTable
 from ..support import Array
 from ..support.linalg import pseudo_inverse
 from ..syntax.algebra import ZERO
@@ -20,29 +21,46 @@ from .hypotheses import ratio_test, weights_at
 
 @dataclass(frozen=True, eq=False)
 class Solved:
-    """One model fitted to all pairs."""
+    """One model fitted to all pairs, or under the `local` weights of one target."""
 
     problem: Problem
     solution: Solution
+    local: Weights | None = None
 
     @classmethod
-    def of(cls, sample: Sample, table: PairTable | None = None) -> "Solved":
-        """The sample's model or another table, which has no local optima."""
-        return cls(problem := sample.problem(table), problem.fit(1))
+    def of(cls, sample: Sample) -> "Solved":
+        """The sample's model, which has no local optima."""
+        return cls(problem := sample.problem(), problem.fit(1))
+
+    @property
+    def weights(self) -> Weights:
+        return self.local or self.problem.weights
+
+    @cached_property
+    def totals(self) -> Array:
+        return self.problem.totals if self.local is None else self.problem.likelihood.totals(self.local)
+
+    @cached_property
+    def pairs(self) -> float:
+        return len(self.problem.weights.scale) if self.local is None else float(self.local.total()[0])
+
+    @property
+    def free(self) -> int:
+        return self.problem.free - int(self.problem.fixed.sum())
 
     @property
     def minus2ll(self) -> float:
-        return float(self.solution.value[0]) * len(self.problem.weights.scale)
+        return float(self.solution.value[0]) * self.pairs
 
     @cached_property
     @np.errstate(all="ignore")
     def hessian(self) -> Array:
-        return self.problem.likelihood.evaluate(self.solution.theta, self.problem.totals, 1.0)[2][..., 0]
+        return self.problem.likelihood.evaluate(self.solution.theta, self.totals, 1.0)[2][..., 0]
 
     @cached_property
     @np.errstate(all="ignore")
     def meat(self) -> Array:
-        return self.problem.meat(self.solution.theta, self.problem.weights)[..., 0]
+        return self.problem.meat(self.solution.theta, self.weights)[..., 0]
 
     @property
     def effective_parameters(self) -> float:
@@ -56,13 +74,14 @@ class Solved:
         assert isinstance(own, KnownGroups) and isinstance(other, KnownGroups)
         moments, base = own.implied(self.solution.theta)[0], np.zeros(wider.solution.theta.shape)
         (origin, linear), slopes = other.implied(base), own.implied(self.problem.interior(self.solution.theta))[1]
-        found = pseudo_inverse(linear.T @ linear) @ (linear.T @ np.column_stack([moments - origin, slopes]))
+        moves = np.column_stack([moments - origin, slopes[:, ~self.problem.fixed]])
+        found = pseudo_inverse(linear.T @ linear) @ (linear.T @ moves)
         return found[:, :1], found[:, 1:]
 
 
 def _chi2_weights(model: Solved, wider: Solved) -> Array:
     known = math.isfinite(model.minus2ll - wider.minus2ll) and model.problem.family.regular
-    weights = weights_at(wider.problem, *model.within(wider)) if known else np.empty(0)
+    weights = weights_at(wider.problem, *model.within(wider), wider.local) if known else np.empty(0)
     return weights if weights.size else np.ones(1)
 
 
@@ -72,7 +91,7 @@ def nested_test(model: Solved, wider: Solved, true_likelihood: bool, weights: Ar
     It tests means and covariances at once, whose χ² weights differ much in a skewed trait. So the ratio is both scaled
     and shifted, to the mean and the variance of χ².
     """
-    df, weights = wider.problem.free - model.problem.free, _chi2_weights(model, wider) if weights is None else weights
+    df, weights = wider.free - model.free, _chi2_weights(model, wider) if weights is None else weights
     scale = float(np.sqrt(np.mean(weights**2)))
     shift = df * (1 - float(weights.mean()) / (scale + 1e-300))
     return ratio_test(model.minus2ll - wider.minus2ll, df, scale, true_likelihood, shift=shift)
@@ -83,7 +102,7 @@ def _mlr_scale(model: Solved, saturated: Solved) -> float:
 
     It is taken at each model's own estimates, where it is too small if a few hundred pairs are skewed.
     """
-    df = saturated.problem.free - model.problem.free
+    df = saturated.free - model.free
     return (saturated.effective_parameters - model.effective_parameters) / df if df > 0 else 1.0
 
 
@@ -109,25 +128,45 @@ def _indices(misfit: float, df: float, worst: float, worst_df: float, pairs_a_gr
     }
 
 
-def fit_indices(sample: Sample, model: Solved) -> dict[str, float]:
-    """The test of fit and the robust indices, and with a true likelihood their normal-theory forms."""
+def _references(sample: Sample, observations: Observations) -> tuple[Problem, Problem]:
+    """The saturated model, and that in which all variables are independent."""
     table = sample.saturated(every_slope=True).table
     unrelated = {p.name: ZERO for p in table.parameters if p.kind in ("covariance", "slope")}
-    independent = Solved.of(sample, table.replacing({n: unrelated[n] for n in unrelated.keys() - table.sex_parameters}))
-    saturated, pairs = Solved.of(sample, table), len(sample) / len(table.kins)
+    independent = table.replacing({n: unrelated[n] for n in unrelated.keys() - table.sex_parameters})
+    return sample.problem(table, observations), sample.problem(independent, observations)
+
+
+def fit_indices(sample: Sample, model: Solved) -> dict[str, float]:
+    """The test of fit and the robust indices, and with a true likelihood their normal-theory forms."""
+    saturated, independent = (Solved(own, own.fit(1)) for own in _references(sample, sample.observations))
+    return _fit_indices(sample, model, saturated, independent)
+
+
+def local_fit_indices(sample: Sample, problem: Problem, weights: Weights, solution: Solution) -> list[dict[str, float]]:
+    """The robust ones at each target, where all three models are fitted under its weights."""
+    fits = [(problem, solution)]
+    for own in _references(sample, problem.observations):
+        fits.append((own, own.search(own.likelihood.totals(weights), own.or_generic(own.fit(1)))))
+    columns = (slice(column, column + 1) for column in range(weights.fits))
+    return [_fit_indices(sample, *(Solved(own, found[one], weights[one]) for own, found in fits)) for one in columns]
+
+
+def _fit_indices(sample: Sample, model: Solved, saturated: Solved, independent: Solved) -> dict[str, float]:
+    pairs, whole = model.pairs / len(sample.table.kins), model.local is None
     weights = {each: _chi2_weights(each, saturated) for each in (model, independent)}
     own, worst = tests = [nested_test(each, saturated, True, weights[each]) for each in weights]
     if not (math.isfinite(own["chi2_normal"] + worst["chi2_normal"]) and own["df"] >= 0 < worst["df"]):
         return {}
     robust = [test["chi2_normal"] - test["df"] * w.mean() for test, w in zip(tests, weights.values(), strict=True)]
-    problem = saturated.problem
-    if complete := sample.family.complete_data(problem.likelihood, problem.weights, saturated.solution.theta):
+    if complete := sample.family.complete_data(
+        saturated.problem.likelihood, saturated.weights, saturated.solution.theta
+    ):
         robust = _misfits([model, independent], saturated, *complete)
     found = {name: own[name] for name in ("chi2", "df", "p_value")}
-    if sample.family.is_likelihood:
+    if sample.family.is_likelihood and whole:
         found["chi2_mlr"] = own["chi2_normal"] / scale if (scale := _mlr_scale(model, saturated)) > 0 else math.nan
     found |= _indices(robust[0], own["df"], robust[1], worst["df"], pairs)
-    if sample.true_likelihood:
+    if sample.true_likelihood and whole:
         plain = [test["chi2_normal"] - test["df"] for test in tests]
         found |= {name: own[name] for name in ("chi2_normal", "p_value_normal")}
         found |= {f"{k}_normal": v for k, v in _indices(plain[0], own["df"], plain[1], worst["df"], pairs).items()}

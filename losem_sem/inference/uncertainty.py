@@ -27,6 +27,8 @@ class Uncertainty:
     `refined`, the sds are the sandwich's own, and are taken as known.
     """
 
+    follows_estimates = True  # whether the sd of a variance is small where its estimate happens to be
+
     def __init__(
         self, fits: Fits, pooled: "Uncertainty | None" = None, corrected: Weights | None = None, refined: bool = True
     ) -> None:
@@ -138,11 +140,17 @@ class Uncertainty:
         return self.fits.problem.design.shrunk(own, own + trust * (pooled - own))
 
     @cached_property
+    def _from_equal(self) -> Array:
+        """The variances that come from parameters which are equal across targets, and so rest on all pairs."""
+        return self._sds(self.fits.covariance.prior) ** 2 if self.fits.problem.equal else np.zeros(2)[:, None, None]
+
+    @cached_property
     def sds(self) -> Array:
         """The sds (2, quantities, columns) that intervals use."""
         fits, sds = self.fits, self.robust
         if self.refined and self.pooled is not None and fits.problem.likelihood.expected:
-            sds = np.sqrt(self._shrunk(sds**2, (self.normal * self.from_pooled(self.pooled.excess, 1.0)) ** 2))
+            expected = (self.normal * self.from_pooled(self.pooled.excess, 1.0)) ** 2 + self._from_equal
+            sds = np.sqrt(self._shrunk(sds**2, expected))
         if self.refined and fits.sparse.any():
             sds = np.where(fits.sparse, np.maximum(sds, self.normal), sds)
         return sds
@@ -179,4 +187,6 @@ class Uncertainty:
         fewest = np.minimum(fits.covariance.units, fits.fewest if self.refined else np.inf)
         if self.weights is not fits.weights:  # corrected weights rest on fewer pairs
             fewest = fewest * np.abs(fits.weights.squared().total() / (self.weights.squared().total() + 1e-300))
-        return 1 / np.maximum(np.maximum(inverse_df, 1e-9), 1 / np.maximum(fewest - 1, 1))
+        local = (1 - np.nan_to_num(self._from_equal[0] / (self.robust[0] ** 2 + 1e-300))).clip(0) ** 2
+        inverse_df = np.maximum(inverse_df, 1 / np.maximum(fits.problem.design.units - 1, 1) * (local < 1))
+        return 1 / np.maximum(np.maximum(inverse_df, 1e-9), local / np.maximum(fewest - 1, 1))

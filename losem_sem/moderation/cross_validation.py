@@ -8,32 +8,25 @@ import numpy as np
 from ..estimation.problem import Problem
 from ..estimation.tracking import Tracker
 from ..optimize.solver import Solution
-from ..optimize.weights import Weights
 from ..sample.sample import Sample
 from ..support import Array, chunks
 from .kernels import Window
-from .moderator import Moderator
+from .moderator import Bandwidth, Moderator
 
 MULTIPLES = 2 ** np.arange(-1, 2.1, 0.5)
 _FOLDS = 5
-_GRID = 25
 
 
 class CrossValidation:
-    """Five folds, balanced over the moderator. A held-out pair is scored by the two nearest of 25 targets."""
+    """Five folds, balanced over the moderator."""
 
-    def __init__(self, sample: Sample, moderator: Moderator, window: Callable[[Array, float], Window]) -> None:
-        values, self._grid = moderator.values[:, 0], moderator.grid(_GRID)
-        self.bandwidths = MULTIPLES * moderator.paper_bandwidth
+    def __init__(self, sample: Sample, moderator: Moderator, window: Callable[[Array, Bandwidth], Window]) -> None:
+        self._grid, self._scoring = moderator.scoring(sample.scale)
+        self.bandwidths = np.multiply.outer(MULTIPLES, moderator.paper_bandwidth)
         self._weights = [window(self._grid, h).weights for h in self.bandwidths]
         self._fold = sample.design.folds(sample.order, _FOLDS)
-        place = np.interp(values, self._grid, np.arange(_GRID))
-        below = np.minimum(place.astype(int), _GRID - 2)
-        inside = (values >= self._grid[0]) & (values <= self._grid[-1])
-        share = np.column_stack([below + 1 - place, place - below]) * inside[:, None]
-        self._scoring = Weights(below[:, None] + [0, 1], share, np.eye(_GRID), sample.scale)
 
-    def choose(self, problem: Problem, pooled: Solution | None, order: Array | None = None) -> tuple[float, Array]:
+    def choose(self, problem: Problem, pooled: Solution | None, order: Array | None = None) -> tuple[Bandwidth, Array]:
         """The best bandwidth, the widest of any that tie; and the held-out −2LL of each, infinite if a fit fails.
 
         `order` shuffles the moderator.
@@ -53,6 +46,7 @@ class CrossValidation:
             with np.errstate(all="ignore"):
                 values = likelihood.evaluate(tracker(trained).theta, held_out, 0.0)[0]
             values[likelihood.mass(held_out) <= 0] = 0
-            np.add.at(deviances, [candidate for _, candidate in cases[piece]], values.reshape(-1, _GRID).sum(axis=1))
+            sums = values.reshape(-1, len(self._grid)).sum(axis=1)
+            np.add.at(deviances, [candidate for _, candidate in cases[piece]], sums)
         deviances = np.where(np.isnan(deviances), np.inf, deviances)
-        return float(self.bandwidths[::-1][np.argmin(deviances[::-1])]), deviances
+        return self.bandwidths[::-1][np.argmin(deviances[::-1])], deviances

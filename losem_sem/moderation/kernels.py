@@ -1,87 +1,129 @@
 """Kernel weights around targets, at a cost that is linear in the pairs."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from ..optimize.weights import Weights
-from ..support import Array, chunks
+from ..support import Array, chunks, distinct_rows
+from .moderator import Bandwidth, Moderator
 
 # The standard deviation of each kernel, in bandwidths. The last two are zero beyond one bandwidth.
 KERNELS = {"gaussian": 1.0, "epanechnikov": 5**-0.5, "uniform": 3**-0.5}
 _NARROWER = 0.85
 
 
-def kernel_table(kernel: str, nodes: Array, targets: Array, bandwidth: float) -> Array:
-    """The weight of each node at each target: (nodes, targets)."""
-    z = nodes[:, None] - targets
-    z /= bandwidth
+def kernel_table(kernel: str, moderator: Moderator, points: Array, targets: Array, bandwidth: Bandwidth) -> Array:
+    """The weight of each point at each target: (points, targets). A compact kernel takes one moderator."""
+    squares = moderator.distances(points, targets, bandwidth)
     if kernel == "gaussian":
-        return np.exp(np.maximum(np.square(z, out=z) * -0.5, -300, out=z), out=z)
-    inside = (nodes[:, None] >= targets - bandwidth) & (nodes[:, None] <= targets + bandwidth)
-    return inside * (np.maximum(1 - z * z, 0) if kernel == "epanechnikov" else 1.0)
+        return np.exp(np.maximum(squares * -0.5, -300, out=squares), out=squares)
+    inside = (points >= targets - bandwidth) & (points <= targets + bandwidth)
+    return inside * (np.maximum(1 - squares, 0) if kernel == "epanechnikov" else 1.0)
 
 
 def local_linear(table: Array, offsets: Array, mass: Array) -> Array:
-    """Weights with the same totals under which a straight line averages to its value at the target."""
-    total = mass @ table + 1e-300
-    centre = mass @ (table * offsets) / total
-    spread = mass @ (table * (offsets - centre) ** 2) / total
-    return table * (1 - centre * (offsets - centre) / (np.abs(spread) + 1e-8))
+    """Weights with the same totals under which a straight line averages to its value at the target.
 
-
-class Nodes:
-    """Points of the moderator that stand in for the pairs, with each pair's share in each.
-
-    With few distinct values these are the values themselves. Otherwise the range is cut into panels no wider
-    than a bandwidth, and each pair is shared out among its panel's Chebyshev points as in interpolation.
-    That is exact for the two compact kernels, whose edges are panel edges, and within 1e-8 for the Gaussian.
+    `offsets` are (moderators, points, targets). Each is taken net of those before it.
     """
+    total, factor, earlier = mass @ table + 1e-300, np.ones(1), list[tuple[Array, Array, Array]]()
+    for offset in offsets:
+        centre = mass @ (table * offset) / total
+        offset = offset - centre
+        for other, its_centre, its_spread in earlier:
+            slope = mass @ (table * offset * other) / total / its_spread
+            offset, centre = offset - slope * other, centre - slope * its_centre
+        spread = np.abs(mass @ (table * offset**2) / total) + 1e-8
+        factor = factor - centre * offset / spread
+        earlier.append((offset, centre, spread))
+    return table * factor
 
-    def __init__(self, moderator: Array, bandwidth: float, edges: Array | None = None) -> None:
-        values, which = np.unique(moderator, return_inverse=True)
+
+class _Panels:
+    """One moderator's range, cut into panels no wider than a bandwidth, with `order` Chebyshev `points` in each."""
+
+    def __init__(self, moderator: Array, bandwidth: float, order: int, edges: Array | None) -> None:
+        self.values, self.which = values, which = np.unique(moderator, return_inverse=True)
         panel = np.floor((values - values[0]) / bandwidth)
-        order = 10
         if edges is not None:
-            order = 7
             panel += np.searchsorted(np.sort(edges - bandwidth), values, "right")
             panel += np.searchsorted(np.sort(edges + bandwidth), values, "left")
         first = np.flatnonzero(np.diff(panel, prepend=-1))
-        if len(values) <= order * len(first):
-            self.points: Array = values
+        last, unit = np.append(first[1:], len(values)) - 1, np.polynomial.chebyshev.chebpts1(order)
+        self._middle, self._half = (values[first] + values[last]) / 2, (values[last] - values[first]) / 2
+        self.points = np.clip(
+            self._middle[:, None] + self._half[:, None] * unit, values[first, None], values[last, None]
+        )
+        self.panel = np.repeat(np.arange(len(first), dtype=np.int32), last - first + 1)[which]
+        self._lagrange = np.linalg.inv(np.polynomial.chebyshev.chebvander(unit, order - 1))
+
+    def shares(self, rows: slice) -> Array:
+        panel = self.panel[rows]
+        place = (self.values[self.which[rows]] - self._middle[panel]) / np.where(self._half > 0, self._half, 1)[panel]
+        return np.polynomial.chebyshev.chebvander(place, len(self._lagrange) - 1) @ self._lagrange
+
+
+class Nodes:
+    """`points` (nodes, moderators) that stand in for the pairs, with each pair's share in each.
+
+    With few distinct values these are the values themselves. Otherwise each pair is shared out among its panel's
+    Chebyshev points as in interpolation. That is exact for the two compact kernels, whose edges are panel edges,
+    and for the Gaussian within 1e-8, or 1e-4 with two moderators.
+    """
+
+    def __init__(self, pairs: Array, widths: Array, edges: Array | None = None) -> None:
+        order = 7 if edges is not None else 10 // len(widths)
+        axes = [_Panels(values, width, order, edges) for values, width in zip(pairs.T, widths, strict=True)]
+        (distinct, which), (examples, panel) = (
+            distinct_rows([getattr(axis, name) for axis in axes]) for name in ("which", "panel")
+        )
+        corners = np.indices([order] * len(axes)).reshape(len(axes), -1)
+        if len(distinct) <= corners.shape[1] * len(examples):
+            self.points: Array = pairs[distinct]
             self.node: Array = which[:, None]
             self.share: Array = np.ones((len(which), 1))
             return
-        last = np.append(first[1:], len(values)) - 1
-        middle, half = (values[first] + values[last]) / 2, (values[last] - values[first]) / 2
-        unit = np.polynomial.chebyshev.chebpts1(order)
-        self.points = np.clip(middle[:, None] + half[:, None] * unit, values[first, None], values[last, None]).ravel()
-        panel = np.repeat(np.arange(len(first), dtype=np.int32), last - first + 1)[which]
-        self.node = panel[:, None] * order + np.arange(order, dtype=np.int32)
-        lagrange = np.linalg.inv(np.polynomial.chebyshev.chebvander(unit, order - 1))
+        own = zip(axes, corners, strict=True)
+        self.points = np.column_stack([axis.points[axis.panel[examples]][:, corner].ravel() for axis, corner in own])
+        self.node = panel.astype(np.int32)[:, None] * corners.shape[1] + np.arange(corners.shape[1], dtype=np.int32)
         self.share = np.empty(self.node.shape)
-        for rows in chunks(len(moderator), 100_000):
-            place = (moderator[rows] - middle[panel[rows]]) / np.where(half > 0, half, 1)[panel[rows]]
-            self.share[rows] = np.polynomial.chebyshev.chebvander(place, order - 1) @ lagrange
+        for rows in chunks(len(pairs), 100_000):
+            first, *others = (axis.shares(rows) for axis in axes)
+            self.share[rows] = first[:, corners[0]] * others[0][:, corners[1]] if others else first
 
 
 class Window:
     """A moderator's kernel `weights` at the targets: constant, or with `strata`, local-linear within each stratum."""
 
     def __init__(
-        self, moderator: Array, targets: Array, bandwidth: float, kernel: str, scale: Array, strata: Array | None = None
+        self,
+        moderator: Moderator,
+        targets: Array,
+        bandwidth: Bandwidth,
+        kernel: str,
+        scale: Array,
+        strata: Array | None = None,
     ) -> None:
-        self.targets, self.bandwidth, self.kernel = targets, bandwidth, kernel
-        self._nodes = nodes = Nodes(moderator, bandwidth, None if kernel == "gaussian" else targets)
-        self.points, table = nodes.points, kernel_table(kernel, nodes.points, targets, bandwidth)
+        self.moderator, self.targets, self.bandwidth, self.kernel = moderator, targets, bandwidth, kernel
+        edges = None if kernel == "gaussian" else targets
+        self._nodes = nodes = Nodes(moderator.pairs, moderator.widths(bandwidth), edges)
+        table = kernel_table(kernel, moderator, nodes.points, targets, bandwidth)
         self._constant = Weights(nodes.node, nodes.share, table, scale)
         self.weights = self._constant if strata is None else self._linear(table, strata)
+
+    def averages(self, functions: Callable[[Array], Array]) -> Array:
+        """What smoothing makes of some functions of the moderator: their weighted means (targets, functions)."""
+        values, table = functions(self._nodes.points), self.weights.table
+        masses, values = self.weights.at_nodes(), np.tile(values, (len(table) // len(values), 1))
+        return table.T @ (masses[:, None] * values) / (masses @ table + 1e-300)[:, None]
 
     def corrected(self, strata: Array) -> Weights:
         """Local-linear weights with the same totals, from a kernel so narrow that little smoothing bias is left."""
         # Powers of a Gaussian kernel are narrower ones, and the others keep their edges, where the nodes have theirs.
-        offsets = (self._nodes.points[:, None] - self.targets) / (self.bandwidth * KERNELS[self.kernel])
-        narrower = np.exp((1 - _NARROWER**-2) / 2 * np.minimum(offsets**2, 600))
+        squares = self.moderator.distances(self._nodes.points, self.targets, self.bandwidth * KERNELS[self.kernel])
+        narrower = np.exp((1 - _NARROWER**-2) / 2 * np.minimum(squares, 600))
         return self._linear(self._constant.table * narrower, strata)
 
     def _linear(self, table: Array, strata: Array) -> Weights:
@@ -89,8 +131,8 @@ class Window:
         nodes, constant, count = self._nodes, self._constant, int(strata.max()) + 1
         node = nodes.node + (strata * len(table)).astype(nodes.node.dtype)[:, None]
         stratified = Weights(node, nodes.share, np.empty((count * len(table), 0)), constant.scale)
-        masses = stratified.at_nodes().reshape(count, -1)
-        offsets = (nodes.points[:, None] - self.targets) / self.bandwidth
+        masses, widths = stratified.at_nodes().reshape(count, -1), self.moderator.widths(self.bandwidth)
+        offsets = (nodes.points.T[:, :, None] - self.moderator.points(self.targets).T[:, None]) / widths[:, None, None]
         tables = [
             local_linear(table, offsets, mass) * (mass @ constant.table / (mass @ table + 1e-300)) for mass in masses
         ]

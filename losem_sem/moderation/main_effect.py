@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.stats import rankdata
 
 from ..engine.starts import Starts
 from ..engine.structure import compiled
@@ -16,7 +17,9 @@ from ..sample.sample import Sample
 from ..support import Array, distinct_rows
 from .kernels import Window
 from .regression import Effect, Regression
-from .splines import Spline
+from .splines import Spline, splines_of
+
+_MOST_KNOTS = 30
 
 
 def _pools(sample: Sample) -> Array:
@@ -42,8 +45,8 @@ def _own_covariates(sample: Sample) -> Array:
 
 
 def _by_trait(sample: Sample) -> Iterator[tuple[str, Array, Array, Array]]:
-    """Each trait's name, variables, their members, and their weights (pairs, variables)."""
-    for trait in sample.table.traits:
+    """Each moderated trait's name, variables, their members, and their weights (pairs, variables)."""
+    for trait in sample.table.traits[bool(sample.table.moderating) :]:
         used = np.array([variable.trait == trait for variable in sample.table.observed])
         members = sample.table.members[used]
         yield trait, used, members, sample.observations.seen[:, used] * sample.scale[:, None]
@@ -73,7 +76,8 @@ class MainEffect:
         self, sample: Sample, spline: Spline | None = None, categories: Array | None = None, linear: bool = False
     ) -> None:
         self._sample, self._parts = sample, {}
-        self._spline = Spline.smooth(sample.own, len(sample)) if spline is None else spline
+        knots = np.clip(1.2 * len(sample) ** (1 / 3), 5, _MOST_KNOTS) ** (1 / sample.own.shape[2])
+        self._spline = splines_of(sample.own, int(knots) + 2) if spline is None else spline
         observations, pools, covariates = sample.observations, _pools(sample), _own_covariates(sample)
         categories = np.zeros(len(sample), dtype=int) if categories is None else categories
         sexes = np.array([0, 2] if sample.table.sex else [1])[:, None, None]
@@ -112,10 +116,8 @@ class MainEffect:
         terms would. With a `window`, those terms are refitted at each target."""
         basis, found = self._spline(targets), {}
         if window is not None:
-            weights, points = window.weights, window.points
-            masses, points = weights.at_nodes(), np.resize(points, len(weights.table))
-            sums, mass = self._spline(points).T @ (masses[:, None] * weights.table), masses @ weights.table + 1e-300
-            windows = (sums / mass).T
+            weights, windows = window.weights, window.averages(self._spline)
+            mass = weights.total() + 1e-300
             concentration = len(weights.scale) * np.abs(weights.squared().total()) / mass**2 + 1e-300
         for trait, part in self._parts.items():
             effect, ratios = part.effect, []
@@ -134,21 +136,26 @@ class MainEffect:
 
 
 def without_moderation(sample: Sample, robust: bool) -> Uncertainty:
-    """The errors of the pooled fit: one model for all pairs, once the whole main effect is out."""
-    problem = sample.problem(observations=MainEffect(sample).observations)
+    """The errors of the pooled fit: one model for all pairs, once the whole main effect is out.
+
+    That of a moderating trait runs through the model's own paths.
+    """
+    problem = sample.problem(observations=None if sample.table.moderating else MainEffect(sample).observations)
     return Uncertainty(Fits(problem.of_pairs(), problem.weights, problem.fit(1), robust))
 
 
 def main_effect_test(sample: Sample) -> tuple[float, int]:
     """The robust score statistic and df of a cubic in the moderator's ranks, beside the means and covariates."""
     pools, covariates, scores = _pools(sample), _own_covariates(sample), []
-    distinct, which, counts = np.unique(sample.own, return_inverse=True, return_counts=True)
-    ranks = replace(sample, own=((np.cumsum(counts) - counts / 2) / counts.sum())[which].reshape(sample.own.shape))
+    ranks = replace(sample, own=rankdata(sample.own.reshape(-1, sample.own.shape[2]), axis=0).reshape(sample.own.shape))
+    middle, degrees = ranks.own.mean(), [min(len(np.unique(own)) - 1, 3) for own in sample.own.T]
     for _, used, members, weight in _by_trait(sample):
         classes = distinct_rows([pools[:, used][sample.observations.group].ravel()])[1]
         nuisance = np.hstack([np.eye(classes.max() + 1)[classes], covariates[:, used].reshape(len(classes), -1)])
-        powers = np.vander(ranks.own_values(members).ravel() - 0.5, min(len(distinct), 4))[:, :-1]
-        both = np.column_stack([sample.observations.centred[: len(used)][used].T.ravel(), powers])
+        centred = (ranks.own_values(members) / middle - 1).reshape(len(classes), -1)
+        powers = [own**k for own, degree in zip(centred.T, degrees, strict=True) for k in range(1, degree + 1)]
+        powers += [centred.prod(axis=1)] * (len(degrees) > 1)
+        both = np.column_stack([sample.observations.centred[: len(used)][used].T.ravel(), *powers])
         root = np.sqrt(weight).reshape(-1, 1)
         left = both * root - nuisance * root @ np.linalg.lstsq(nuisance * root, both * root)[0]
         scores.append((left[:, :1] * left[:, 1:]).reshape(len(sample), len(members), -1).sum(axis=1))

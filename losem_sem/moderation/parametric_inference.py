@@ -1,6 +1,7 @@
 """The tests of a parametric model, and what keeps its intervals right where a path passes zero."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,21 +10,19 @@ from ..inference.estimates import Fits
 from ..inference.hypotheses import TEST_COLUMNS, ratio_test, weights_at
 from ..inference.uncertainty import Uncertainty
 from ..sample.sample import Sample
-from ..specification.moderated import coefficient
+from ..specification.moderated import Powers, coefficient, terms
 from ..specification.table import PairTable
 from ..support import Array, one_thread
-from .main_effect import main_effect_test
+from .main_effect import MainEffect, main_effect_test
 from .parametric_search import Search
 
+Sets = dict[str, list[str]]  # of parameters, by a name
 
-@one_thread
-def parametric_tests(
-    sample: Sample, errors: Uncertainty, search: Search, starts: Array, sets: dict[str, list[str]], smooth: bool
-) -> pd.DataFrame:
-    """Tests that each set of coefficients is zero. A `smooth` main effect has no coefficients, and its own test."""
-    fits, rows = errors.fits, {}
+
+def _ratio_tests(sample: Sample, errors: Uncertainty, search: Search, starts: Array, sets: Sets) -> pd.DataFrame:
+    fits, rows = errors.fits, []
     problem, theta = fits.problem, fits.solution.theta
-    for name, coefficients in sets.items():
+    for coefficients in sets.values():
         zero, ratio, scale = np.isin(problem.structure.names, coefficients), np.nan, np.nan
         if fits.usable[0]:
             held = search.holding(zero)
@@ -34,21 +33,39 @@ def parametric_tests(
             )
             weights = weights_at(problem, beside * ~zero[:, None], np.eye(len(zero))[:, ~zero])
             scale = errors.scaling(weights, [label.rpartition(":")[0] for label in coefficients])
-        rows[name] = ratio_test(ratio, int(zero.sum()), scale, sample.true_likelihood)
+        rows.append(ratio_test(ratio, int(zero.sum()), scale, sample.true_likelihood))
+    return pd.DataFrame(rows, pd.Index(sets, name="hypothesis", dtype="str"), TEST_COLUMNS)
+
+
+@one_thread
+def parametric_tests(
+    sample: Sample, errors: Uncertainty, search: Search, starts: Array, sets: Sets, smooth: bool
+) -> pd.DataFrame:
+    """Tests that each set of coefficients is zero. A `smooth` main effect has no coefficients, and its own test."""
+    table, fits = _ratio_tests(sample, errors, search, starts, sets), errors.fits
     if smooth:
-        rows["no main effect"] = ratio_test(*main_effect_test(sample), 1.0, true_likelihood=False)
-    return pd.DataFrame([[name, *row.values()] for name, row in rows.items()], columns=["hypothesis", *TEST_COLUMNS])
+        table.loc["no main effect"] = ratio_test(*main_effect_test(sample), 1.0, true_likelihood=False)
+    if sample.table.moderating and fits.usable[0]:
+        # A curved main effect is, to this model, moderation of the common paths. A finding must survive without one.
+        search = search.on(MainEffect(sample, linear=True).observations)
+        solution = search.best(np.hstack([fits.problem.interior(fits.solution.theta), starts[:, :4]]))
+        straight = Uncertainty(
+            replace(fits, problem=search.exact, weights=search.exact.weights, solution=solution), errors.pooled
+        )
+        again = _ratio_tests(sample, straight, search, starts[:, :4], sets)
+        table["chi2"], table["p_value"] = np.minimum(table.chi2, again.chi2), np.maximum(table.p_value, again.p_value)
+    return table.astype({"df": int}).reset_index()
 
 
 def protected(
-    coefficients: pd.DataFrame, tables: Mapping[str, pd.DataFrame], sets: dict[str, list[str]], level: float
+    coefficients: pd.DataFrame, tables: Mapping[str, pd.DataFrame], sets: Sets, chosen: Sets, level: float
 ) -> pd.DataFrame:
     """The coefficients, with zero inside the interval of any that a test finds no need for.
 
     Near zero a path's square has almost no slope, and Wald's interval makes far too much of a small change.
     """
     p_values = tables["tests"].set_index("hypothesis").p_value
-    sources = [name for name in sets if name.startswith("no moderation of")] or sets.keys() & {"no moderation"}
+    sources = sets.keys() & {f"no moderation of {name}" for name in chosen} or sets.keys() & {"no moderation"}
     unneeded = coefficients.label.isin(
         [label for name in sources if p_values[name] > 1 - level for label in sets[name]]
     )
@@ -73,27 +90,35 @@ def least_sds(plain: Fits, fits: Fits, degree: int) -> Array:
     totals = {(q.trait, q.group): values[n] for n, q in enumerate(fits.quantities) if q.name == "total" and q.component}
     floors = np.zeros(values.shape)
     for floor, item in zip(floors, fits.quantities, strict=True):
-        if item.kind in ("share", "variance"):
+        if item.kind in ("share", "variance") and not item.name.endswith(("_common", "_specific")):
             size = totals.get((item.trait, item.group), 0.0) if item.kind == "variance" else 1.0
             floor[:] = shares.get((item.name[0], item.trait, item.group), 0.0) * size
-    pairs, sites = (np.vander(m.ravel(), degree + 1) for m in (fits.problem.observations.inputs[:, :2], fits.sites[0]))
+    count = fits.problem.structure.table.moderators
+    points = fits.problem.observations.inputs[:, : 2 * count].reshape(-1, count), fits.sites[:count].T
+    pairs, sites = ((own[:, None] ** np.array([(0,) * count, *terms(count, degree)])).prod(axis=2) for own in points)
     leverage = np.square(np.linalg.solve(np.linalg.qr(pairs).R.T, sites.T)).sum(axis=0) * len(pairs)
     return np.nan_to_num(floors) * np.sqrt(leverage)
 
 
-def hypotheses(
-    table: PairTable, chosen: dict[str, list[str]], moderator: str, degree: int, smooth: bool
-) -> dict[str, list[str]]:
+def hypotheses(table: PairTable, chosen: Sets, moderators: Sequence[str], degree: int, smooth: bool) -> Sets:
     """The coefficients that each test sets to zero. A `smooth` main effect has none."""
+    every, everything = terms(len(moderators), degree), [name for own in chosen.values() for name in own]
 
-    def terms(parameters: Sequence[str], orders: Sequence[int]) -> list[str]:
-        return [coefficient(name, moderator, order) for name in parameters for order in orders]
+    def of(parameters: Iterable[str], own: Sequence[Powers] = every) -> list[str]:
+        return [coefficient(name, moderators, powers) for name in parameters for powers in own]
 
-    everything = [name for parameters in chosen.values() for name in parameters]
-    sets = {"no moderation": terms(everything, range(1, degree + 1))}
-    if len(chosen) > 1:
-        sets |= {f"no moderation of {name}": terms(own, range(1, degree + 1)) for name, own in chosen.items()}
+    parts = {name: list(own) for name, own in chosen.items() if len(chosen) > 1}
+    for key, own in chosen.items() if table.moderating else ():
+        source, _, part = key.rpartition("_")
+        for wider in (source, f"the {part} paths") if part in ("common", "specific") else ():
+            parts.setdefault(wider, []).extend(own)
+    sets = {"no moderation": of(everything)} | {f"no moderation of {name}": of(own) for name, own in parts.items()}
+    for name, own in {"": everything, **parts}.items() if len(moderators) > 1 else ():
+        for number, moderator in enumerate(moderators):
+            sets[f"no moderation{f' of {name}' * bool(name)} by {moderator}"] = of(own, [p for p in every if p[number]])
+        sets["no interaction" + f" in {name}" * bool(name)] = of(own, [powers for powers in every if all(powers)])
     if degree > 1:
-        sets[f"degree {degree - 1} is enough"] = terms(everything, [degree])
+        lower = terms(len(moderators), degree - 1)
+        sets[f"degree {degree - 1} is enough"] = of(everything, [powers for powers in every if powers not in lower])
     sets["no main effect"] = [p.name for p in table.parameters if p.kind == "mean" and p.order and not smooth]
     return {name: coefficients for name, coefficients in sets.items() if coefficients}

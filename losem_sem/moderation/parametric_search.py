@@ -11,7 +11,7 @@ from ..estimation.problem import Problem
 from ..optimize.solver import Solution, minimise
 from ..sample.sample import Sample
 from ..specification.table import PairTable
-from ..support import Array
+from ..support import Array, distinct_rows
 
 _BINS = 18
 _EXTREMES = 3  # values at each end that keep a bin of their own, because they have the most leverage
@@ -19,15 +19,25 @@ _LEVERAGE = 0.1  # a pair with this share of the moderator's variance can hold u
 _CHEAP = 1_000  # cells
 
 
-def _binned(inputs: Array, degree: int) -> Array:
-    """Each value replaced by the mean of its bin. The bins are even in rank and in value at once."""
-    alone = inputs.shape[1] == 1
+def _binned(inputs: Array, degree: int, moderators: int) -> Array:
+    """One moderator's values (pairs, people), each replaced by the mean of its bin. The bins are even in rank and in
+    value at once."""
+    alone = inputs.shape[1] * moderators == 1
     bins, ranked = max(_BINS, 6 * degree) if alone else max(5, 2 * degree + 2), np.sort(inputs, axis=None)
     even = ranked[np.linspace(0, len(ranked) - 1, bins + 1).astype(int)]
     edges = (3 * even + np.linspace(ranked[0], ranked[-1], bins + 1))[1:-1] / 4
     ends = [ranked[:_EXTREMES], ranked[-_EXTREMES - 1 : -1]] if alone else []
     which = np.searchsorted(np.sort(np.concatenate([edges, *ends])), inputs.ravel())
     return (np.bincount(which, inputs.ravel()) / np.maximum(np.bincount(which), 1))[which].reshape(inputs.shape)
+
+
+def _reached(inputs: Array, moderators: int) -> Array:
+    """Points (moderators, points) all over the data: along one moderator's range, or at the outermost pairs."""
+    if moderators == 1:
+        return np.linspace(inputs.min(), inputs.max(), 200)[None]
+    points, angles = inputs.reshape(-1, 2), np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    outermost = points[[np.argmax(points @ [np.cos(angle), np.sin(angle)]) for angle in angles]]
+    return (outermost.T[:, :, None] * np.linspace(0, 1, 40)).reshape(2, -1)
 
 
 @dataclass(frozen=True)
@@ -39,12 +49,23 @@ class Search:
 
     @classmethod
     def of(cls, sample: Sample, table: PairTable, observations: Observations, degree: int) -> "Search":
-        binned = _binned(observations.inputs, degree)
-        if len(np.unique(observations.inputs)) <= 2 * _BINS or len(np.unique(binned)) <= 2 * degree:
+        inputs, count = observations.inputs, table.moderators
+        binned = inputs.copy()
+        for own in (slice(number, None, count) for number in range(count)):
+            coarse = _binned(inputs[:, own], degree, count)
+            binned[:, own] = coarse if len(np.unique(coarse)) > 2 * degree else inputs[:, own]
+        if len(distinct_rows(list(inputs.T))[0]) <= 2 * _BINS or (binned == inputs).all():
             problem = sample.problem(table, observations)
             return cls(problem, problem)
-        coarse = sample.problem(table, replace(observations, inputs=binned))
-        return cls(coarse.on(observations), coarse)
+        problem = sample.problem(table, replace(observations, inputs=binned))
+        return cls(problem.on(observations), problem)
+
+    def on(self, observations: Observations) -> "Search":
+        """The same for other traits of the same pairs."""
+        coarse, exact = (
+            own.on(replace(observations, inputs=own.observations.inputs)) for own in (self.coarse, self.exact)
+        )
+        return Search(exact, coarse)
 
     def holding(self, zero: Array) -> "Search":
         return Search(self.exact.holding(zero), self.coarse.holding(zero))
@@ -63,10 +84,10 @@ class Search:
         structure, observations = self.exact.structure, self.exact.observations
         items = quantities(structure)
         unique = np.array([item.name == "E" and item.kind == "variance" for item in items])
-        grid = np.append(0, np.linspace(observations.inputs.min(), observations.inputs.max(), 200))
-        inputs = np.vstack(
-            [np.repeat(observations.centres[:, None], len(grid), axis=1), *[grid] * len(structure.table.inputs)]
-        )
+        table = structure.table
+        grid = np.pad(_reached(observations.inputs, table.moderators), ((0, 0), (1, 0)))
+        centres = np.repeat(observations.centres[:, None], grid.shape[1], axis=1)
+        inputs = np.vstack([centres, *[grid] * (len(table.inputs) // table.moderators)])
         values = items.subset(unique).function.value(Function.point(solution.theta, inputs))[..., 0]
         return bool((values < 0.03 * values[:, :1]).any())
 
@@ -90,21 +111,23 @@ class Search:
         if not solution.converged[0] or not self.near_pole(solution):
             return solution, False
         parameters, inputs = exact.structure.table.parameters, exact.observations.inputs
-        starts, lowest = np.repeat(exact.starts(1), 2, axis=1), [np.inf]
+        count = exact.structure.table.moderators
+        starts, lowest = np.repeat(exact.starts(1), 2 * count, axis=1), [np.inf]
+        ends = np.array([end(inputs.reshape(-1, count), axis=0) for end in (np.min, np.max)]).T.ravel()
         constant = {p.name.rpartition(":")[0]: n for n, p in enumerate(parameters) if not p.order and not p.location}
         for place, parameter in enumerate(parameters):
             if parameter.order and parameter.kind != "unit" and not parameter.location:
                 paths = starts[constant[parameter.name.rpartition(":")[0]]]
-                starts[place] = -0.9 * paths / [inputs.min(), inputs.max()] * (parameter.order == 1)
+                starts[place] = -0.9 * paths / ends * np.repeat(parameter.powers, 2) * (parameter.order == 1)
 
         def objective(theta: Array, which: Array, hessian: Array) -> tuple[Array, Array, Array]:
             totals = np.repeat(exact.totals / len(inputs), len(which), axis=-1)
-            found = exact.likelihood.evaluate(theta, totals, hessian)
-            lowest.extend(found[0][np.isfinite(found[0])])
-            return found
+            value, *derivatives = exact.likelihood.evaluate(theta, totals, hessian)
+            lowest.extend(value[np.isfinite(value)])
+            return value, derivatives[0], derivatives[1]
 
-        ends = minimise(objective, starts, exact.space, iterations=150)
-        for end in range(2):
-            solution.improve(np.zeros(1, dtype=int), exact.aligned(ends[end : end + 1]))
+        found = minimise(objective, starts, exact.space, iterations=150)
+        for end in range(len(ends)):
+            solution.improve(np.zeros(1, dtype=int), exact.aligned(found[end : end + 1]))
         pole = (solution.value[0] - min(lowest)) * len(inputs) > 0.01
         return Solution.failed(len(parameters), 1) if pole else solution, bool(pole)

@@ -1,5 +1,6 @@
 """The regression of one trait on each person's own value of the moderator."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from ..sample.sample import Sample
 from ..specification.moderated import FEWEST_APART
 from ..support import Array, distinct_rows
-from .splines import Spline, penalties
+from .splines import Spline, Surface, penalties
 
 _PAIR_WIGGLES = 4
 _PENALISED = ("wiggle", "wiggles", "pair wiggle")
@@ -37,13 +38,13 @@ def _relatives(sample: Sample, members: Array) -> list[Array]:
     """
     if sample.own.shape[1] == 1:
         return []
-    own, pair, sd = sample.own_values(members), sample.moderator, sample.moderator.std()
-    apart, twin, zygosity = (own - pair) / sd, members <= 2, (sample.p_mz - sample.p_mz.mean())[:, None]
-    columns = []
-    if np.count_nonzero((np.abs(apart[:, twin]) > 1e-3).any(axis=1)) >= FEWEST_APART:
-        columns += [apart * twin, apart * twin * zygosity, (pair - pair.mean()) / sd * twin * zygosity]
-    if np.count_nonzero((np.abs(apart[:, ~twin]) > 1e-3).any(axis=1)) >= FEWEST_APART:
-        columns.append(apart * ~twin)
+    twin, zygosity, columns = members <= 2, (sample.p_mz - sample.p_mz.mean())[:, None], []
+    for own, pair in zip(np.moveaxis(sample.own_values(members), -1, 0), sample.moderator.T[:, :, None], strict=True):
+        apart, centred = (own - pair) / pair.std(), (pair - pair.mean()) / pair.std()
+        if np.count_nonzero((np.abs(apart[:, twin]) > 1e-3).any(axis=1)) >= FEWEST_APART:
+            columns += [apart * twin, apart * twin * zygosity, centred * twin * zygosity]
+        if np.count_nonzero((np.abs(apart[:, ~twin]) > 1e-3).any(axis=1)) >= FEWEST_APART:
+            columns.append(apart * ~twin)
     return columns
 
 
@@ -56,7 +57,13 @@ class Regression:
     """
 
     def __init__(
-        self, sample: Sample, spline: Spline, members: Array, classes: Array, covariates: Array, categories: Array
+        self,
+        sample: Sample,
+        spline: Spline | Surface,
+        members: Array,
+        classes: Array,
+        covariates: Array,
+        categories: Array,
     ) -> None:
         self._spline, self.count, self._categories = spline, int(classes.max()) + 1, int(categories.max()) + 1
         points, bins = spline.binned(sample.own_values(members))
@@ -68,7 +75,7 @@ class Regression:
         axes, sizes, _ = np.linalg.svd(spline.wiggles, full_matrices=False)
         self._pair_shapes, wiggles = (axes * sizes)[:, : _PAIR_WIGGLES * bool(relatives)], []
         if relatives:
-            points, bins = spline.binned(sample.moderator[:, 0])
+            points, bins = spline.binned(sample.moderator)
             wiggles = list((spline(points) @ self._pair_shapes)[bins].T)
         others = {"pair wiggle": [column[:, None] for column in wiggles], "relatives": relatives}
         others["covariates"] = list(np.moveaxis(covariates, -1, 0))
@@ -97,6 +104,13 @@ class Regression:
     def _named(self, *names: str) -> Array:
         return np.isin(self._names, names)
 
+    def _blocks(self) -> Iterator[Array]:
+        """The sets of penalised terms that have one smoothness."""
+        for name in _PENALISED:
+            places = np.flatnonzero(self._named(name))
+            terms = np.resize(self._spline.terms * (name != "pair wiggle"), len(places))
+            yield from (places[terms == term] for term in np.unique(terms))
+
     def at_people(self, coefficients: Array) -> Array:
         """The fitted values, a pair after the other."""
         shared, own = np.split(coefficients, [self._of_cells.shape[1]])
@@ -124,7 +138,7 @@ class Regression:
         for place, column in enumerate(self._of_people, start=shared):
             gram[place] = gram[:, place] = self._sums(flat * column)
         # What both could explain goes to the moderator, not to a covariate that is a function of it.
-        own, blocks = ~self._named("covariates"), [block for name in _PENALISED if (block := self._named(name)).any()]
+        own, blocks = ~self._named("covariates"), list(self._blocks())
         ridge = np.select([~own, self._named(*_PENALISED)], [1e-7, 1e-5], 1e-11) * (gram.diagonal() + 1e-3)
         plain = gram + np.diag(ridge)
         left = values - self.at_people(np.linalg.solve(plain, moment)).reshape(values.shape)

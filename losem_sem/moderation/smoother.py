@@ -1,13 +1,17 @@
 """The steps of LOSEM, each of which can be taken again at other targets, bandwidths or data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
 
-from ..errors import ModelError
+from ..errors import ModelError, listing
+from ..estimation.equal import fit_jointly
+from ..estimation.problem import Equal
 from ..estimation.tracking import Tracker
+from ..inference.bands import thinned
+from ..inference.equal import Profile
 from ..inference.estimates import Fits
 from ..inference.precision import counted
 from ..inference.uncertainty import Uncertainty
@@ -19,40 +23,56 @@ from ..support import Array
 from .cross_validation import CrossValidation
 from .kernels import Window
 from .main_effect import MainEffect
-from .moderator import Moderator
+from .moderator import Bandwidth, Moderator
 
 METHODS = ("detrended", "published", "local-linear")
+_JOINT_TARGETS = 121  # at most, from which the equal parameters are estimated
 
 
 @dataclass(frozen=True)
 class LocalFits:
     """A solved curve. Its errors are those of an estimate of the `smoothed` curve, or of the `true` one."""
 
-    targets: Array
-    bandwidth: float
-    weights: Weights
+    window: Window
     smoothed: Uncertainty
     true: Uncertainty
 
 
 class Smoother:
-    """A sample with its main effect taken out, unless the method is the published one."""
+    """A sample with its main effect taken out, unless the method is the published one.
+
+    The `local` problem is that of each target. It is the `problem` of all pairs, unless some parameters are held equal.
+    """
 
     def __init__(self, sample: Sample, moderator: Moderator, method: str, kernel: str) -> None:
         self.sample, self.moderator, self.method, self.kernel = sample, moderator, method, kernel
         self.main_effect = None if method == "published" else MainEffect(sample)
-        self.problem = sample.problem(observations=(self.main_effect or sample).observations)
+        self.problem = self.local = sample.problem(observations=(self.main_effect or sample).observations)
 
     def fit_pooled(self) -> Solution:
         return self.problem.fit(None if self.problem.multimodal else 1)
 
-    def window(self, targets: Array, bandwidth: float) -> Window:
+    def window(self, targets: Array, bandwidth: Bandwidth) -> Window:
         strata = self.sample.strata if self.method == "local-linear" else None
-        return Window(self.moderator.values[:, 0], targets, bandwidth, self.kernel, self.sample.scale, strata)
+        return Window(self.moderator, targets, bandwidth, self.kernel, self.sample.scale, strata)
 
     @cached_property
     def validation(self) -> CrossValidation:
         return CrossValidation(self.sample, self.moderator, self.window)
+
+    def hold_equal(self, labels: Sequence[str], window: Window, pooled: Solution) -> None:
+        """Estimate these parameters from all of the window's targets at once, and keep them there from now on."""
+        problem, which = self.problem, np.isin(self.problem.structure.names, labels)
+        columns = thinned(len(window.targets), _JOINT_TARGETS)
+        held = problem.keeping(Equal(which, problem.or_generic(pooled)))
+        first = Tracker(held, window.targets[columns], pooled)([window.weights[columns]])
+        if first.converged.any():
+            weights, start = window.weights[columns[first.converged]], first.theta[:, None, first.converged]
+            joint = fit_jointly(problem, which, problem.likelihood.totals(weights), start)
+        if not (first.converged.any() and joint.converged.any()):
+            raise ModelError(f"No fit was found with {listing(labels)} equal at all targets. Try `fit` on this model.")
+        weights, theta = weights[joint.converged], joint.theta[:, joint.converged]
+        self.local = problem.keeping(Equal(which, theta[:, :1], Profile(problem, which, weights, theta).influence()))
 
     def solve(self, window: Window, pooled: Solution | None, engine: str = "fast") -> Solution:
         """The fit under each target's weights."""
@@ -60,19 +80,19 @@ class Smoother:
             return self.problem.fit_with_semopy(window.weights, curve=True)
         # A simple model is as quickly solved from scratch.
         pays = self.problem.multimodal or self.problem.likelihood.work > 1_000
-        return Tracker(self.problem, window.targets, pooled if pays else None)([window.weights])
+        return Tracker(self.local, window.targets, pooled if pays else None)([window.weights])
 
     def with_errors(self, window: Window, solution: Solution, pooled: Solution) -> LocalFits:
         """The fits with the main effect back in their means, and with their sandwich errors."""
         problem, effect, targets = self.problem, self.main_effect, window.targets
-        fits = Fits(problem, window.weights, solution)
+        fits = Fits(self.local, window.weights, solution)
         if effect:
             fits = replace(fits, restore=effect.restorer(problem, targets), inflation=effect.inflation(targets, window))
         overall = Uncertainty(Fits(problem.of_pairs(), problem.weights, pooled))
         smoothed = Uncertainty(counted(self.sample, fits), overall, refined=bool(effect))
         # The published method does not allow for its smoothing bias.
         true = Uncertainty(smoothed.fits, overall, window.corrected(self.sample.strata)) if effect else smoothed
-        return LocalFits(targets, window.bandwidth, window.weights, smoothed, true)
+        return LocalFits(window, smoothed, true)
 
     def null_curves(
         self, local: LocalFits, pooled: Solution, validated: bool, seed: int
@@ -82,22 +102,22 @@ class Smoother:
         The pairs get each other's moderator, unless their family draws new traits. A bandwidth that was `validated`
         is chosen anew each time.
         """
-        sample, problem = self.sample, self.problem
+        sample, problem, window = self.sample, self.problem, local.window
         resampler = Resampler(sample.exchangeable, sample.order, seed)
         if sampler := sample.family.null_sampler(problem.likelihood, pooled.theta):
-            return lambda count: self._redrawn(sampler, resampler.random, local, validated), 1
-        weights_of = cache(lambda bandwidth: self.window(local.targets, bandwidth).weights)
+            return lambda count: self._redrawn(sampler, resampler.random, window, validated), 1
+        weights_of = cache(lambda bandwidth: self.window(window.targets, np.array(bandwidth).squeeze()).weights)
 
         def shuffled(order: Array) -> Weights:
-            weights = weights_of(self.validation.choose(problem, pooled, order)[0]) if validated else local.weights
-            return weights.shuffled(order)
+            chosen = tuple(np.ravel(self.validation.choose(problem, pooled, order)[0])) if validated else None
+            return (weights_of(chosen) if chosen else window.weights).shuffled(order)
 
-        tracker = Tracker(problem, local.targets, pooled)
+        tracker = Tracker(self.local, window.targets, pooled)
         together = min(tracker.together, 10) if validated else tracker.together
         return lambda count: tracker(shuffled(resampler.permutation()) for _ in range(count)), together
 
     def _redrawn(
-        self, sampler: Callable[[Array], Array], random: np.random.Generator, local: LocalFits, validated: bool
+        self, sampler: Callable[[Array], Array], random: np.random.Generator, window: Window, validated: bool
     ) -> Solution:
         """The whole analysis again, of new traits."""
         observations = self.sample.observations
@@ -107,7 +127,8 @@ class Smoother:
         try:
             other = Smoother(sample, self.moderator, self.method, self.kernel)
         except ModelError:
-            return Solution.failed(len(self.problem.generic), len(local.targets))
+            return Solution.failed(len(self.problem.generic), len(window.targets))
+        other.local = other.problem.keeping(self.local.equal)
         pooled = other.fit_pooled() if validated or other.problem.multimodal else None
-        bandwidth = other.validation.choose(other.problem, pooled)[0] if validated else local.bandwidth
-        return other.solve(other.window(local.targets, bandwidth), pooled)
+        bandwidth = other.validation.choose(other.problem, pooled)[0] if validated else window.bandwidth
+        return other.solve(other.window(window.targets, bandwidth), pooled)

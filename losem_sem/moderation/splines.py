@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.interpolate import BSpline
 
-from ..support import Array
+from ..support import Array, distinct_rows
 
-_MOST_KNOTS = 30
 _BINS = 4_000
 _ROUNDS = 40
 
@@ -26,11 +26,10 @@ class Spline:
     wiggles: Array
 
     @classmethod
-    def smooth(cls, values: Array, pairs: int) -> "Spline":
+    def smooth(cls, values: Array, breaks: int, by_rank: float = 0.75) -> "Spline":
         """Cubic splines in which a straight line is free. The knots lie closest where the values do."""
-        count = int(np.clip(1.2 * pairs ** (1 / 3), 5, _MOST_KNOTS)) + 2
-        by_rank = np.quantile(values, np.linspace(0, 1, count))
-        knots = np.pad((3 * by_rank + np.linspace(by_rank[0], by_rank[-1], count)) / 4, 3, "edge")
+        ranked = np.quantile(values, np.linspace(0, 1, breaks))
+        knots = np.pad(by_rank * ranked + (1 - by_rank) * np.linspace(ranked[0], ranked[-1], breaks), 3, "edge")
         # With the mean of its three inner knots as each coefficient, the B-splines add up to the identity.
         line = (np.convolve(knots[1:-1], np.ones(3) / 3, "valid") - values.mean()) / values.std()
         return cls(knots, 3, line[:, None], np.linalg.pinv(np.diff(np.eye(len(line)), 2, axis=0)))
@@ -41,16 +40,71 @@ class Spline:
         size = len(breaks) + degree - 1
         return cls(np.pad(breaks.astype(float), degree, "edge"), degree, np.eye(size)[:, 1:], np.empty((size, 0)))
 
+    @property
+    def terms(self) -> Array:
+        """For each wiggle, a number that those of one smoothness have in common."""
+        return np.zeros(self.wiggles.shape[1], dtype=int)
+
     def __call__(self, values: Array) -> Array:
         """The B-splines at these values: (values, splines)."""
-        return BSpline.design_matrix(values, self.knots, self.degree, extrapolate=True).toarray()
+        return BSpline.design_matrix(values.ravel(), self.knots, self.degree, extrapolate=True).toarray()
 
-    def binned(self, values: Array) -> tuple[Array, Array]:
-        """The means of bins so narrow that a spline hardly changes in one, and the bin of each value."""
+    def bins(self, values: Array, count: int) -> Array:
+        """The number of each value's bin, of about `count` that are even between the knots."""
         breaks = np.unique(self.knots)
-        fine = np.rint(np.interp(values, breaks, np.arange(len(breaks)) * (_BINS // len(breaks)))).astype(np.int32)
-        which = (np.cumsum(np.bincount(fine.ravel()) > 0, dtype=np.int32) - 1)[fine]
-        return np.bincount(which.ravel(), values.ravel()) / np.bincount(which.ravel()), which
+        edges = np.arange(len(breaks)) * max(count // len(breaks), 1)
+        return np.rint(np.interp(values.ravel(), breaks, edges)).astype(np.int32)
+
+    def binned(self, values: Array, count: int = _BINS) -> tuple[Array, Array]:
+        """The means of bins so narrow that a spline hardly changes in one, and the bin of each value (..., 1)."""
+        return _means(values, [self.bins(values, count)])
+
+
+def _means(values: Array, bins: Sequence[Array]) -> tuple[Array, Array]:
+    which = distinct_rows(bins)[1].astype(np.int32)
+    sums = [np.bincount(which, column) for column in values.reshape(len(which), -1).T]
+    return np.column_stack(sums) / np.bincount(which)[:, None], which.reshape(values.shape[:-1])
+
+
+@dataclass(frozen=True)
+class Surface:
+    """The products of two moderators' splines, used as a `Spline` is. The two lines and their product are `fixed`.
+
+    The wiggles of the first moderator, those of the second, and those of their interaction are three `terms`.
+    """
+
+    first: Spline
+    second: Spline
+
+    def _products(self, *kinds: tuple[int, int]) -> Array:
+        one, other = ([np.ones((len(s.fixed), 1)), s.fixed, s.wiggles] for s in (self.first, self.second))
+        return np.hstack([np.kron(one[i], other[j]) for i, j in kinds])
+
+    @cached_property
+    def fixed(self) -> Array:
+        return self._products((1, 0), (0, 1), (1, 1))
+
+    @cached_property
+    def wiggles(self) -> Array:
+        return self._products((2, 0), (0, 2), (2, 1), (1, 2), (2, 2))
+
+    @property
+    def terms(self) -> Array:
+        edges = np.cumsum([self.first.wiggles.shape[1], self.second.wiggles.shape[1]])
+        return np.searchsorted(edges, np.arange(self.wiggles.shape[1]), "right")
+
+    def __call__(self, values: Array) -> Array:
+        return (self.first(values[:, 0])[:, :, None] * self.second(values[:, 1])[:, None]).reshape(len(values), -1)
+
+    def binned(self, values: Array, count: int = 5 * _BINS) -> tuple[Array, Array]:
+        each = int(count**0.5)
+        return _means(values, [self.first.bins(values[..., 0], each), self.second.bins(values[..., 1], each)])
+
+
+def splines_of(values: Array, breaks: int, by_rank: float = 0.75) -> Spline | Surface:
+    """The smooth functions of one or two moderators (..., moderators), with this many breaks along each."""
+    first, *second = (Spline.smooth(own, breaks, by_rank) for own in np.moveaxis(values, -1, 0))
+    return Surface(first, *second) if second else first
 
 
 def penalties(gram: Array, moment: Array, ridge: Array, blocks: Sequence[Array], noise: float) -> Array:

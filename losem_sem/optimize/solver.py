@@ -27,11 +27,17 @@ _PATIENCE = 12  # iterations before a start can be given up, or a flat valley le
 
 @dataclass(frozen=True)
 class Space:
-    """The bounds of the parameters, and the metric in which steps are measured."""
+    """The bounds of the parameters, and the metric in which steps are measured.
+
+    Those that are `fixed` stay where they start. A `stiff` penalty ties neighbours together, so that only the one
+    that lies furthest past its bound may need to be held there.
+    """
 
     lower: Array
     upper: Array
     information: Array
+    fixed: Array | bool = False
+    stiff: bool = False
 
     @cached_property
     def metric(self) -> Array:
@@ -109,16 +115,19 @@ def _newton(hessian: Array, gradient: Array, held: Array, damping: Array, space:
 def _propose(theta: Array, gradient: Array, hessian: Array, damping: Array, space: Space) -> tuple[Array, Array]:
     """The next point: a Newton step, solved again for the others whenever a parameter meets a bound."""
     lower, upper = space.lower[:, None], space.upper[:, None]
-    held = ((theta <= lower) & (gradient > 0)) | ((theta >= upper) & (gradient < 0))
+    held = ((theta <= lower) & (gradient > 0)) | ((theta >= upper) & (gradient < 0)) | np.reshape(space.fixed, (-1, 1))
     # Where a saddle lies on a bound, this pull picks the way out that stays inside.
     gradient = gradient + 1e-14 / space.whitener.diagonal()[:, None] * (1.0 * (theta >= upper) - (theta <= lower))
     step, saddle = _newton(hessian, gradient, held, damping, space)
     point = theta + step
-    for _ in range(3):
+    for _ in range(len(theta) if space.stiff else 3):
         crossed = (point < lower) | (point > upper)
         again = np.flatnonzero(crossed.any(axis=0))
         if not again.size:
             break
+        if space.stiff:
+            past = np.abs(point - space.clip(point)) * np.sqrt(space.metric.diagonal())[:, None]
+            crossed &= past >= past.max(axis=0)
         held |= crossed
         base = np.where(held[:, again], space.clip(point[:, again]), theta[:, again])
         part = hessian.take(again, axis=-1)

@@ -8,21 +8,23 @@ from matplotlib.axes import Axes
 
 from .panels import curve, distribution, points, series_look, split
 from .record import Record
-from .style import Plot, grid, legend, look
+from .style import Plot, grid, legend, look, source_of
 
 _KINDS = {
     "variance": "^(?:[ADCTE]|total)$",
     "share of variance": "_share$",
+    "variance in common with the moderator": "_common$",
+    "specific variance": "_specific$",
     "mean": "^mean$",
     "prevalence": "^prevalence",
 }
 _EDGE: dict[str, Any] = {"linewidth": 0.6, "linestyle": "-", "marker": None}
-_KEYS = ["trait", "other_trait", "group", "quantity"]
+KEYS = ["trait", "other_trait", "group", "quantity"]
 
 
 def _finish(record: Record, axes: Axes, title: str, kind: str, rows: pd.DataFrame) -> None:
     axes.set(title=title, ylabel=kind, xlabel=record.settings.get("moderator", ""))
-    if kind in ("variance", "share of variance") and not rows.lower.min() < 0:
+    if "variance" in kind and not rows.lower.min() < 0:
         axes.set_ylim(bottom=-0.02 * axes.get_ylim()[1])
     if kind == "share of variance" and not rows.upper.max() > 1:
         axes.set_ylim(top=1.02)
@@ -30,14 +32,14 @@ def _finish(record: Record, axes: Axes, title: str, kind: str, rows: pd.DataFram
         distribution(axes, record.tables["moderator"])
 
 
-def _matching(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+def matching(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows of another table about the same quantity."""
-    keys = [key for key in _KEYS if key in table and key in rows]
+    keys = [key for key in KEYS if key in table and key in rows]
     return table.merge(rows[keys].drop_duplicates(), on=keys)
 
 
 def _truth(axes: Axes, truth: pd.DataFrame | None, rows: pd.DataFrame) -> None:
-    if truth is not None and len(true := _matching(truth, rows)):
+    if truth is not None and len(true := matching(truth, rows)):
         inside = true[true.target.between(rows.target.min(), rows.target.max())]
         curve(axes, inside, 6, "truth", band=False, linewidth=1.1, linestyle=":", marker=None)
 
@@ -51,8 +53,8 @@ def _panel(record: Record, axes: Axes, rows: pd.DataFrame, truth: pd.DataFrame |
     several = rows[series].nunique() > 1
     for number, (name, part) in enumerate(rows.groupby(series, sort=False)):
         style = series_look(series, str(name), number, several)
-        curve(axes, part, style, str(name).removesuffix("_share") if several or style < 6 else None)
-        if bands and "bands" in record.tables and len(band := _matching(record.tables["bands"], part)):
+        curve(axes, part, style, source_of(str(name)) if several or style < 6 else None)
+        if bands and "bands" in record.tables and len(band := matching(record.tables["bands"], part)):
             for edge in ("lower", "upper"):
                 curve(axes, band.assign(estimate=band[edge]), style, None, False, **_EDGE)
             axes.plot([], [], color="0.4", linewidth=0.6, label="simultaneous band")
@@ -72,7 +74,7 @@ def _figure(
 
 def _where(table: pd.DataFrame) -> pd.DataFrame:
     """The table with a column that names each row's traits and group."""
-    return pd.concat([part.assign(where=title) for title, part in split(table, _KEYS[:3])])
+    return pd.concat([part.assign(where=title) for title, part in split(table, KEYS[:3])])
 
 
 def components(record: Record, truth: pd.DataFrame | None = None) -> Plot:
@@ -82,7 +84,7 @@ def components(record: Record, truth: pd.DataFrame | None = None) -> Plot:
     kinds = {kind: table[rows] for kind, rows in kinds.items() if rows.any()}
     if "target" not in table:
         kind = "share of variance" if "share of variance" in kinds else next(iter(kinds))
-        parts = split(kinds[kind], _KEYS[:3]) if "model" in table else [("", _where(kinds[kind]))]
+        parts = split(kinds[kind], KEYS[:3]) if "model" in table else [("", _where(kinds[kind]))]
         return _figure(record, [(title, kind, part) for title, part in parts], 3, None)
     # Groups that differ only in their means, as the sexes do by default, share a panel.
     together = table.drop(kinds[list(kinds)[-1]].index).get("group", pd.Series()).nunique() == 1
@@ -102,7 +104,7 @@ def correlations(record: Record, truth: pd.DataFrame | None = None) -> Plot:
     """Genetic, environmental and phenotypic correlations, for each two traits."""
     table = record.tables["components"].dropna(subset="other_trait")
     table = table[table.groupby(["trait", "other_trait", "quantity"]).estimate.transform("count") > 0]
-    parts = split(table, _KEYS[:3]) if "target" in table or "model" in table else [("", _where(table))]
+    parts = split(table, KEYS[:3]) if "target" in table or "model" in table else [("", _where(table))]
     return _figure(record, [(title, "correlation", part) for title, part in parts], 3, truth)
 
 
@@ -113,23 +115,23 @@ def definitions(record: Record, truth: pd.DataFrame | None = None) -> Plot:
     return _figure(record, [(title, "", part) for title, part in parts], 3, truth)
 
 
-def _telling(table: pd.DataFrame) -> pd.DataFrame:
+def telling(table: pd.DataFrame) -> pd.DataFrame:
     """The quantities that get a panel each: the sources' variances (or else shares), and the rest but totals."""
     has_variances, has_shares = table.quantity.isin(["E"]).any(), table.quantity.isin(["E_share"]).any()
     table = table[
         ~((table.quantity == "total") & has_shares) & ~(table.quantity.str.endswith("_share") & has_variances)
     ]
-    return table[table.groupby([key for key in _KEYS if key in table], dropna=False).estimate.transform("count") > 0]
+    return table[table.groupby([key for key in KEYS if key in table], dropna=False).estimate.transform("count") > 0]
 
 
 def overlay(record: Record, curves: Mapping[str, pd.DataFrame], truth: pd.DataFrame | None = None) -> Plot:
     """A panel for each quantity, with every curve in it. The first has its interval."""
-    parts = list(split(_telling(next(iter(curves.values()))), _KEYS))
+    parts = list(split(telling(next(iter(curves.values()))), KEYS))
     figure, axes = grid(len(parts), 4 if len(parts) % 4 == 0 else 3)
     for own, (title, rows) in zip(axes, parts, strict=True):
         for number, (name, table) in enumerate(curves.items()):
             dashes = ["--", "-.", (0, (1, 1))][(number - 1) % 3] if number else "-"
-            curve(own, _matching(table, rows), (6 + number) % 7, name, band=number == 0, linestyle=dashes)
+            curve(own, matching(table, rows), (6 + number) % 7, name, band=number == 0, linestyle=dashes)
         _truth(own, truth, rows)
         _finish(record, own, title, "", rows)
     legend(figure)
@@ -138,20 +140,31 @@ def overlay(record: Record, curves: Mapping[str, pd.DataFrame], truth: pd.DataFr
 
 def beside(record: Record, curves: Mapping[str, pd.DataFrame], truth: pd.DataFrame | None = None) -> Plot:
     """A column of panels for each result, on shared axes: variances (or shares) above, the mean below."""
-    first = _telling(next(iter(curves.values())))
+    first = telling(next(iter(curves.values())))
     rows = [
         (title, kind, part)
         for kind, pattern in _KINDS.items()
-        for title, part in split(first[first.quantity.str.contains(pattern) & first.trait.notna()], _KEYS[:3])
+        for title, part in split(first[first.quantity.str.contains(pattern) & first.trait.notna()], KEYS[:3])
     ]
     rows += [(title, "", part) for title, part in split(first[first.trait.isna()], ["quantity"])]
     figure, axes = grid(len(rows) * len(curves), len(curves), sharey="row", sharex=True)
     cells = [(row, name, table) for row in rows for name, table in curves.items()]
     for own, ((title, kind, part), name, table) in zip(axes, cells, strict=True):
-        _panel(record, own, _matching(table, part), truth, bands=name == record.label)
+        _panel(record, own, matching(table, part), truth, bands=name == record.label)
         own.tick_params(labelbottom=True)
         own.set(title=f"{title}: {name}", ylabel=kind, xlabel=record.settings["moderator"])
     legend(figure)
+    return figure
+
+
+def local_fit(record: Record) -> Plot:
+    """CFI, TLI and RMSEA along the curve."""
+    table, (figure, axes) = record.tables["fit_indices"], grid(3, 3)
+    for own, index in zip(axes, ("cfi", "tli", "rmsea"), strict=True):
+        curve(own, table.assign(estimate=table[index]), 6, None)
+        own.update_datalim([(table.target.min(), value) for value in ((0, 0.08) if index == "rmsea" else (0.9, 1))])
+        own.autoscale_view()
+        _finish(record, own, index.upper(), "", table)
     return figure
 
 
@@ -159,14 +172,14 @@ def permutations(record: Record) -> Plot:
     """Each curve over the envelope of its permutations, with its p."""
     table = record.tables["envelope"]
     alone = table.trait.nunique() == 1 and table.quantity.nunique() > 1
-    parts = list(split(table[table.quantity != "total"] if alone else _telling(table), _KEYS))
+    parts = list(split(table[table.quantity != "total"] if alone else telling(table), KEYS))
     figure, axes = grid(len(parts), 3)
     for own, (title, rows) in zip(axes, parts, strict=True):
         rows = rows.sort_values("target")
         envelope = f"{record.settings['level'] * 100:g}% of permutations"
         own.fill_between(rows.target, rows.lower, rows.upper, color="#C9D3DC", linewidth=0, label=envelope)
         curve(own, rows, look(rows.quantity.iloc[0]), None, band=False, linestyle="-")
-        p_value = _matching(record.tables["permutation_test"], rows).p_value.iloc[0]
+        p_value = matching(record.tables["permutation_test"], rows).p_value.iloc[0]
         _finish(record, own, f"{title}, p = {p_value:.3g}" if p_value == p_value else title, "", rows)
     legend(figure)
     return figure

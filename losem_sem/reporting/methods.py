@@ -11,6 +11,10 @@ REFERENCES = {
         "Benyamin, B., Deary, I. J., & Visscher, P. M. (2006). Precision and bias of a normal finite mixture "
         "distribution model to analyze twin data when zygosity is unknown. Behavior Genetics, 36."
     ),
+    "Minka, 2001": (
+        "Minka, T. P. (2001). Expectation propagation for approximate Bayesian inference. Proceedings of the 17th "
+        "Conference on Uncertainty in Artificial Intelligence."
+    ),
     "Purcell, 2002": (
         "Purcell, S. (2002). Variance components models for gene–environment interaction in twin analysis. "
         "Twin Research, 5, 554–571."

@@ -35,9 +35,9 @@ def curve(axes: Axes, table: pd.DataFrame, style: int, label: str | None, band: 
     sparse = (table.status == "sparse").to_numpy() if "status" in table else np.zeros(len(x), dtype=bool)
     line = {"color": colour, "linestyle": DASHES[style % 7], "marker": "o" * (len(x) < 12), "markersize": 3} | line
     if band and "lower" in table and len(x) > 1:
-        axes.fill_between(x, table.lower, table.upper, color=colour, alpha=0.16, linewidth=0)
+        axes.fill_between(x, table.lower, table.upper, color=line["color"], alpha=0.16, linewidth=0)
     elif band and "lower" in table:
-        axes.vlines(x, table.lower, table.upper, color=colour)
+        axes.vlines(x, table.lower, table.upper, color=line["color"])
     if sparse.any():
         axes.plot(x, table.estimate, alpha=0.35, **line)
         crosses: dict[str, Any] = {"color": "0.35", "markersize": 3.5, "transform": axes.get_xaxis_transform()}

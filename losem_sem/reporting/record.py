@@ -75,9 +75,13 @@ class Record:
         return dict(self._statistics() if callable(self._statistics) else self._statistics)
 
     @property
+    def moderators(self) -> list[str]:
+        return [self.settings[key] for key in ("moderator", "moderator2") if key in self.settings]
+
+    @property
     def title(self) -> str:
         settings = self.settings
-        what = ", ".join(settings.get("traits", [])) + f" over {settings.get('moderator')}" * ("moderator" in settings)
+        what = ", ".join(settings.get("traits", [])) + f" over {' and '.join(self.moderators)}" * bool(self.moderators)
         return self.heading + f": {what}" * bool(what) + f" ({settings.get('model')})" * self.names_model
 
     @property

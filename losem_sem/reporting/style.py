@@ -1,6 +1,7 @@
 """The look that all plots share. Colours are from Okabe and Ito's set, which colour-blind readers can tell apart."""
 
 import io
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -47,9 +48,14 @@ class Plot(Figure):
         return self.render("png")
 
 
+def source_of(quantity: str) -> str:
+    """The source that a share or a part is of, or else the quantity itself."""
+    return re.sub("_(share|common|specific)$", "", quantity)
+
+
 def look(quantity: str) -> int:
     """A quantity's place in the palette: its source's, or the last for totals and means."""
-    return _SOURCES.get(quantity.removesuffix("_share").removeprefix("r"), 6)
+    return _SOURCES.get(source_of(quantity).removeprefix("r"), 6)
 
 
 def grid(panels: int, columns: int, height: float = 2.9, **sharing: Any) -> tuple[Plot, Sequence[Axes]]:

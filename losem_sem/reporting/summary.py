@@ -81,14 +81,29 @@ def wide(table: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
 def few_targets(table: pd.DataFrame) -> pd.DataFrame:
     if "target" not in table or table.target.dtype.kind != "f":
         return table
-    targets = np.unique(table.target)
-    return table[table.target.isin(targets[np.linspace(0, len(targets) - 1, _SHOWN_TARGETS).round().astype(int)])]
+    for column in (columns := [*table.filter(like="target")]):
+        known = np.unique(table[column][table.estimate.notna() | (len(columns) == 1) | table.estimate.isna().all()])
+        places = np.linspace(0, 1, _SHOWN_TARGETS) if len(columns) == 1 else np.array([0.15, 0.5, 0.85])
+        table = table[table[column].isin(known[(places * (len(known) - 1)).round().astype(int)])]
+    return table
+
+
+def p_values(table: pd.DataFrame) -> pd.DataFrame:
+    """Tests as text, with a row for each quantity and a column for each hypothesis."""
+    keys = [key for key in ("trait", "other_trait", "group") if key in table and table[key].nunique(dropna=False) > 1]
+    found: dict[tuple[str, ...], dict[str, str]] = {}
+    for row in table.to_dict("records"):
+        about = {key: number(row[key]) for key in [*keys, "quantity"]}
+        found.setdefault(tuple(about.values()), about).setdefault(row["hypothesis"], number(row["p_value"], "p_value"))
+    return pd.DataFrame(found.values())
 
 
 def by_kind(table: pd.DataFrame, rows: list[str], caption: str) -> Iterator[Section]:
     paired = table.other_trait.notna() if "other_trait" in table else False
-    kinds = np.select([table.trait.isna(), paired, table.quantity.str.contains("share|prevalence")], [3, 2, 1], 0)
-    for kind, name in enumerate(["Variances and mean", "Shares", "Correlations", "Definitions"]):
+    shares, parts = (table.quantity.str.contains(words) for words in ("share|prevalence", "_common$|_specific$"))
+    kinds = np.select([table.trait.isna(), paired, parts, shares], [4, 3, 2, 1], 0)
+    names = ["Variances and mean", "Shares", "Common with the moderator, and specific", "Correlations", "Definitions"]
+    for kind, name in enumerate(names):
         if (kinds == kind).any():
             yield f"{name}{caption}", wide(table[kinds == kind], rows)
 

@@ -13,6 +13,7 @@ from ..errors import SettingError, listing
 from ..inference.bootstrap import bootstrap
 from ..inference.estimates import Fits
 from ..inference.uncertainty import Uncertainty
+from ..moderation.targets import Targets
 from ..optimize.weights import Weights
 from ..reporting.record import Figures, Record
 from ..reporting.summary import Section, by_kind, few_targets
@@ -26,12 +27,11 @@ from .tables import identities, long_table
 
 
 class State(NamedTuple):
-    """What further steps need. `targets` name the columns of the fits, and `order` is the user's order of them."""
+    """What further steps need. `targets` name the columns of the fits."""
 
     sample: Sample
     errors: Uncertainty
-    targets: Array | None = None
-    order: Array | None = None
+    targets: Targets | None = None
 
 
 class _Repeatable(pd.DataFrame):
@@ -112,8 +112,8 @@ class Fitted(ModelResult):
 
     def _at(self, target: object) -> tuple[Fits, int]:
         """The fits that hold a target, and its column in them."""
-        _, errors, targets, _ = self._state()
-        names = [None] if targets is None else targets.tolist()
+        _, errors, targets = self._state()
+        names = [None] if targets is None else targets.values.tolist()
         for column, own in enumerate(names):
             if own in (target, str(target)):
                 return errors.fits, column
@@ -179,15 +179,15 @@ class Fitted(ModelResult):
             `prior` and `posterior`, by the pair's row in the data. These are per-pair values, so they are never saved
             or reported with the result. A curve or a categorical result uses its fit to all pairs.
         """
-        sample, errors, targets, _ = self._state()
+        sample, errors, targets = self._state()
         fits, certain = errors.fits, sample.observations.certain
         theta = (fits.solution if targets is None or len(fits.sites) else fits.problem.fit()).theta
         posterior = np.where(certain, sample.p_mz, fits.problem.likelihood.group_chances(theta) @ sample.table.is_mz)
         return pd.DataFrame({"prior": sample.p_mz, "posterior": posterior}, index=sample.index)
 
     def _long(self, wanted: Array, columns: Mapping[str, Any]) -> pd.DataFrame:
-        _, errors, targets, order = self._state()
-        return long_table(identities(errors.fits.quantities, wanted), targets, columns, order)
+        _, errors, targets = self._state()
+        return long_table(identities(errors.fits.quantities, wanted), targets, columns)
 
     @Step
     def bootstrap(self, replicates: int = 999, seed: int = 1, progress: bool = True) -> pd.DataFrame:
@@ -205,20 +205,21 @@ class Fitted(ModelResult):
         pandas.DataFrame
             Like `components`, with the number of refits that `failed`.
         """
-        sample, errors, _, _ = self._state()
+        sample, errors, _ = self._state()
         columns = bootstrap(sample, errors, self.settings["level"], replicates, seed, progress)
         return self._long(errors.fits.quantities.tested, columns)
 
     def _moderator(self) -> str:
-        return "the pair's mean " * self.settings["pair_mean"] + self.settings["moderator"]
+        return "the pair's mean " * self.settings["pair_mean"] + " and ".join(self.moderators)
 
     def _estimates(self) -> Iterable[Section]:
-        return by_kind(few_targets(self.plotted()), ["target"], f" by {self.settings['moderator']} (SE)")
+        table = few_targets(self.plotted())
+        return by_kind(table, [*table.filter(like="target")], f" by {' and '.join(self.moderators)} (SE)")
 
     def _sections(self) -> Iterator[Section]:
         yield from super()._sections()
         if "bootstrap" in self.tables and "target" in (table := few_targets(self.tables["bootstrap"])):
-            yield from by_kind(table, ["target"], " (bootstrap SE)")
+            yield from by_kind(table, [*table.filter(like="target")], " (bootstrap SE)")
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
         from ..reporting.estimate_plots import definitions
@@ -228,27 +229,3 @@ class Fitted(ModelResult):
             return found
         own: Figures = {"definitions": ("The := definitions, with their intervals.", partial(definitions, self, truth))}
         return found | own if self.tables["components"].quantity.str.endswith("_share").any() else own | found
-
-
-class Along(Fitted):
-    """Estimates along a numeric moderator, which can be drawn against others."""
-
-    def _others(self) -> dict[str, pd.DataFrame]:
-        """The curves that this result brings along for comparison, by label."""
-        return {}
-
-    def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
-        from ..reporting.estimate_plots import beside, overlay
-
-        found, curves = super()._figures(against, truth), {self.label: self.plotted()}
-        for other in against:
-            if not isinstance(other, Along) or other.settings["moderator"] != self.settings["moderator"]:
-                raise SettingError("`against` takes curves and parametric fits over the same moderator.")
-            curves[other.label + " " * list(map(str.strip, curves)).count(other.label)] = other.plotted()
-        if len(curves := curves if against else curves | self._others()) == 1:
-            return found
-        both: Figures = {
-            "overlay": ("The curve and the parametric fits.", partial(overlay, self, curves, truth)),
-            "beside": ("The curve beside the parametric fits.", partial(beside, self, curves, truth)),
-        }
-        return both | found if against else found | both

@@ -18,6 +18,7 @@ _STATUS_NOTES = {
     "failed": "did not converge, and are left empty",
     "not identified": "are not identified by their pairs, and are left empty",
     "withheld": "have estimates that rest on fewer than five pairs, which are left empty",
+    "no pairs": "have no pairs near them, and are left blank",
     "sparse": "rest on few complete pairs or cases of one kind (marked *), so trust them less",
 }
 SCALED_TESTS = "Likelihood-ratio tests were scaled by the sandwich at the restricted estimates."
@@ -58,11 +59,12 @@ class ModelResult(Result):
         yield from super()._facts()
         yield from self._family().moderated_notes * ("moderator" in settings)
         table = self.tables.get("components", pd.DataFrame({"status": []}))
-        key = next((column for column in ("target", "model") if column in table), None)
+        keys = [*table.filter(like="target")] or [*table.filter(["model"])]
         for status, meaning in _STATUS_NOTES.items():
             if len(marked := table[table.status == status]):
-                which = f"{marked[key].nunique()} of {table[key].nunique()} {key}s" if key else "the estimates"
-                yield f"Warning: {which} {meaning}."
+                some, every = (len(own[keys].drop_duplicates()) for own in (marked, table))
+                which = f"{some} of {every} {keys[0]}s" if keys else "the estimates"
+                yield f"{'Warning: ' * (status != 'no pairs')}{which} {meaning}."
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
         from ..reporting import estimate_plots as plots

@@ -10,9 +10,10 @@ import pandas as pd
 from .. import limits
 from ..engine.quantities import Quantities
 from ..inference.estimates import Fits
+from ..moderation.targets import Targets
 from ..support import Array
 
-_STATUSES = ("ok", "sparse", "undefined", "not identified", "failed", "withheld")
+_STATUSES = ("ok", "sparse", "undefined", "not identified", "failed", "withheld", "no pairs")
 
 
 def identities(items: Quantities, which: Array) -> dict[str, list[Any]]:
@@ -36,17 +37,17 @@ def _texts(entries: tuple[str | None, ...]) -> Any:
     return pd.Series(entries, dtype=object).infer_objects().array
 
 
-def long_table(
-    names: Mapping[str, list[Any]], targets: Array | None, values: Mapping[str, Any], order: Array | None = None
-) -> pd.DataFrame:
-    """A row for each target and quantity. `values` broadcast to (quantities, targets); `order` sorts the targets."""
+def long_table(names: Mapping[str, list[Any]], targets: Targets | None, values: Mapping[str, Any]) -> pd.DataFrame:
+    """A row for each target and quantity. `values` broadcast to (quantities, the targets' columns)."""
     count, columns = len(next(iter(names.values()))), 1 if targets is None else len(targets)
-    column = np.repeat(np.arange(columns) if order is None else order, count)
-    row = np.tile(np.arange(count), columns)
-    table: dict[str, Any] = {} if targets is None else {"target": targets[column]}
+    column = np.repeat([0] if targets is None else targets.column, count)
+    row, blank = np.resize(np.arange(count), len(column)), column < 0
+    table: dict[str, Any] = {name: np.repeat(own, count) for name, own in (targets.named() if targets else ())}
     table |= {name: _texts(tuple(entries)).take(row) for name, entries in names.items()}
     for name, value in values.items():
         flat = np.broadcast_to(value, (count, columns))[row, column]
+        if flat.dtype != bool:
+            flat[blank] = _STATUSES.index("no pairs") if name == "status" else np.nan if flat.dtype.kind == "f" else 0
         table[name] = _texts(_STATUSES).take(flat) if name == "status" else flat
     return pd.DataFrame(table, copy=False)
 
@@ -58,9 +59,7 @@ def statuses(fits: Fits) -> Array:
     return np.select(np.broadcast_arrays(*conditions), [3, 4, 5, 2, 1], 0)
 
 
-def estimate_tables(
-    fits: Fits, intervals: Array, targets: Array | None = None, order: Array | None = None
-) -> dict[str, Any]:
+def estimate_tables(fits: Fits, intervals: Array, targets: Targets | None = None) -> dict[str, Any]:
     """`components` and `parameters`, and a parametric fit's `coefficients`."""
     items, estimates = fits.quantities, fits.estimates
     values = {"estimate": estimates.value, "se": estimates.se, "lower": intervals[0], "upper": intervals[1]}
@@ -72,8 +71,8 @@ def estimate_tables(
     of_labels["defined"] = items.of_kind("definition")[labels, None]
     counts = fits.counts if targets is not None and not len(fits.sites) else {}
     tables: dict[str, Any] = {
-        "components": long_table(identities(items, components), targets, of_components | dict(counts), order),
-        "parameters": partial(long_table, {"label": identities(items, labels)["quantity"]}, targets, of_labels, order),
+        "components": long_table(identities(items, components), targets, of_components | dict(counts)),
+        "parameters": partial(long_table, {"label": identities(items, labels)["quantity"]}, targets, of_labels),
     }
     if (coefficients := items.of_kind("coefficient")).any():
         first = {name: value[coefficients, :1] for name, value in values.items()}

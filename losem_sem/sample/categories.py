@@ -12,7 +12,7 @@ from ..files.values import as_categories
 from ..specification.model import TwinModel
 from ..support import Array, distinct_rows, listed
 from .draw import draw
-from .moderators import read_moderator, refuse_trait
+from .moderators import read_moderators, refuse_trait
 from .sample import Sample
 
 
@@ -26,7 +26,7 @@ def _cut_points(cuts: float | Sequence[float]) -> tuple[list[float], list[str]]:
 
 
 def _levels(data: TwinData, moderator: str) -> tuple[Array, list[str]]:
-    """The category numbers (pairs, 1), or (pairs, members) if siblings have their own; and the categories' names."""
+    """The category numbers (pairs, 1, 1), or one for each member if siblings have their own; and their names."""
     column = data.pair_values(moderator, "moderator")
     data.check_labels(data.variable(moderator), moderator)
     if column.dtype.kind == "f":
@@ -38,7 +38,7 @@ def _levels(data: TwinData, moderator: str) -> tuple[Array, list[str]]:
     which, names = as_categories(data.variable(moderator))
     pair = which[:, :2].max(axis=1, keepdims=True)
     which = np.hstack([pair, pair, which[:, 2:]]) if which.shape[1] > 2 else pair
-    return np.where(which < 0, np.nan, which), names
+    return np.where(which < 0, np.nan, which)[..., None], names
 
 
 def draw_categories(
@@ -49,19 +49,19 @@ def draw_categories(
     if cuts is None:
         edges, (values, names) = None, _levels(data, name)
     else:
-        (edges, names), values = _cut_points(cuts), read_moderator(model, data, name, pair_mean)
+        (edges, names), values = _cut_points(cuts), read_moderators(data, [name], pair_mean)
 
     def numbers(sample: Sample) -> Array:
         return np.searchsorted(edges, sample.moderator[:, 0], "right") if edges else sample.moderator[:, 0].astype(int)
 
-    sample = draw(model, data, name, values, estimator)
+    sample = draw(model, data, [name], values, estimator)
     if (few := np.bincount(numbers(sample))[numbers(sample)] < limits.FEWEST_PAIRS).any():
         excluded = np.isin(np.arange(len(data)), sample.rows[few])
         data, values = data.excluding(excluded, "in a category of fewer than five pairs"), values[~excluded]
-        sample = draw(sample.model, data, name, values, estimator)
+        sample = draw(sample.model, data, [name], values, estimator)
     used, which = np.unique(numbers(sample), return_inverse=True)
     if sample.table.sex and len(used) == 2 and len(distinct_rows([which, sample.sex[:, 0]])[0]) == 2:
-        sample = draw(sample.model.changed(sex_means=False), data, name, values, estimator)  # they are the sexes
+        sample = draw(sample.model.changed(sex_means=False), data, [name], values, estimator)  # they are the sexes
     if edges and len(used) < len(names):
         empty = next(category for number, category in enumerate(names) if number not in used)
         raise DataError(f"No pair has {name} {empty}, or fewer than five have. Choose cut points within the data.")

@@ -1,5 +1,7 @@
 """The one pass from a model and `TwinData` to a `Sample`."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -16,7 +18,7 @@ from ..support import Array
 from .covariates import covariate_centres, covariate_matrix, pooled_means, read_covariates, refuse_own_values
 from .groups import assign, check_present
 from .likeness import refuse_reversed
-from .moderators import completed
+from .moderators import completed, is_trait
 from .sample import Sample
 from .sexes import LOCATION, present, read_sex
 from .traits import read_traits
@@ -28,7 +30,7 @@ def _woman_first(values: Array, members: Array, swapped: Array | None) -> Array:
         return values.copy()
     order, first, second = np.arange(len(members)), members == 1, members == 2
     order[first], order[second] = order[second], order[first]
-    return np.where(swapped[:, None], values[:, order], values)
+    return np.where(swapped, values[:, order].T, values.T).T
 
 
 def _by_member(traits: Array, table: PairTable) -> Array:
@@ -39,10 +41,10 @@ def _by_member(traits: Array, table: PairTable) -> Array:
 
 
 def draw(
-    model: TwinModel, data: TwinData, name: str = "", moderator: Array | None = None, estimator: str = "ML"
+    model: TwinModel, data: TwinData, names: Sequence[str] = (), moderator: Array | None = None, estimator: str = "ML"
 ) -> Sample:
-    """The sample of a model. The `moderator` (pairs, 1 or members) of this `name` has NaN where it is missing."""
-    members, no_value = model.table().members, f"no value of {name}"
+    """The sample of a model. The `moderator` (pairs, 1 or members, moderators) is NaN where one is missing."""
+    members, no_value = model.table().members, f"no value of {' or '.join(names)}"
     person, size = np.maximum(members - 1, 0), max(members.max(), 2)
 
     # Who can be analysed: pairs with a group, a place in the design, a moderator and a trait.
@@ -51,8 +53,8 @@ def draw(
     selection.drop(np.isnan(data.p_mz), "no probability of being MZ")
     selection.drop(~np.any(groups.chances, axis=1), groups.reason)
     design, kept = read_design(data, selection), selection.kept
-    own = np.empty((len(data), 0)) if moderator is None else moderator[:, :size]
-    selection.drop(np.all(np.isnan(own[:, :2]), axis=1) & bool(name), no_value)
+    own = np.empty((len(data), 1, 0)) if moderator is None else moderator[:, :size]
+    selection.drop(np.isnan(own[:, :2]).all(axis=1).any(axis=1), no_value)
     as_read, orders = read_traits(model, data, kept)
     selection.drop(np.all(np.isnan(as_read), axis=1), "no trait value")
     if groups.unplaced is not None:
@@ -72,15 +74,19 @@ def draw(
     filled = check_present(model, groups, kept, data)
     shapes = tuple((key, Covariate(next(iter(c.values())).shape[1] > 1, tuple(c))) for key, c in covariates.items())
     table = model.table(Layout(tuple(compress(groups.kins, filled)), shapes, sex=sexed.coding))
+    if names and is_trait(model, names[0]):
+        table = replace(table, moderating=table.traits[0])
     traits, own = (
         _woman_first(values, whose, groups.swapped)
         for values, whose in ((as_read, members), (own, np.arange(own.shape[1]) + 1))
     )
     matrix = covariate_matrix(table, covariates, len(data))
     matrix = _woman_first(matrix, np.array([variable.member for variable in table.covariates]), groups.swapped)
-    refuse_own_values(
-        [*zip((c.trait for c in table.covariates), matrix.T, strict=True), *((name, m) for m in own.T)], traits
-    )
+    predictors = [*zip((c.trait for c in table.covariates), matrix.T, strict=True)]
+    predictors += [
+        (name, m) for name, each in zip(names, own.T, strict=True) for m in each if not is_trait(model, name)
+    ]
+    refuse_own_values(predictors, traits)
     why = "a covariate of that person is missing, or has a category of under five families"
     selection.leave_out(traits, np.isnan(matrix) @ table.reached.T, why, "a covariate is missing")
 

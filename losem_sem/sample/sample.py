@@ -23,8 +23,8 @@ from .likeness import gaps
 class Sample:
     """The pairs analysed. `rows` are their places in the data, and `index` the data's names for them.
 
-    `written` is the model's table for these data, before the family adapts it. `own` is the moderator, in one column
-    or in one for each member, and `sex` (pairs, members) is as in `Sexed`.
+    `written` is the model's table for these data, before the family adapts it. `own` (pairs, 1 or members,
+    moderators) has the moderators, and `sex` (pairs, members) is as in `Sexed`.
     """
 
     model: TwinModel
@@ -60,12 +60,12 @@ class Sample:
 
     @cached_property
     def moderator(self) -> Array:
-        """The pair's value of the moderator, as a column."""
-        return self.own[:, :2].mean(axis=1, keepdims=True) if self.own.shape[1] > 1 else self.own
+        """The pair's value of each moderator: (pairs, moderators)."""
+        return self.own[:, :2].mean(axis=1) if self.own.shape[1] > 1 else self.own[:, 0]
 
     def own_values(self, members: Array) -> Array:
-        """The moderator of these members: (pairs, members). Member 0 is the pair."""
-        return np.hstack([self.moderator, self.own])[:, np.minimum(members, self.own.shape[1])]
+        """The moderators of these members: (pairs, members, moderators). Member 0 is the pair."""
+        return np.hstack([self.moderator[:, None], self.own])[:, np.minimum(members, self.own.shape[1])]
 
     @cached_property
     def strata(self) -> Array:
@@ -85,7 +85,7 @@ class Sample:
     def order(self) -> Array:
         """An order of the pairs that does not depend on the file's, nor on which twin comes first."""
         traits = np.nan_to_num(self.observations.traits)
-        keys = (traits.max(axis=1), np.sort(traits, axis=1).sum(axis=1), self.moderator.sum(axis=1), self.strata)
+        keys = (traits.max(axis=1), np.sort(traits, axis=1).sum(axis=1), *self.moderator.T[::-1], self.strata)
         return np.lexsort(keys)
 
     def saturated(self, equal: frozenset[str] = frozenset(), every_slope: bool = False) -> "Sample":

@@ -13,6 +13,7 @@ from ..data.twin_data import TwinData
 from ..engine.quantities import quantities
 from ..engine.structure import Structure, compiled
 from ..errors import SettingError, choose, listing, suggestion
+from ..moderation.targets import Targets
 from ..results.tables import identities, long_table
 from ..specification.model import TwinModel
 from ..specification.moderated import by_source
@@ -80,7 +81,7 @@ def _truth(structure: Structure, points: partial[Array], trend: partial[Array], 
     items = quantities(structure)
     found = items.values(points(at)) + items.of_kind("mean")[:, None] * trend(at)
     shown = ~items.of_kind("label", "path", "square", *["variance", "mean"] * cut)
-    return long_table(identities(items, shown), at, {"estimate": found[shown]})
+    return long_table(identities(items, shown), Targets.of(at), {"estimate": found[shown]})
 
 
 def _groups(

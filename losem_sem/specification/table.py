@@ -113,7 +113,7 @@ class Parameter:
 
     Kinds: loading, regression, variance, covariance, root (of a covariance matrix), mean, slope (on a
     covariate), threshold, step (to the next threshold) and unit (no dimension). In a parametric model,
-    `order` is the power of the moderator that the parameter multiplies.
+    the parameter multiplies these `powers` of the moderators. A `square` path is estimated as its square.
     """
 
     name: str
@@ -122,7 +122,12 @@ class Parameter:
     lower: float = -math.inf
     upper: float = math.inf
     start: float | None = None
-    order: int = 0
+    powers: tuple[int, ...] = ()
+    square: bool = False
+
+    @property
+    def order(self) -> int:
+        return sum(self.powers)
 
     @property
     def location(self) -> bool:
@@ -132,7 +137,10 @@ class Parameter:
 
 @dataclass(frozen=True)
 class PairTable:
-    """`labels` are polynomials in the free `parameters` and `inputs`; `definitions`, in the labels."""
+    """`labels` are polynomials in the free `parameters` and `inputs`; `definitions`, in the labels.
+
+    The inputs are each member's values of so many `moderators`. A `moderating` trait is the others' moderator.
+    """
 
     kins: tuple[Kin, ...]
     observed: tuple[Variable, ...]
@@ -146,6 +154,8 @@ class PairTable:
     whole_pair: bool = False
     saturated: bool = False  # its definitions are then the twin correlations
     sex: SexCoding | None = None
+    moderators: int = 1
+    moderating: str = ""
 
     @cached_property
     def traits(self) -> list[str]:
@@ -210,6 +220,10 @@ class PairTable:
                     reach[name].add(variable.name)
                     waiting += causes.get(name, ())
         return reach
+
+    def in_moderator(self, name: str) -> bool:
+        """Whether a variable is the `moderating` trait, or has a path that leads to it."""
+        return any(v.trait == self.moderating and v.name in self.reach.get(name, ()) for v in self.observed)
 
     @cached_property
     def reached(self) -> Array:

@@ -1,5 +1,6 @@
 """Linear algebra on many small matrices at once, with the matrix axes first and the batch last."""
 
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -8,6 +9,7 @@ from .arrays import Array
 
 # From this many multiplications a matrix on, one BLAS call per matrix beats loops across the batch.
 _BLAS_WORK = 700
+_LAPACK_SIZE = 24  # and from this many rows on, one factorisation per matrix does
 
 
 def _batch_first(a: Array) -> Array:
@@ -47,6 +49,10 @@ def diagonal(a: Array) -> Array:
 
 def inverse(a: Array) -> tuple[Array, Array]:
     """The inverses of symmetric matrices and their pivots, which are all positive only if one is definite."""
+    if len(a) >= _LAPACK_SIZE:
+        with suppress(np.linalg.LinAlgError):
+            roots = np.linalg.cholesky(matrices := _batch_first(a))
+            return _batch_last(np.linalg.inv(matrices)), diagonal(_batch_last(roots)) ** 2
     work = np.array(a, order="C")
     pivots = np.empty(a.shape[1:])
     for k in range(len(a)):
@@ -59,6 +65,29 @@ def inverse(a: Array) -> tuple[Array, Array]:
     return np.negative(work, out=work), pivots
 
 
+def safe_inverse(a: Array) -> tuple[Array, Array]:
+    """The inverses of symmetric matrices (n, n, batch), and which are not clearly positive definite. Those are
+    inverted as if their eigenvalues were all positive."""
+    inverted, pivots = inverse(a)
+    weak = ~np.all(pivots > 1e-11 * np.abs(diagonal(a)), axis=0)
+    if weak.any():
+        scale = np.sqrt(np.abs(diagonal(a[..., weak]))) + 1e-150
+        outer = scale * scale[:, None]
+        values, vectors = np.linalg.eigh(np.nan_to_num(np.moveaxis(a[..., weak] / outer, -1, 0)))
+        scaled = vectors / np.maximum(np.abs(values), 1e-13)[:, None]
+        inverted[..., weak] = _batch_last(scaled @ vectors.swapaxes(1, 2)) / outer
+    return inverted, weak
+
+
+def inverse_without(a: Array, held: Array) -> tuple[Array, Array]:
+    """The same without the rows and columns that are `held` (n, batch), in which the inverses are zero."""
+    free = ~(held[:, None] | held)
+    a = a * free
+    diagonal(a)[...] += held
+    inverted, weak = safe_inverse(a)
+    return inverted * free, weak
+
+
 def pseudo_inverse(a: Array) -> Array:
     """Those of symmetric matrices on the last two axes, whatever their units."""
     scale = np.sqrt(np.abs(np.einsum("...ii->...i", a))) + 1e-100
@@ -69,6 +98,11 @@ def pseudo_inverse(a: Array) -> Array:
 def solve(a: Array, b: Array) -> tuple[Array, Array]:
     """The solutions of symmetric systems (n, n, ...) with right sides (n, ...), and the pivots."""
     size = len(a)
+    if size >= _LAPACK_SIZE:
+        with suppress(np.linalg.LinAlgError):  # only definite matrices have a Cholesky factor
+            roots = np.linalg.cholesky(matrices := _batch_first(a))
+            solution = np.linalg.solve(matrices, np.moveaxis(b, 0, -1)[..., None])[..., 0]
+            return np.moveaxis(solution, -1, 0), diagonal(_batch_last(roots)) ** 2
     work = np.concatenate([a, b[:, None]], axis=1)
     pivots = np.empty(b.shape)
     for k in range(size):

@@ -7,8 +7,8 @@ import numpy as np
 from ...engine.observations import Observations
 from ...engine.program import Function
 from ...optimize.weights import Weights
-from ...support import Array
-from ..likelihood import Derivatives, KnownGroups, chain
+from ...support import Array, distinct_rows
+from ..likelihood import Derivatives, KnownGroups
 from ..normal_likelihood import cross_products
 from .bivariate import rectangle
 from .structure import LiabilityStructure
@@ -19,6 +19,7 @@ class _Block:
 
     def __init__(self, function: Function, observations: Observations, examples: Array, categories: int) -> None:
         self.function, self._group = function, int(observations.group[examples[0]])
+        self._basis = observations.basis.at(observations.inputs[examples])
         numbers = np.arange(1, categories)[:, None]
         picks = [numbers == level + side for level in observations.traits[examples].T for side in (0, 1)]
         self._finite = np.array([pick.any(axis=0) for pick in picks])
@@ -29,12 +30,12 @@ class _Block:
 
     def limits(self, theta: Array) -> tuple[Array, Array]:
         """The point of the free parameters, and the function's outputs there."""
-        point = Function.point(theta, self.inputs)
+        point = self._basis.point(theta, self.inputs)
         return point, self.function.value(point)
 
     def _terms(self, theta: Array) -> tuple[Array, Array, Array, Array]:
         """The point, and each cell's −2 log probability with its gradient and Hessian in the function's outputs."""
-        size = len(self.function.parameters)
+        size = self._basis.size(len(self.function.parameters))
         point, limits = self.limits(theta[:size])
         # Within a window the twins' shifts are two more normal variables, with these means and covariances.
         shifts = theta[size + 5 * self._group :][:5, None]
@@ -54,12 +55,14 @@ class _Block:
         if empty.any():
             value[empty] = slope[:, empty] = moment_hessian[:, :, empty] = 0
         moment_hessian = (slope * slope[:, None] / 2 + moment_hessian * exact) * counts
-        return (value * counts).sum(axis=0), *chain(self.function, point, slope * counts, moment_hessian, curved)
+        derivatives = self._basis.chain(self.function, point, slope * counts, moment_hessian, curved)
+        return (value * counts).sum(axis=0), *derivatives
 
     def cell_scores(self, theta: Array) -> Array:
         point, _, slope, _ = self._terms(theta)
         slope = np.nan_to_num(slope, posinf=0, neginf=0)
-        return np.einsum("kp...,k...->p...", self.function.jacobian(point), slope).transpose(2, 0, 1)
+        scores = np.einsum("kp...,k...->p...", self.function.jacobian(point), slope).transpose(2, 0, 1)
+        return self._basis.scores(scores, slice(None))
 
     def scores(self, theta: Array, rows: Array, local: Array) -> Array:
         return self.cell_scores(theta).take(local, axis=-1)
@@ -72,6 +75,12 @@ class LiabilityLikelihood(KnownGroups):
 
     def __init__(self, structure: LiabilityStructure, observations: Observations) -> None:
         levels = np.where(observations.seen, observations.traits + 1, 0).astype(int)
+        if observations.offset is not None and observations.inputs.shape[1]:
+            # Pairs who share a cell share its offset, which is the mean of those with their predictors.
+            keys = (observations.seen, observations.covariates, observations.inputs)
+            alike = distinct_rows([observations.group, *(column for key in keys for column in key.T)])[1]
+            sums = np.column_stack([np.bincount(alike, column) for column in observations.offset.T])
+            observations = replace(observations, offset=(sums / np.bincount(alike)[:, None])[alike])
         super().__init__(structure, observations, [levels, observations.covariates, observations.inputs])
         self.work = self.widest * 10
         offset = None if observations.inputs.shape[1] else observations.offset

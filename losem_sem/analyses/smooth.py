@@ -1,0 +1,151 @@
+"""The whole curve in one fit: each parameter a penalised spline, as smooth as the data say."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ..data.twin_data import TwinData
+from ..errors import SettingError
+from ..inference.equal import equality_tests
+from ..inference.estimates import Fits
+from ..moderation.drawing import draw_own
+from ..moderation.spline_model import SplineModel
+from ..results.along import Evidence, Flexible
+from ..specification.model import TwinModel, names
+from ..specification.moderated import by_source, chosen_parameters, named_parameters
+from ..support import Array, checked, one_thread
+from .options import confidence
+from .parametric import parametric
+
+_ROUGHER = 1.5  # more degrees of freedom, with which little smoothing bias is left in a contrast
+
+
+class Smooth(Flexible):
+    analysis, heading = "smooth", "Smooth curve"
+    captions: ClassVar[dict[str, str]] = {
+        "smoothness": "Degrees of freedom used (1 is a constant, 2 a straight line)"
+    } | Flexible.captions
+    _model: SplineModel
+
+    @property
+    def label(self) -> str:
+        return "smooth"
+
+    def _at(self, target: object) -> tuple[Fits, int]:
+        at = self._one_target(target)
+        return self._model.errors(at).fits, 0
+
+    def _constant(self) -> Iterable[str]:
+        return np.array(self._model.problem.structure.names)[~self._model.fit.joint.varying].tolist()
+
+    def _evidence(self, targets: Array | None, model: SplineModel | None = None) -> Evidence:
+        self._state()
+        model, at = (
+            model or self._model,
+            self._along.targets(count=self._along.tested).values if targets is None else targets,
+        )
+        smoothed = model.errors(at, model.fit.lightly_penalised())
+        true = smoothed if targets is None else model.errors(at, model.fit.lightly_penalised(_ROUGHER))
+        return Evidence(smoothed, true, partial(model.fit.averages, at))
+
+    def _shape_tests(self, evidence: Evidence, seed: int) -> pd.DataFrame:
+        table = super()._shape_tests(evidence, seed)
+        if self.settings.get("moderating"):
+            # A curved main effect is, to this model, moderation of the common paths. A finding must survive without one.
+            again = super()._shape_tests(self._evidence(None, self._model.straightened()), seed)
+            table = table.mask(~(table.p_value >= again.p_value), again, axis=0)
+        return table
+
+    def _equality_tests(self) -> list[dict[str, object]]:
+        labels = self.settings["equal"]
+        return equality_tests(labels, *self._model.departures(labels))
+
+    def _own_methods(self) -> Iterator[str]:
+        yield (
+            f"Its parameters were penalised cubic splines in {self._moderator()}, fitted jointly and averaged over "
+            "their smoothness, from constant to wiggly, by expectation propagation (Minka, 2001). Intervals include "
+            "the doubt about smoothness, and tests and contrasts used a fixed, light penalty."
+        )
+        if not self.settings.get("moderating"):
+            yield "A penalised-spline estimate of the main effect was removed first."
+            yield from ["Each twin's paths followed their own value."] * self.settings["per_twin"]
+        yield from ["Simultaneous bands come from the joint covariance of the splines."] * ("bands" in self.settings)
+        yield from super()._own_methods()
+
+
+def _smoothness(model: SplineModel) -> pd.DataFrame:
+    structure, varying = model.problem.structure, model.fit.joint.varying
+    source = {name: key for key, own in by_source(structure.table).items() for name in own if key != name}
+    table = pd.DataFrame({"source": [source.get(name) for name in structure.names], "label": structure.names})
+    return table.assign(df=model.fit.degrees)[varying].reset_index(drop=True)
+
+
+@one_thread
+@checked
+def smooth(
+    model: TwinModel,
+    data: TwinData,
+    moderator: str | Sequence[str],
+    targets: Any = None,
+    *,
+    equal: str | Sequence[str] | None = None,
+    geographic: bool = False,
+    pair_mean: bool = False,
+    target_count: int | None = None,
+    level: float = 0.95,
+) -> Smooth:
+    """Fit a twin model whose parameters are penalised splines of a moderator, in one fit with no bandwidth.
+
+    A moderator that differs within a family moderates each person's own paths. If it is the model's first trait, this
+    is Purcell's bivariate model.
+
+    Parameters
+    ----------
+    model, data
+        As in `fit`.
+    moderator, targets, equal, geographic, pair_mean, target_count, level
+        As in `losem`. The targets only say where the fit is read, and do not change it.
+
+    Returns
+    -------
+    Result
+        With `components` and `parameters` at each `target`, the `tests` that each quantity is flat and that a straight
+        line is enough, and in `smoothness` the degrees of freedom of each parameter. Its methods `bands`, `contrasts`,
+        `bootstrap` and `add_parametric` each add a table.
+
+    Examples
+    --------
+    >>> import losem_sem as ls
+    >>> curve = ls.smooth(ls.model("ace", "bmi"), ls.example("australian"), "age", targets=[20, 40])
+    >>> curve.components.query("quantity == 'E'").estimate.round(2).tolist()
+    [0.15, 0.27]
+    """
+    level = confidence(level)
+
+    # 1. The pairs, the targets, and the parameters that may change: all but the means, which have a curve of their own.
+    sample, values, own = draw_own(model, data, moderator, pair_mean, geographic, both=False)
+    places, table = values.targets(targets, target_count), sample.table
+    held = list(dict.fromkeys(name for each in named_parameters(table, names(equal)).values() for name in each))
+    varying = [name for each in chosen_parameters(table, None).values() for name in each]
+    varying += [parameter.name for parameter in table.parameters if parameter.kind == "step"]
+    if not set(varying) - set(held):
+        raise SettingError("With every parameter held `equal`, nothing is left to change. Use `fit` instead.")
+
+    # 2. Take out the main effect, and fit the splines, averaged over how smooth they may be.
+    fitted = SplineModel(sample, values, own, set(varying) - set(held))
+
+    # 3. The components at the targets, with intervals that allow for the penalty.
+    settings = {"pair_mean": pair_mean, "per_twin": own.shape[1] > 1, "level": level} | (
+        {"equal": held} if held else {}
+    )
+    statistics = {"effective_parameters": float(fitted.fit.degrees.sum()), "targets": len(places)}
+    result = Smooth.made(sample, values, places, fitted.errors(places.values), settings, statistics)
+    result._model = fitted
+    result._parametric = partial(
+        parametric, model, data.only([*model.traits, *model.covariates, *values.names]), moderator
+    )
+    result.tables["smoothness"], result.tables["tests"] = partial(_smoothness, fitted), partial(result._tests, True)
+    return result

@@ -1,0 +1,108 @@
+"""How a likelihood's parameters follow from the coefficients that are estimated, and its derivatives in those."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product as pairs_of
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from ..support import Array
+from ..support.linalg import product, transposed
+from .program import Function
+
+
+class Constant:
+    """Every parameter is one coefficient, the same for all pairs."""
+
+    def at(self, inputs: Array) -> Self:
+        """The basis of the cells with these inputs."""
+        return self
+
+    def size(self, parameters: int) -> int:
+        return parameters
+
+    def point(self, theta: Array, inputs: Array) -> Array:
+        return Function.point(theta, inputs)
+
+    def chain(
+        self, function: Function, point: Array, slope: Array, moment_hessian: Array, curved: bool
+    ) -> tuple[Array, Array]:
+        """The gradient and Hessian, from those in the function's outputs: (K, sites, fits), (K, K, sites, fits)."""
+        jacobian = function.jacobian(point)
+        size = jacobian.shape[1]
+        left = transposed(jacobian).reshape(size, -1, jacobian.shape[-1])
+        gradient = product(left, slope.reshape(-1, 1, slope.shape[-1]))[:, 0]
+        hessian = product(left, product(moment_hessian, jacobian).swapaxes(1, 2).reshape(-1, size, slope.shape[-1]))
+        if curved and not function.linear:
+            hessian = hessian + function.curvature(point, slope)
+        return gradient, hessian
+
+    def scores(self, scores: Array, cells: Array | slice) -> Array:
+        """The scores (fits, coefficients, pairs) of pairs in these cells, from those in the parameters."""
+        return scores
+
+
+CONSTANT = Constant()
+
+
+@dataclass(frozen=True, eq=False)
+class Varying(Constant):
+    """Parameter p at node n is the sum over k of `values[member[p], n, k]` times the coefficient `place[p, k]`.
+
+    The functions add up to 1, so a parameter that has the same coefficient in each place is a constant. A pair's one
+    input is the number of its node.
+    """
+
+    place: Array
+    member: Array
+    values: Array
+
+    def at(self, inputs: Array) -> Self:
+        other = replace(self, values=self.values[:, inputs[:, 0].astype(int)])
+        vars(other)["_gather"] = self._gather
+        return other
+
+    def size(self, parameters: int) -> int:
+        return int(self.place.max()) + 1
+
+    @cached_property
+    def _gather(self) -> Array | sparse.csr_array:
+        """The matrix that adds up the places of each coefficient."""
+        count = self.place.size
+        matrix = sparse.csr_array((np.ones(count), (self.place.ravel(), np.arange(count))))
+        return matrix.toarray() if count < 150 else matrix
+
+    def _gathered(self, array: Array) -> Array:
+        """(places, ...) as (coefficients, ...)."""
+        return (self._gather @ array.reshape(len(array), -1)).reshape(-1, *array.shape[1:])
+
+    def point(self, theta: Array, inputs: Array) -> Array:
+        own = self.values[self.member] @ theta[self.place]
+        return np.concatenate([own, np.broadcast_to(inputs[..., None], (len(inputs), *own.shape[1:]))])
+
+    def chain(
+        self, function: Function, point: Array, slope: Array, moment_hessian: Array, curved: bool
+    ) -> tuple[Array, Array]:
+        jacobian, (size, count), (sites, fits) = function.jacobian(point), self.place.shape, slope.shape[1:]
+        gradient = self.values[self.member].swapaxes(1, 2) @ np.einsum("kp...,k...->p...", jacobian, slope)
+        local = product(transposed(jacobian), product(moment_hessian, jacobian))
+        if curved and not function.linear:
+            apart = (array.reshape(len(array), 1, -1) for array in (point, slope))
+            local = local + function.curvature(*apart).reshape(local.shape)
+        local, hessian = local.swapaxes(2, 3), np.empty((size, size, fits, count, count))
+        for (one, first), (other, second) in pairs_of(enumerate(self.values), repeat=2):
+            part = local[block := np.ix_(self.member == one, self.member == other)]
+            # Of the two orders of multiplying, this takes the one with the smaller intermediate.
+            if part.size < count * sites:
+                sums = (part.reshape(-1, 1, sites) * first.T).reshape(-1, sites) @ second
+            else:
+                sums = part.reshape(-1, sites) @ (first[:, :, None] * second[:, None]).reshape(sites, -1)
+            hessian[block] = sums.reshape(*part.shape[:3], count, count)
+        hessian = self._gathered(hessian.transpose(0, 3, 1, 4, 2).reshape(size * count, size * count, fits))
+        return self._gathered(gradient.reshape(-1, fits)), self._gathered(transposed(hessian))
+
+    def scores(self, scores: Array, cells: Array | slice) -> Array:
+        own = self.values[:, cells].swapaxes(1, 2)[self.member][:, :, None] * transposed(scores)[:, None]
+        return transposed(self._gathered(own.reshape(-1, *own.shape[2:])))

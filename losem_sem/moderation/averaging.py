@@ -1,0 +1,124 @@
+"""The average of a smooth fit over how smooth each parameter may be, by expectation propagation (Minka, 2001).
+
+A parameter's change along a term is nothing, or a line and a wiggle whose SDs are one of a few sizes. That prior is
+a mixture of normals. Each is replaced by the one normal `site` that, given all the others, leaves the posterior the
+same mean and covariance. The doubt about the smoothness is then part of an ordinary quadratic penalty.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from ..support import Array
+from .shapes import Shapes, Term
+
+# The SDs of a line and of a wiggle, in a parameter's own scale, with their probabilities if it changes at all.
+_LINES = {0.05: 0.15, 0.15: 0.4, 0.45: 0.4, 1.35: 0.05}
+_WIGGLES = {0.0: 0.45, 0.04: 0.1, 0.12: 0.2, 0.35: 0.2, 1.0: 0.05}
+_CHANGES = 0.5  # the probability that a parameter changes along a moderator
+_TRADES = 0.2  # and that two change in opposite ways, which leaves their sum alone
+_WEAKEST = 0.1  # precision of a site
+_SWEEPS = 25
+_DAMPING = 0.7
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """The squared length of `root` times the coefficients, less `centre`."""
+
+    root: Array
+    centre: Array
+
+
+class _Sites:
+    """One term's sites, one for each direction: a `precision`, and the `pull` that is its mean times that."""
+
+    def __init__(self, term: Term, changes: Array, least: float) -> None:
+        states = [(line, wiggle, p * q) for line, p in _LINES.items() for wiggle, q in _WIGGLES.items()]
+        lines, wiggles, chances = np.array([(0.0, 0.0, 0.0), *states]).T
+        self._variances = np.outer(lines**2, term.line) + np.outer(wiggles**2, term.wiggle) + least
+        chances = np.outer(changes, chances)
+        chances[:, 0] = 1 - changes
+        self._log_prior = np.log(chances) - np.log(self._variances).sum(axis=1) / 2
+        self.precision = np.eye(len(term.line)) / (chances @ self._variances)[:, None]
+        self.pull = np.zeros(self.precision.shape[:2])
+
+    def update(self, mean: Array, covariance: Array) -> None:
+        """Match each site to the exact prior, from the posterior's marginals: (directions, shapes) and their covariances."""
+        marginal = np.linalg.inv(covariance)
+        cavity, pull = marginal - self.precision, np.einsum("dij,dj->di", marginal, mean) - self.pull
+        precisions = cavity[:, None] + np.eye(mean.shape[1]) / self._variances[:, None]
+        covariances = np.linalg.inv(precisions)
+        means = np.einsum("dsij,dj->dsi", covariances, pull)
+        evidence = (np.einsum("dsi,di->ds", means, pull) - np.linalg.slogdet(precisions)[1]) / 2
+        chances = softmax(self._log_prior + evidence, axis=1)
+        mean = np.einsum("ds,dsi->di", chances, means)
+        apart = (means - mean[:, None]) * np.sqrt(chances)[..., None]
+        covariance = np.einsum("ds,dsij->dij", chances, covariances) + apart.swapaxes(1, 2) @ apart
+        # Between two states the posterior can be wider than the data alone make it, which no penalty could be.
+        values, axes = np.linalg.eigh(np.linalg.inv(covariance) - cavity)
+        precision = axes * np.maximum(values, _WEAKEST)[:, None] @ axes.swapaxes(1, 2)
+        self.pull += _DAMPING * (np.einsum("dij,dj->di", precision + cavity, mean) - pull - self.pull)
+        self.precision += _DAMPING * (precision - self.precision)
+
+
+class Averaging:
+    """The prior of coefficients that lie in `place` (parameters, splines), as in `Varying`.
+
+    A change along a column of `directions` (varying parameters, directions) moves the `varying` parameters by so
+    much. The first are the parameters' own, and the others trade one for another. A level's prior is as good as
+    flat, with its `size` as the SD.
+    """
+
+    def __init__(
+        self, shapes: Shapes, place: Array, varying: Array, directions: Array, size: Array, pairs: int
+    ) -> None:
+        self._shapes, self._places, self._directions, self._size = shapes, place[varying], directions, size
+        self._place, changes = place, np.where(np.arange(directions.shape[1]) < len(directions), _CHANGES, _TRADES)
+        self._sites = [_Sites(term, changes, 1e-3 / pairs) for term in shapes.terms]
+        # The coefficients are a linear function of the levels and of each site's shapes.
+        levels, changing = (
+            np.zeros((place.max() + 1, len(place))),
+            np.hstack([np.kron(directions, t.shapes) for t in shapes.terms]),
+        )
+        levels[place, np.arange(len(place))[:, None]] = size[:, None]
+        self._map = np.pad(levels, ((0, 0), (0, changing.shape[1])))
+        self._map[self._places.ravel(), len(place) :] = changing
+        edges = len(place) + np.cumsum([0, *(sites.pull.size for sites in self._sites)])
+        self._blocks = [
+            start + np.arange(s.pull.size).reshape(s.pull.shape) for start, s in zip(edges, self._sites, strict=False)
+        ]
+
+    def update(self, theta: Array, gradient: Array, information: Array) -> None:
+        """Fit the sites to a quadratic negative log likelihood, which has this gradient and Hessian at `theta`."""
+        count, level = len(self._place), theta[self._place] @ self._shapes.gram.sum(axis=0) / self._size
+        precision, pull = self._map.T @ information @ self._map, self._map.T @ (information @ theta - gradient)
+        precision[:count, :count] += np.eye(count)
+        pull[:count] += level
+        before = np.full(len(pull), np.inf)
+        for _ in range(_SWEEPS):
+            both, pulled = precision.copy(), pull.copy()
+            for block, sites in zip(self._blocks, self._sites, strict=True):
+                both[block[:, :, None], block[:, None]] += sites.precision
+                pulled[block] += sites.pull
+            covariance = np.linalg.inv(both)
+            mean = covariance @ pulled
+            if np.max(np.square(mean - before) / covariance.diagonal()) < 1e-4:
+                return
+            for block, sites in zip(self._blocks, self._sites, strict=True):
+                sites.update(mean[block], covariance[block[:, :, None], block[:, None]])
+            before = mean
+
+    def penalty(self, dispersion: float) -> Penalty:
+        """The sites as one penalty on −2LL, where the data are this many times as noisy as the likelihood says."""
+        roots, centres, directions = [], [], self._directions
+        for sites, dual in zip(self._sites, self._shapes.duals, strict=True):
+            covariances = np.linalg.inv(sites.precision)
+            mean = directions @ np.einsum("dij,dj->di", covariances, sites.pull)
+            joint = np.tensordot(directions[:, None] * directions, covariances, 1).swapaxes(1, 2).reshape(mean.size, -1)
+            whitener = np.linalg.inv(np.linalg.cholesky(joint)) * dispersion**0.5
+            roots.append(np.zeros((mean.size, len(self._map))))
+            roots[-1][:, self._places.ravel()] = (whitener.reshape(-1, len(dual)) @ dual).reshape(mean.size, -1)
+            centres.append(whitener @ mean.ravel())
+        return Penalty(np.vstack(roots), np.concatenate(centres))
