@@ -53,7 +53,7 @@ def peer_times(case, seed, rscript, limit, threads):
     job = {"task": TASKS.get(task, task), "kind": case.kind, "traits": case.names, "complete": complete}
     job |= {"cut": float(frame.m.median()), "replicates": case.repeats}
     if task == "curve":
-        moderator = Moderator("m", frame.m[frame.filter(like="_T").notna().any(axis=1)].to_numpy())
+        moderator = Moderator(("m",), frame.m[frame.filter(like="_T").notna().any(axis=1)].to_numpy()[:, None, None])
         job |= {"targets": moderator.grid(TARGETS).tolist(), "bandwidth": moderator.paper_bandwidth}
     peers = [("R" if task == "reading" else "OpenMx", threads)]
     if case.kind == "normal" and task in ("fit", "curve", "categorical", "bootstrap"):

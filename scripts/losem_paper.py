@@ -9,7 +9,6 @@ import pandas as pd
 from reproduction import Run
 
 import losem_sem as ls
-from losem_sem.moderation.kernels import kernel_table
 from losem_sem.reporting.style import DASHES, MARKERS, PALETTE, grid
 
 METHODS = ["published", "detrended", "local-linear"]
@@ -59,7 +58,7 @@ def weights_figure():
     m = np.linspace(-3, 3, 301)
     for own, pairs in zip(axes, (650, 6500), strict=True):
         for style, target in enumerate((-1, 0, 1)):
-            weights = kernel_table("gaussian", m, np.array([target]), 2 * pairs**-0.2)
+            weights = np.exp(-(((m[:, None] - target) / (2 * pairs**-0.2)) ** 2) / 2)
             own.plot(m, weights, color=PALETTE[style], linestyle=DASHES[style], label=f"target {target}")
         own.set(title=f"{pairs:,} pairs", xlabel="moderator", ylabel="weight")
     return figure

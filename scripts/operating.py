@@ -4,14 +4,26 @@ The goal in each cell is a size of 3 to 7% and a coverage of 92 to 98%. results.
 quantities, and every quantity that misses the goal by over two Monte Carlo errors. cells.csv has them all.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
-from operating_designs import DESIGNS, draw
+from operating_designs import (
+    DESIGNS,
+    LOADINGS,
+    PLAIN,
+    draw,
+    with_indicators,
+    with_moderating_trait,
+    with_second_moderator,
+)
 from reproduction import Run
 
 import losem_sem as ls
 
 GOALS = {"size": (3, 7), "coverage": (92, 98)}
+FACTOR = """F =~ 1*first + l2*second + l3*third; A =~ a*F; C =~ c*F; E =~ e*F
+additive: A; shared: C; unique: E"""
 
 
 def true_values(study, table, at):
@@ -60,7 +72,7 @@ def compare(study, data, seed):
 
 
 def least_squares(study, data, seed):
-    for estimator in ("ULS", "GLS", "WLS") if study.fits and study.frame.y1.nunique() > 2 else ():
+    for estimator in ("ULS", "GLS", "WLS") if study.fits and not study.binary else ():
         result = ls.fit(study.model("plain"), data, engine="semopy", estimator=estimator)
         yield from covered(
             estimator, result.components, true_values(study, result.components, np.zeros(len(result.components)))
@@ -100,42 +112,98 @@ def categorical(study, data, seed):
     yield from rejected("categorical", result.tests.hypothesis[:-1], result.tests.p_value[:-1])
 
 
-def curve(study, data, seed):
-    binary, moderated = study.frame.y1.nunique() == 2, np.ndim(study.truth(np.zeros(2))[0]) > 0
-    found = ls.losem(study.model("y"), data, "m", target_count=11, pair_mean=True)
+def unchanging(study, table):
+    """The rows about what is flat. Where A changes, only C and E are."""
+    return table.query("quantity in ['C', 'E']" if study.moderated else "quantity not in ['mean', 'prevalence', 'rC']")
+
+
+def along(study, found, kind):
+    """The intervals, bands, contrasts and shape tests of a curve of either kind."""
     table, targets = found.components, found.components.target.unique()
-    truth = true_values(study, table, table.target.to_numpy())
-    yield from covered("curve", table, truth)
-    yield from covered("bands", found.bands(), truth, whole=True)
-    yield from covered("curve, bootstrap", found.bootstrap(99, seed, progress=False), truth)
+    truth, named = true_values(study, table, table.target.to_numpy()), "smooth, {}" if kind == "smooth" else "{}"
+    yield from covered(kind, table, truth)
+    yield from covered(named.format("bands"), found.bands(), truth, whole=True)
     contrasts = found.contrasts(targets[[1, -2]])
     ends = [true_values(study, contrasts, contrasts[end].to_numpy()) for end in ("from", "to")]
-    yield from covered("contrasts", contrasts, ends[1] - ends[0])
-    if moderated:
-        yield from covered(
-            "A by target",
-            table.assign(quantity=table.target.rank(method="dense").map("{:02.0f}".format)),
-            np.where(table.quantity == "A", truth, np.nan),
-        )
-    # Where A changes, only C and E are flat.
-    flat = "quantity in ['C', 'E']" if moderated else "quantity not in ['mean', 'prevalence', 'rC']"
-    yield from rejected("contrasts", *contrasts.query(flat)[["quantity", "p_value"]].T.to_numpy())
-    for hypothesis, tests in found.shape_tests().query(flat).groupby("hypothesis"):
-        yield from rejected(hypothesis, tests.quantity, tests.p_value)
+    yield from covered(named.format("contrasts"), contrasts, ends[1] - ends[0])
+    if study.moderated:
+        by_target = table.assign(quantity=table.target.rank(method="dense").map("{:02.0f}".format))
+        yield from covered(named.format("A by target"), by_target, np.where(table.quantity == "A", truth, np.nan))
+    flat = unchanging(study, contrasts)
+    yield from rejected(named.format("contrasts"), flat.quantity, flat.p_value)
+    for hypothesis, tests in unchanging(study, found.shape_tests()).groupby("hypothesis"):
+        yield from rejected(named.format(hypothesis), tests.quantity, tests.p_value)
+
+
+def curve(study, data, seed):
+    found = ls.losem(study.model("y"), data, "m", target_count=11, pair_mean=True)
+    yield from along(study, found, "curve")
+    truth = true_values(study, found.components, found.components.target.to_numpy())
+    yield from covered("curve, bootstrap", found.bootstrap(99, seed, progress=False), truth)
     if "cluster" not in study.options:
-        tests = found.permutation_test(19 if binary else 39, seed, progress=False).query(flat)
+        tests = unchanging(study, found.permutation_test(19 if study.binary else 39, seed, progress=False))
         yield from rejected("permutation", tests.quantity, tests.p_value)
 
 
-ANALYSES = {
-    function.__name__: function for function in (fit, least_squares, compare, check, parametric, categorical, curve)
-}
+def smooth(study, data, seed):
+    yield from along(study, ls.smooth(study.model("y"), data, "m", target_count=11), "smooth")
+
+
+def two_moderators(study, data, seed):
+    study = with_second_moderator(study, seed)
+    model, data = study.model("y"), study.data
+    for name, analysis in {"curve": ls.losem, "smooth": ls.smooth, "parametric": ls.parametric}.items():
+        if name != "parametric" or not study.moderated:
+            found, kind = analysis(model, data, ["m", "s"], target_count=5, pair_mean=True), f"two moderators, {name}"
+            table, tests = found.components, found.tests.query("hypothesis != 'no main effect'")
+            yield from covered(kind, table, true_values(study, table, table.target.to_numpy()))
+            if name != "parametric":  # even an A that changes with m has nothing to do with s
+                by_s = tests.query("hypothesis in ['no moderation by s', 'no interaction'] and quantity == 'A'")
+                tests = pd.concat([unchanging(study, tests), by_s]).drop_duplicates()
+                tests = tests.assign(hypothesis=tests.quantity + ", " + tests.hypothesis)
+            yield from rejected(kind, tests.hypothesis, tests.p_value)
+
+
+def bivariate(study, data, seed):
+    if study.binary or len(study.traits("y")) > 1:
+        return
+    curved = study.name == "curved mean"
+    study = with_moderating_trait(study, seed, curved)
+    own, model, data = np.array(study.truth(0)), ls.model("cholesky", "x", "y"), study.data
+    study = replace(study, truth=lambda x: own + 0.16 * np.array(PLAIN))
+    for analysis in (ls.parametric, ls.smooth):
+        found, kind = analysis(model, data, "x", target_count=5), f"bivariate, {analysis.__name__}"
+        table = found.components.query("trait == 'y' and other_trait != other_trait")
+        tests = found.tests
+        yield from covered(kind, table, true_values(study, table, table.target.to_numpy())) if not curved else ()
+        names = tests.quantity + ", " + tests.hypothesis if "quantity" in tests else tests.hypothesis
+        yield from rejected(kind, names, tests.p_value)
+
+
+def equal(study, data, seed):
+    if study.binary:
+        return
+    model, data = ls.TwinModel(FACTOR), with_indicators(study, seed).data
+    for name, analysis in {"smooth": ls.smooth, "curve": ls.losem}.items():
+        found = analysis(model, data, "m", equal="loadings", target_count=7, pair_mean=True)
+        loadings = found.parameters.query("label in ['l2', 'l3']").rename(columns={"label": "quantity"})
+        yield from covered(f"equal, {name}", loadings, np.resize(list(LOADINGS.values())[1:], len(loadings)))
+        tests = found.tests.query("hypothesis == 'equal'")
+        yield from rejected(f"equal, {name}", tests.quantity, tests.p_value)
+    if study.fits:
+        p_values = found.fit_indices().p_value.to_numpy()
+        yield from rejected("local fit", ["low end", "middle"], p_values[[0, len(p_values) // 2]])
+
+
+PLAINEST = (fit, least_squares, compare, check, parametric, categorical, curve, smooth)
+ANALYSES = {function.__name__: function for function in (*PLAINEST, two_moderators, bivariate, equal)}
+OF_STUDY_3 = ("curve", "smooth", "two_moderators", "equal")
 
 
 def one_data_set(design, pairs, seed, analyses=tuple(ANALYSES)):
     """Rows of (design, pairs, measure, kind, quantity, outcome)."""
-    study = draw(design, pairs, seed)
-    data, chosen = study.data, [name for name in analyses if design != "study 3" or name == "curve"]
+    study = replace(draw(design, pairs, seed), name=design)
+    data, chosen = study.data, [name for name in analyses if design != "study 3" or name in OF_STUDY_3]
     return [(design, pairs, *row) for name in chosen for row in ANALYSES[name](study, data, seed)]
 
 

@@ -3,7 +3,7 @@
 Each data set has a trait `y`; the same without its main effect, `plain`; and `z`, which also has no C.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -13,6 +13,7 @@ import losem_sem as ls
 
 PLAIN = (0.4, 0.3, 0.3)
 WITHOUT_C = (0.6, 0.0, 0.4)
+LOADINGS = {"first": 1.0, "second": 0.8, "third": 1.2}
 DESIGNS = {
     "normal": "A, C, E = .4, .3, .3, a standard normal moderator m, and a main effect of 0.3 m",
     "skewed": "exp(0.5 y), to which the main effect is then added",
@@ -40,12 +41,21 @@ class Study:
     mean: object = None
     options: dict = field(default_factory=dict)
     fits: bool = True
+    name: str = ""
 
     def traits(self, trait):
         return [trait, f"other_{trait}"][: 1 + ("other_y1" in self.frame)]
 
     def model(self, trait):
         return ls.model("ace", *self.traits(trait))
+
+    @property
+    def moderated(self):
+        return np.ndim(self.truth(np.zeros(2))[0]) > 0
+
+    @property
+    def binary(self):
+        return self.frame.y1.nunique() == 2
 
     @property
     def data(self):
@@ -90,6 +100,33 @@ def real_twins(random, pairs):
     columns = {f"{trait}{twin}": drawn[f"bmi{twin}"].to_numpy() for trait in ("y", "z", "plain") for twin in (1, 2)}
     age = (random.choice(frame.age, pairs) - frame.age.mean()) / frame.age.std()
     return Study(pd.DataFrame({"zygosity": drawn.zygosity.to_numpy(), "m": age} | columns), lambda m: truth, fits=False)
+
+
+def with_second_moderator(study, seed):
+    """The study with a moderator s that correlates 0.5 with m. It changes no variance, but the mean by 0.3 m s."""
+    frame, m = study.frame.copy(), study.frame.filter(regex="^m").mean(axis=1)
+    frame["s"] = (m - m.mean()) / m.std() / 2 + 0.75**0.5 * np.random.default_rng([seed, 1]).normal(size=len(m))
+    if frame.y1.nunique() > 2:
+        frame[["y1", "y2"]] += (0.3 * m * frame.s).to_numpy()[:, None]
+    return replace(study, frame=frame, mean=None)
+
+
+def with_moderating_trait(study, seed, curved):
+    """The study with a normal trait x, of which y is 0.4 times x and the `plain` trait; or a `curved` function of x."""
+    x = ace(np.random.default_rng([seed, 2]), study.frame.zygosity.str.startswith("MZ").to_numpy(), PLAIN)
+    y = 0.4 * x + curved * (0.2 * x**2 + 0.3 * np.sin(2 * x)) + study.frame[["plain1", "plain2"]].to_numpy()
+    return replace(study, frame=study.frame.assign(x1=x[:, 0], x2=x[:, 1], y1=y[:, 0], y2=y[:, 1]), mean=None)
+
+
+def with_indicators(study, seed):
+    """The study with three measures of y, whose LOADINGS are constant and whose errors are skewed."""
+    errors = np.random.default_rng([seed, 3]).gamma(4, 0.3, (len(LOADINGS), 2, len(study.frame)))
+    columns = {
+        f"{name}_T{twin}": loading * study.frame[f"y{twin}"] + own[twin - 1]
+        for (name, loading), own in zip(LOADINGS.items(), errors, strict=True)
+        for twin in (1, 2)
+    }
+    return replace(study, frame=study.frame.assign(**columns))
 
 
 def study_3(m):

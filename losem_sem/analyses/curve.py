@@ -10,7 +10,6 @@ import pandas as pd
 from ..data.twin_data import TwinData
 from ..errors import SettingError, choose
 from ..moderation.cross_validation import MULTIPLES
-from ..moderation.drawing import draw_shared
 from ..moderation.kernels import KERNELS
 from ..moderation.moderator import numbered
 from ..moderation.smoother import METHODS, Smoother
@@ -18,6 +17,7 @@ from ..results.curve import Curve, Smoothed
 from ..specification.model import TwinModel, names
 from ..specification.moderated import named_parameters
 from ..support import checked, one_thread
+from .drawing import draw_shared
 from .options import confidence, engine_and_estimator
 from .parametric import parametric
 

@@ -15,7 +15,6 @@ from ..inference.estimates import Fits
 from ..inference.model_fit import likelihood_statistics
 from ..inference.precision import counted
 from ..inference.uncertainty import Uncertainty
-from ..moderation.drawing import draw_own
 from ..moderation.main_effect import MainEffect, without_moderation
 from ..moderation.parametric_inference import hypotheses, least_sds, parametric_tests, protected
 from ..moderation.parametric_search import Search
@@ -26,6 +25,7 @@ from ..sample.sample import Sample
 from ..specification.model import TwinModel, names
 from ..specification.moderated import by_source, chosen_parameters, moderated
 from ..support import checked, listed, one_thread
+from .drawing import draw_own
 from .options import confidence, is_robust
 
 

@@ -11,12 +11,12 @@ from ..data.twin_data import TwinData
 from ..errors import SettingError
 from ..inference.equal import equality_tests
 from ..inference.estimates import Fits
-from ..moderation.drawing import draw_own
 from ..moderation.spline_model import SplineModel
 from ..results.along import Evidence, Flexible
 from ..specification.model import TwinModel, names
 from ..specification.moderated import by_source, chosen_parameters, named_parameters
 from ..support import Array, checked, one_thread
+from .drawing import draw_own
 from .options import confidence
 from .parametric import parametric
 
@@ -54,7 +54,7 @@ class Smooth(Flexible):
     def _shape_tests(self, evidence: Evidence, seed: int) -> pd.DataFrame:
         table = super()._shape_tests(evidence, seed)
         if self.settings.get("moderating"):
-            # A curved main effect is, to this model, moderation of the common paths. A finding must survive without one.
+            # A curved main effect is, to this model, moderation of the common paths. A finding must do without one.
             again = super()._shape_tests(self._evidence(None, self._model.straightened()), seed)
             table = table.mask(~(table.p_value >= again.p_value), again, axis=0)
         return table

@@ -20,9 +20,10 @@ from ..data.adjust import adjust
 from ..data.example import example
 from ..data.twin_data import TwinData
 from ..errors import DataError, LosemError, SettingError, choose
-from ..moderation.moderator import Moderator
+from ..moderation.plane import moderator_of
 from ..registry import ANALYSES
 from ..results.result import extra_formats, result_type
+from ..sample.moderators import moderator_names
 from ..specification.library import model as library_model
 from ..specification.library import models
 from ..specification.model import TwinModel
@@ -40,7 +41,7 @@ class _Written(BaseModel, extra="allow", arbitrary_types_allowed=True):
     data: TwinData | dict[str, Any]
     traits: Annotated[list[Names], BeforeValidator(listed), Field(min_length=1)]
     analyses: Names
-    moderators: Annotated[list[str], BeforeValidator(listed)] = []
+    moderators: Annotated[list[Names], BeforeValidator(listed)] = []
     models: Names = ["ace"]
     model: dict[str, Any] = {}
     adjust: dict[str, Any] = {}
@@ -62,15 +63,20 @@ class Job:
     traits: tuple[str, ...]
     model_name: str
     model: str
-    moderator: str | None
+    moderators: tuple[str, ...]
     model_options: dict[str, Any]
     options: dict[str, Any]
     variables: tuple[str, ...]
 
     @property
+    def moderator(self) -> str | tuple[str, ...] | None:
+        """As an analysis takes it."""
+        return self.moderators[0] if len(self.moderators) == 1 else self.moderators or None
+
+    @property
     def name(self) -> str:
         """A folder name that is safe whatever the traits are called, and that stays when the plan changes."""
-        parts = [*self.traits, self.moderator or "", self.model_name, self.analysis]
+        parts = [*self.traits, *(self.moderators or [""]), self.model_name, self.analysis]
         plain = unicodedata.normalize("NFKD", " ".join(parts)).encode("ascii", "ignore").decode()
         return f"{re.sub(r'[^A-Za-z0-9]+', '-', plain).strip('-')[:70]}-{_digest(parts, 4)}"
 
@@ -136,7 +142,7 @@ def _data(options: TwinData | dict[str, Any], base: Path) -> TwinData:
 def _jobs(plan: _Written, base: Path) -> Iterator[Job]:
     analyses = {name: ANALYSES[name] for name in (choose("analysis", each, list(ANALYSES)) for each in plan.analyses)}
     if any(about.moderator for about in analyses.values()) and not plan.moderators:
-        raise SettingError("The plan needs `moderators` for a curve, parametric or categorical analysis.")
+        raise SettingError("The plan needs `moderators` for a curve, smooth, parametric or categorical analysis.")
     check_keys("[model]", plan.model, keywords(library_model) + keywords(TwinModel, ["name"]))
     if unused := plan.__pydantic_extra__.keys() - analyses.keys():
         raise SettingError(f"The plan has a section [{min(unused)}], but does not list it in `analyses`. Add it there.")
@@ -144,7 +150,7 @@ def _jobs(plan: _Written, base: Path) -> Iterator[Job]:
     for analysis, about in analyses.items():
         own_models, moderators = (
             plan.models * about.takes_model or [""],
-            plan.moderators * bool(about.moderator) or [""],
+            [*map(tuple, plan.moderators)] * bool(about.moderator) or [()],
         )
         factors[analysis] = [list(dict.fromkeys(each)) for each in (map(tuple, plan.traits), own_models, moderators)]
     limits.whole("The number of jobs", sum(math.prod(map(len, lists)) for lists in factors.values()), 1, limits.JOBS)
@@ -156,9 +162,9 @@ def _jobs(plan: _Written, base: Path) -> Iterator[Job]:
             own = {k: v for k, v in plan.model.items() if from_file or k not in ("groups", "defaults", "std_lv")}
             shared = {key: value for key, value in own.items() if name or key in OF_TRAITS}
             built = library_model(base / name if from_file else name or "saturated", *traits, **shared)
-            variables = (*built.traits, *built.covariates, *filter(None, [moderator]), *listed(plan.adjust.get("on")))
+            variables = (*built.traits, *built.covariates, *moderator, *listed(plan.adjust.get("on")))
             model, own = (built.syntax, own | {"name": built.name}) if from_file else (name, own)
-            yield Job(analysis, traits, name, model, moderator or None, own, options, variables)
+            yield Job(analysis, traits, name, model, moderator, own, options, variables)
 
 
 def _mismatches(jobs: list[Job], data: TwinData) -> list[str]:
@@ -168,13 +174,17 @@ def _mismatches(jobs: list[Job], data: TwinData) -> list[str]:
             data.require(name)
         except LosemError as error:
             problems.append(str(error))
-    along = {(str(job.moderator), ANALYSES[job.analysis].moderator): job.options for job in jobs if not problems}
-    for (name, kind), options in along.items():
+    along = {(job.moderators, ANALYSES[job.analysis].moderator): job.options for job in jobs if not problems}
+    for (names, kind), options in along.items():
         try:
             if kind in ("share", "own"):
-                values = data.pair_numbers(name, "moderator", options.get("pair_mean", False) or kind == "own")
+                differ = options.get("pair_mean", False) or kind == "own"
+                values = np.column_stack(
+                    [data.pair_numbers(name, "moderator", differ) for name in moderator_names(names)]
+                )
                 if "targets" in options:
-                    Moderator(name, values[~np.isnan(values)]).targets(options["targets"])
+                    known = values[~np.isnan(values).any(axis=1), None]
+                    moderator_of(names, known, options.get("geographic", False)).targets(options["targets"])
         except LosemError as error:
             problems.append(str(error))
     return problems

@@ -30,7 +30,7 @@ def stack(results: Iterable[tuple[Job, Record]]) -> dict[str, pd.DataFrame]:
     statistics = []
     for job, result in results:
         about = {"job": job.name, "analysis": job.analysis, "model": job.model_name or None}
-        about |= {"trait": ", ".join(job.traits), "moderator": job.moderator}
+        about |= {"trait": ", ".join(job.traits), "moderator": ", ".join(job.moderators) or None}
         statistics.append(about | result.statistics)
         target = "category" if ANALYSES[job.analysis].moderator == "category" else "target"
         for name, table in result.tables.items():

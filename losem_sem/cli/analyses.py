@@ -14,7 +14,7 @@ from .options import Given, number_or_text, sharing, under
 File = Annotated[str, typer.Argument(help="The data file, or australian for the bundled twins.", show_default=False)]
 
 
-def _analyse(analysis: str, file: str, moderator: str | None, given: Given) -> None:
+def _analyse(analysis: str, file: str, moderator: str | list[str] | None, given: Given) -> None:
     from ..batch import recipes
 
     options = convert.arguments(given["own"])
@@ -40,8 +40,13 @@ def command(analysis: str) -> Callable[..., None]:
     def plain(file: File, *, given: Given) -> None:
         _analyse(analysis, file, None, given)
 
-    def moderated(file: File, moderator: Annotated[str, under("Moderator", "Its column.")], *, given: Given) -> None:
-        _analyse(analysis, file, moderator, given)
+    def moderated(
+        file: File,
+        moderator: Annotated[list[str], under("Moderator", "Its column. A numeric one may have a second.")],
+        *,
+        given: Given,
+    ) -> None:
+        _analyse(analysis, file, convert.moderators(moderator), given)
 
     groups = ["model"] * about.takes_model + ["traits", "data", "output"]
     return sharing(*groups, own=about.options.removeprefix("model").split())(moderated if about.moderator else plain)

@@ -23,19 +23,37 @@ def _missing(texts: list[str]) -> Any:
     return codes[None] if list(codes) == [None] else codes
 
 
-_LISTS = ("mz", "dz", "unknown", "sibling_codes", "suffixes", "names", "order", "moderate")
-_NUMBERS = ("misclassification", "thresholds", "targets", "cuts", "bandwidths")
+def _targets(name: str, texts: list[str]) -> list[Any]:
+    """Numbers, or pairs of them that a colon joins."""
+    if not any(":" in text for text in texts):
+        return numbers(name, texts)
+    return [numbers(name, item.split(":")) for item in items(texts)]
+
+
+def one_or_more(values: list[Any]) -> Any:
+    return values[0] if len(values) == 1 else values
+
+
+def moderators(texts: list[str]) -> Any:
+    return one_or_more(_names(texts))
+
+
+_LISTS = ("mz", "dz", "unknown", "sibling_codes", "suffixes", "names", "order", "moderate", "equal")
+_NUMBERS = ("misclassification", "thresholds", "cuts", "bandwidths", "moderator_correlations")
 _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_LISTS, items),
     **{key: partial(numbers, key.replace("_", "-")) for key in _NUMBERS},
     **dict.fromkeys(("trait", "covariate", "adjust"), _names),
     **dict.fromkeys(("p_mz", "kurtosis"), number_or_text),
+    "moderator": moderators,
+    "targets": partial(_targets, "targets"),
+    "bandwidth": lambda text: one_or_more(text.split(",")),
     "missing": lambda value: _missing(value) if isinstance(value, list) else value,
     "real_values": lambda texts: [number_or_text(text) for text in items(texts)],
     "set": partial(assignments, "set"),
     "codes": lambda texts: assignments("codes", items(texts)),
     "groups": lambda texts: [group.split("+") for group in items(texts)],
-    "contrast": lambda texts: [numbers("contrast", [ends]) for ends in texts],
+    "contrast": lambda texts: [_targets("contrast", [ends]) for ends in texts],
     "columns": lambda texts: {key: items([value]) for key, value in assignments("columns", texts).items()},
     "relatedness": lambda texts: {k: numbers("relatedness", [v]) for k, v in assignments("relatedness", texts).items()},
 }

@@ -83,7 +83,9 @@ def simulate(
 def power(
     pairs: Annotated[Texts, under("Power", "Sample sizes, as in 500,1000. Default: 1000.")] = None,
     effects: Annotated[Texts, under("Power", "Values of `effect` in formulas, as in 0,0.1,0.2.")] = None,
-    test: Annotated[Texts, under("Power", "permutation (the default), parametric, drop-A, drop-C or drop-D.")] = None,
+    test: Annotated[
+        Texts, under("Power", "permutation (the default), shape, smooth, parametric, drop-A, drop-C or drop-D.")
+    ] = None,
     replicates: Annotated[
         int | None, under("Power", "Simulated studies for each size and effect. Default: 200.")
     ] = None,
@@ -91,6 +93,7 @@ def power(
     permutations: Annotated[int | None, under("Power", "Permutations in each study. Default: 99.")] = None,
     method: Annotated[str | None, under("Power", "The curve's method.")] = None,
     bandwidth: Annotated[str | None, under("Power", "The curve's bandwidth.")] = None,
+    equal: Annotated[Texts, under("Power", "Hold this label equal across the targets, and test that.")] = None,
     *,
     given: Given,
 ) -> None:
@@ -101,7 +104,9 @@ def power(
     own = present(
         pairs=sizes, effects=numbers("effects", effects), test=items(test), replicates=replicates, alpha=alpha
     )
-    own |= present(permutations=permutations, curve=present(method=method, bandwidth=bandwidth))
+    own |= present(
+        permutations=permutations, curve=convert.arguments(present(method=method, bandwidth=bandwidth, equal=equal))
+    )
     output.finish(ls.power(model, **design, **own, **given["workers"]), given)
 
 

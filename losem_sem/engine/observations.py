@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,6 @@ class Observations:
         traits = np.where(self.seen, self.traits - self.centres[:size], 0)
         return np.vstack([traits.T, np.ones(len(traits)), (self.covariates - self.centres[size:]).T])
 
-    def subset(self, rows: Array | slice, **changes: Array) -> "Observations":
+    def subset(self, rows: Array | slice, **changes: Any) -> "Observations":
         taken = {name: getattr(self, name)[rows] for name in ("traits", "covariates", "chances", "inputs")}
         return replace(self, **taken | changes)

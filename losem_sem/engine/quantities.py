@@ -137,7 +137,8 @@ def _person(
         for source, value in parts.items() if table.moderating not in ("", trait) else ():
             common = part(source, variable, variable, table.in_moderator)
             for name, own in (("common", common), ("specific", value - common)) if common else ():
-                yield Quantity(f"{source}_{name}", "variance", own, trait, least=least[source])
+                support = shares[source, table.moderating]  # without which the split could be any
+                yield Quantity(f"{source}_{name}", "variance", own, trait, least=least[source], support=support)
         for sex, coded in structure.sexes.items():
             for name, kind, value, low, high in structure.locations(implied, variable.name, coded):
                 yield Quantity(name, kind, value, trait, "", sex, low, high)

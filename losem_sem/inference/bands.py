@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import orth
@@ -35,14 +36,21 @@ def _correlations(errors: Uncertainty, maps: Array, columns: Array) -> Iterator[
             yield matrix
 
 
+@lru_cache(maxsize=2)
+def _normals(seed: int, size: int) -> tuple[Array, Array]:
+    """Standard normal draws (draws, size), and one more column. Every quantity of a curve gets the same."""
+    random = np.random.default_rng(seed)
+    return random.standard_normal((_DRAWS, size)), random.standard_normal((_DRAWS, 1))
+
+
 def _draws(correlation: Array, degrees: Array | float, seed: int) -> Array:
     """Errors (draws, variables) with these correlations, in units of sds with these degrees of freedom."""
     values, vectors = np.linalg.eigh(correlation)
-    random = np.random.default_rng(limits.whole("seed", seed, 0, limits.SEED))
+    normals, extra = _normals(limits.whole("seed", seed, 0, limits.SEED), len(values))
     # The symmetric root does not depend on the signs or the order of the eigenvectors.
-    errors = random.standard_normal((_DRAWS, len(values))) @ (vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T)
-    wobble = 1 - 2 / 9 / degrees + random.standard_normal((_DRAWS, 1)) * np.sqrt(2 / 9 / degrees)
-    return errors / np.maximum(wobble, 0.05) ** 1.5
+    errors = normals @ (vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T)
+    wobble = np.maximum(1 - 2 / 9 / degrees + extra * np.sqrt(2 / 9 / degrees), 0.05)
+    return errors / (wobble * np.sqrt(wobble))
 
 
 def bands(errors: Uncertainty, wanted: Array, level: float, most: int, seed: int) -> Array:

@@ -40,7 +40,7 @@ class Covariance:
     identified: Array
     degenerate: Array
     units: Array
-    follow: Array | None = None
+    follow: Array
 
 
 def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
@@ -93,8 +93,8 @@ def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
 
 def _from_equal(problem: Problem, weights: Weights, theta: Array, breads: Array, follows: Array) -> list[Array]:
     """What the errors of the parameters that are equal across targets add to the covariance of each bread."""
-    assert problem.equal and (influence := problem.equal.influence) is not None
-    cross, done, added = np.zeros(1), 0, []
+    assert problem.equal and problem.equal.influence is not None
+    influence, cross, done, added = problem.equal.influence, np.zeros(1), 0, []
     for scores in problem.design.scores(problem.likelihood, theta, weights):
         cross = cross + np.nan_to_num(scores) @ influence[:, done : (done := done + scores.shape[-1])].T
     for bread, follow in zip(breads, follows, strict=True):
@@ -122,8 +122,9 @@ def covariance(problem: Problem, weights: Weights, solution: Solution, robust: b
     else:
         usual, unbounded = 2 * usual, 2 * bread
     usual, prior = usual + added[0], prior + added[1]
-    flags = (on_boundary, identified, degenerate, units)
-    return Covariance(usual, unbounded + prior, bread, prior, unknown, beside, *flags, follow=follows[1])
+    return Covariance(
+        usual, unbounded + prior, bread, prior, unknown, beside, on_boundary, identified, degenerate, units, follows[1]
+    )
 
 
 @np.errstate(all="ignore")

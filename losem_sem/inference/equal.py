@@ -32,7 +32,7 @@ class Profile:
         return -pseudo_inverse(self._curvature.sum(axis=0)) @ np.hstack([part.sum(axis=0) for part in self._scores()])
 
     def departures(self) -> tuple[Array, Array]:
-        """How far one Newton step at each target alone would move them (targets, equal), and those steps' covariance."""
+        """How far one Newton step at each target alone would move them (targets, equal), and the covariance."""
         inverse, steps, covariance = pseudo_inverse(self._curvature), np.zeros(1), np.zeros(1)
         for part in self._scores():
             moves = -(inverse @ part).reshape(-1, part.shape[-1])
@@ -41,7 +41,7 @@ class Profile:
 
 
 def constancy_test(values: Array, covariance: Array) -> tuple[float, float]:
-    """The mean squared standardised distance of values (targets, parameters) from their mean over the targets, and its p.
+    """The mean squared standardised distance of values (targets, parameters) from their mean, and its p.
 
     The statistic is a quadratic form in normal errors, so its distribution is that of a weighted sum of χ² variables.
     """

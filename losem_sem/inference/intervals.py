@@ -44,7 +44,7 @@ def centres(errors: Uncertainty, unbounded: bool = False) -> tuple[Array, Array]
     With several traits other bounds can hold too. They are kept, unless the centres are to be `unbounded`.
     """
     value = errors.value + errors.shift + errors.overshoot * unbounded
-    at_zero = (np.abs(errors.value) < 1e-6 * errors.robust[0]) & (not unbounded)
+    at_zero = errors.held_back & (not unbounded)
     free_value = np.nan_to_num(value + errors.overshoot * at_zero)[errors.nuisance]
     return value + errors.slope * (np.maximum(free_value, 0) - np.nan_to_num(value)[errors.nuisance]), free_value
 

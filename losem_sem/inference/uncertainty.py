@@ -65,6 +65,11 @@ class Uncertainty:
         unbounded = found.on_boundary & ~found.degenerate & (not len(self.fits.sites))
         return np.where(unbounded, self._step(self.fits.weights), 0) if unbounded.any() else np.zeros(self.value.shape)
 
+    @property
+    def held_back(self) -> Array:
+        """Which estimates are where they are because of their own bound."""
+        return np.abs(self.value) < 1e-6 * self.robust[0]
+
     @cached_property
     def shift(self) -> Array:
         """How far the corrected weights move each estimate: its smoothing bias, reversed."""

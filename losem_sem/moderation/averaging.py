@@ -14,10 +14,10 @@ from ..support import Array
 from .shapes import Shapes, Term
 
 # The SDs of a line and of a wiggle, in a parameter's own scale, with their probabilities if it changes at all.
-_LINES = {0.05: 0.15, 0.15: 0.4, 0.45: 0.4, 1.35: 0.05}
-_WIGGLES = {0.0: 0.45, 0.04: 0.1, 0.12: 0.2, 0.35: 0.2, 1.0: 0.05}
+_LINES = {0.05: 0.1, 0.15: 0.3, 0.45: 0.55, 1.35: 0.05}
+_WIGGLES = {0.0: 0.45, 0.04: 0.1, 0.15: 0.3, 0.4: 0.12, 1.2: 0.03}
 _CHANGES = 0.5  # the probability that a parameter changes along a moderator
-_TRADES = 0.2  # and that two change in opposite ways, which leaves their sum alone
+_TRADES = 0.3  # and that two change in opposite ways, which leaves their sum alone
 _WEAKEST = 0.1  # precision of a site
 _SWEEPS = 25
 _DAMPING = 0.7
@@ -45,7 +45,7 @@ class _Sites:
         self.pull = np.zeros(self.precision.shape[:2])
 
     def update(self, mean: Array, covariance: Array) -> None:
-        """Match each site to the exact prior, from the posterior's marginals: (directions, shapes) and their covariances."""
+        """Match each site to the exact prior, from the posterior's means (directions, shapes) and covariances."""
         marginal = np.linalg.inv(covariance)
         cavity, pull = marginal - self.precision, np.einsum("dij,dj->di", marginal, mean) - self.pull
         precisions = cavity[:, None] + np.eye(mean.shape[1]) / self._variances[:, None]

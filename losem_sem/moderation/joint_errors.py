@@ -1,6 +1,6 @@
 """The errors of a smooth fit, read at any targets as if each had a fit of its own."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -123,9 +123,12 @@ class JointFit:
 
 @dataclass(frozen=True)
 class JointFits(Fits):
+    """The means are constants in the joint fit, but their errors are those of the main effect's `directions`."""
+
     fit: JointFit = field(kw_only=True)
     targets: Array = field(kw_only=True)
     errors: Errors = field(kw_only=True)
+    directions: Callable[[Array], Mapping[str, Array]] | None = None
 
     @cached_property
     def splines(self) -> Array:
@@ -143,12 +146,23 @@ class JointFits(Fits):
         usual, robust, bread = map(self.of_parameters, (self.errors.usual, self.errors.robust, self.errors.bread))
         theta = fit.beside[fit.joint.place, 0] @ self.splines.T
         bounded = fit.joint.space.at_bound(fit.solution.theta).any() or bool(self.problem.structure.flips)
-        flags = (np.full(count, flag) for flag in (bounded, pooled.identified[0], pooled.degenerate[0], fit.units[0]))
-        return Covariance(usual, robust, bread, np.zeros(bread.shape), pooled.unknown, theta, *flags)
+        flags = bounded, pooled.identified[0], pooled.degenerate[0], fit.units[0]
+        on_boundary, identified, degenerate, units = (np.full(count, flag) for flag in flags)
+        none = np.zeros(bread.shape)
+        return Covariance(
+            usual, robust, bread, none, pooled.unknown, theta, on_boundary, identified, degenerate, units, none[:, :0]
+        )
 
     def influences(self, maps: Array, weights: Weights, columns: Array | slice) -> Iterator[Array]:
-        moves = self.splines[columns] @ self.errors.root[self.fit.joint.place]
-        yield np.nan_to_num(np.moveaxis(maps[..., columns], -1, 0), posinf=0, neginf=0) @ moves.swapaxes(0, 1)
+        maps = np.nan_to_num(np.moveaxis(maps[..., columns], -1, 0), posinf=0, neginf=0)
+        table, moves = self.problem.structure.table, self.splines[columns] @ self.errors.root[self.fit.joint.place]
+        directions = self.directions(self.targets[columns]) if self.directions else {}
+        for place, parameter in enumerate(table.parameters if directions else ()):
+            if parameter.location and parameter.kind != "step":
+                trait = next(v.trait for v in table.observed if v.name in table.reach[parameter.ends[0]])
+                yield maps[..., place, None] * np.linalg.norm(moves[place, 0]) * directions[trait][:, None]
+                moves[place] = 0
+        yield maps @ moves.swapaxes(0, 1)
 
     def _solved(self, joint: Joint, totals: Array) -> Solution:
         found, count = joint.solve(self.fit.penalty, self.fit.beside, totals), len(self.targets)
@@ -181,6 +195,11 @@ class JointUncertainty(Uncertainty):
         beside = fits.quantities.function.value(fits.point(fits.covariance.theta))[..., 0]
         moved = np.nan_to_num(beside - self.value + product(self._gradients, step)[:, 0], posinf=0, neginf=0)
         return moved * ~fits.covariance.degenerate
+
+    @property
+    def held_back(self) -> Array:
+        """A bound that holds anywhere along a spline holds all of it."""
+        return np.ones(self.value.shape, dtype=bool)
 
     @cached_property
     def normal(self) -> Array:

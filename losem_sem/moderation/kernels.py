@@ -70,7 +70,7 @@ class Nodes:
 
     With few distinct values these are the values themselves. Otherwise each pair is shared out among its panel's
     Chebyshev points as in interpolation. That is exact for the two compact kernels, whose edges are panel edges,
-    and for the Gaussian within 1e-8, or 1e-4 with two moderators.
+    and for the Gaussian within 1e-8, or 2e-4 with two moderators.
     """
 
     def __init__(self, pairs: Array, widths: Array, edges: Array | None = None) -> None:

@@ -134,6 +134,16 @@ class MainEffect:
             found[trait] = np.sqrt(np.nan_to_num(np.mean(ratios, axis=0), posinf=1).clip(1))
         return found
 
+    def directions(self, targets: Array) -> dict[str, Array]:
+        """By trait, rows of length 1 whose products are the correlations of its mean's errors between the targets."""
+        basis, found = self._spline(targets), {}
+        for trait, part in self._parts.items():
+            values, vectors = np.linalg.eigh(part.effect.inverse)
+            root = vectors * np.sqrt(np.maximum(values, 0))
+            rows = np.hstack([part.regression.terms_at(basis, kind) @ root for kind in np.unique(part.classes)])
+            found[trait] = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+        return found
+
 
 def without_moderation(sample: Sample, robust: bool) -> Uncertainty:
     """The errors of the pooled fit: one model for all pairs, once the whole main effect is out.

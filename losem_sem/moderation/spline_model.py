@@ -49,6 +49,7 @@ class SplineModel:
         fits = self.fit.at(targets, window.weights, errors or self.fit.posterior)
         if effect := self._effect:
             fits = replace(fits, restore=effect.restorer(self.problem, targets), inflation=effect.inflation(targets))
+            fits = replace(fits, directions=effect.directions)
         return JointUncertainty(counted(sample, fits), self._pooled)
 
     def straightened(self) -> "SplineModel":

@@ -13,7 +13,7 @@ from .style import Plot, grid, legend, look, source_of
 _KINDS = {
     "variance": "^(?:[ADCTE]|total)$",
     "share of variance": "_share$",
-    "variance in common with the moderator": "_common$",
+    "common variance": "_common$",
     "specific variance": "_specific$",
     "mean": "^mean$",
     "prevalence": "^prevalence",
@@ -80,6 +80,8 @@ def _where(table: pd.DataFrame) -> pd.DataFrame:
 def components(record: Record, truth: pd.DataFrame | None = None) -> Plot:
     """Variances, shares and the mean: a row of panels for each trait, or for a single fit, the shares of all."""
     table = record.tables["components"]
+    if record.settings.get("moderating"):  # the moderator's own components are constant, and so are the means
+        table = table[(table.trait != table.trait.iloc[0]) & (table.quantity != "mean")]
     kinds = {kind: table.quantity.str.contains(pattern) for kind, pattern in _KINDS.items()}
     kinds = {kind: table[rows] for kind, rows in kinds.items() if rows.any()}
     if "target" not in table:
@@ -97,7 +99,8 @@ def components(record: Record, truth: pd.DataFrame | None = None) -> Plot:
     ]
     titles = [title for title, _, _ in panels]
     panels.sort(key=lambda panel: titles.index(panel[0]))
-    return _figure(record, panels[:36], len(kinds) if set(map(titles.count, titles)) == {len(kinds)} else 3, truth)
+    columns = len(kinds) if set(map(titles.count, titles)) == {len(kinds)} else 3
+    return _figure(record, panels[:36], 2 if columns == 4 else columns, truth)
 
 
 def correlations(record: Record, truth: pd.DataFrame | None = None) -> Plot:

@@ -57,9 +57,9 @@ class Along(Fitted):
     def _own_methods(self) -> Iterator[str]:
         if self.settings.get("moderating"):
             yield (
-                f"In the bivariate model (Purcell, 2002), each twin's {self.settings['moderator']} moderated the paths "
-                "that the other traits have in common with it, and their specific ones. Each p is the larger of that as fitted and "
-                "that once a curved main effect was removed."
+                f"In the bivariate model (Purcell, 2002), each twin's {self.settings['moderator']} moderated the "
+                "paths that the other traits have in common with it, and their specific ones. Each p is the larger of "
+                "that as fitted and that once a curved main effect was removed."
             )
         yield from super()._own_methods()
 
@@ -272,7 +272,9 @@ class Flexible(Along, ABC):
             The `tests` of each `fit`. Their estimates join the result as the table `parametric`.
         """
         targets = self._state().targets
-        common = {key: self.settings[key] for key in ("level", "pair_mean", "geographic") if key in self.settings}
+        common: dict[str, Any] = {
+            key: self.settings[key] for key in ("level", "pair_mean", "geographic") if key in self.settings
+        }
         common["targets"] = targets and targets.values
         lines = [self._parametric(degree=degree, **common | options) for degree in degrees or (1,)]
         self.settings["parametric"] = list(degrees or (1,))

@@ -54,7 +54,7 @@ def draw(
     selection.drop(~np.any(groups.chances, axis=1), groups.reason)
     design, kept = read_design(data, selection), selection.kept
     own = np.empty((len(data), 1, 0)) if moderator is None else moderator[:, :size]
-    selection.drop(np.isnan(own[:, :2]).all(axis=1).any(axis=1), no_value)
+    selection.drop(np.any(np.all(np.isnan(own[:, :2]), axis=1), axis=1), no_value)
     as_read, orders = read_traits(model, data, kept)
     selection.drop(np.all(np.isnan(as_read), axis=1), "no trait value")
     if groups.unplaced is not None:

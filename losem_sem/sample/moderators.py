@@ -14,9 +14,9 @@ _ALIKE = 0.2  # SDs by which relatives may differ for one's value to stand in fo
 
 
 def moderator_names(given: str | Sequence[str]) -> tuple[str, ...]:
-    names = tuple(listed(given))
+    names = tuple(listed(given)[:3])
     if not all(isinstance(name, str) for name in names) or not len(names) == len(set(map(folded, names))) in (1, 2):
-        raise SettingError(f"The moderator is one name, or a list of two different ones; not {str(given)[:60]}.")
+        raise SettingError("The moderator must be the name of a column, or a list of two different names.")
     return names
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from .. import limits
 from ..analyses.curve import losem
 from ..analyses.parametric import parametric
+from ..analyses.smooth import smooth
 from ..data.twin_data import TwinData
 from ..errors import DataError, ModelError, SettingError, choose
 from ..inference.model_fit import Solved, dropping_test
@@ -25,7 +26,7 @@ from ..support.workers import run_jobs
 from .functions import Truth
 from .simulate import simulate
 
-TESTS = ("permutation", "parametric", "drop-A", "drop-C", "drop-D")
+TESTS = ("permutation", "shape", "smooth", "parametric", "drop-A", "drop-C", "drop-D")
 
 
 class Power(Result):
@@ -38,19 +39,29 @@ class Power(Result):
         return {"power": ("Power, with 95% Monte Carlo intervals.", partial(power, self))}
 
 
+def _named(table: pd.DataFrame) -> dict[str, float]:
+    """Each p by its quantity, and by whatever else tells it from the others. The test of "flat" needs no more."""
+    table = table.replace({"hypothesis": {"flat": ""}})
+    varying = [c for c in ("trait", "other_trait", "group") if c in table and table[c].nunique() > 1]
+    names = table[["quantity", *varying, *table.filter(["hypothesis"])]].fillna("").agg(" ".join, axis=1)
+    return dict(zip(names.str.split().str.join(" "), table.p_value, strict=True))
+
+
 def _p_values(data: TwinData, test: str, model: TwinModel, seed: int, settings: Mapping[str, Any]) -> dict[str, float]:
-    moderator = settings["design"].get("moderator", "m")
-    if test == "permutation":
-        curve = losem(model, data, moderator, **settings["curve"])
-        table = curve.permutation_test(settings["permutations"], seed, progress=False)
-        varying = [c for c in ("trait", "other_trait", "group") if c in table and table[c].nunique() > 1]
-        return dict(
-            zip(table[["quantity", *varying]].fillna("").agg(" ".join, axis=1).str.strip(), table.p_value, strict=True)
+    moderator, options = settings["design"].get("moderator", "m"), settings["curve"]
+    if test in ("permutation", "shape"):
+        curve = losem(model, data, moderator, **{"pair_mean": True} | options)
+        if test == "permutation":
+            return _named(curve.permutation_test(settings["permutations"], seed, progress=False))
+        return _named(curve._tests(shapes=True))
+    if test == "smooth":
+        return _named(
+            smooth(model, data, moderator, **{k: options[k] for k in options.keys() & {"equal", "geographic"}}).tests
         )
     if test == "parametric":
-        table = parametric(model, data, moderator, target_count=2).tests
-        table = table[table.hypothesis.str.startswith("no moderation")]
-        return dict(zip([name[17:] or "any" for name in table.hypothesis], table.p_value, strict=True))
+        table = parametric(model, data, moderator, target_count=3).tests.query("hypothesis != 'no main effect'")
+        names = table.hypothesis.str.replace(r"^no (moderation( of)?)? ?", "", regex=True).replace("", "any")
+        return dict(zip(names, table.p_value, strict=True))
     problem = (sample := draw(model, data)).problem()
     return {test[-1]: dropping_test(sample, Solved(problem, problem.fit()), test[-1])["p_value"]}
 
@@ -99,11 +110,12 @@ def power(
     pairs, effects
         The sample sizes, and the values that formulas use as `effect`, as in "sqrt(0.4) + effect*m".
     test
-        One or more of "permutation", "parametric" (linear paths), "drop-A", "drop-C" and "drop-D".
+        One or more of "permutation", "shape" (a curve's shape tests), "smooth", "parametric" (linear paths), "drop-A",
+        "drop-C" and "drop-D".
     replicates, alpha, seed
         How many studies are simulated in each case, the level of the test, and the seed.
     permutations, curve
-        For the permutation test: their number, and options of `losem`.
+        The number of permutations, and options of `losem`. With `equal`, "shape" and "smooth" test that too.
     workers, scheduler, progress
         As in `run_batch`. The result does not depend on them.
 
@@ -132,7 +144,10 @@ def power(
     simulate(model, parameters, 10, **design)  # so that a bad design stops here, not in a worker
     plan = [(cell, piece) for cell in cells for piece in chunks(replicates, 10)]
     seeds = np.random.default_rng(seed).integers(limits.SEED, size=replicates).tolist()
-    truths, shown = ({k: "a function" if callable(v) else v for k, v in own.items()} for own in (parameters, design))
+    truths, shown = (
+        {k: "a function" if callable(v) else "values" if np.size(v) > 20 else v for k, v in own.items()}
+        for own in (parameters, design)
+    )
     settings = {"model": model.name, "traits": model.traits, "parameters": truths, "tests": tests, "alpha": alpha}
     settings |= {"seed": seed, "permutations": permutations, "curve": curve or {}, "design": shown}
     design |= {"parameters": parameters}

@@ -1,27 +1,27 @@
 """Twins drawn from any model, returned with the truth."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from .. import limits
 from ..data.twin_data import TwinData
-from ..engine.quantities import quantities
 from ..engine.structure import Structure, compiled
-from ..errors import SettingError, choose, listing, suggestion
-from ..moderation.targets import Targets
-from ..results.tables import identities, long_table
+from ..errors import SettingError, choose, listing
+from ..sample.moderators import moderator_names
 from ..specification.model import TwinModel
-from ..specification.moderated import by_source
-from ..specification.table import BY_SEX, DZ, MZ, Layout
+from ..specification.table import BY_SEX, DZ, MZ, Layout, PairTable
 from ..support import Array, checked, chunks, listed
 from ..support.linalg import triangle
 from ..syntax.spelling import Meaning, spelled
-from .functions import Truth, cornish_fisher, evaluate
+from .functions import Truth, cornish_fisher
+from .true_model import TrueModel
 
 
 @dataclass
@@ -42,46 +42,12 @@ class Simulation:
         """The true components and definitions over the moderator's range, before any kurtosis is added."""
         return self.truth_at(self._grid)
 
-    def truth_at(self, targets: Sequence[float] | Array) -> pd.DataFrame:
-        return self._truth(np.atleast_1d(np.asarray(targets, dtype=float)))
+    def truth_at(self, targets: Any) -> pd.DataFrame:
+        """The same at these values of the moderator, or pairs of values of two."""
+        return self._truth(np.asarray(targets, dtype=float).reshape(-1, self._grid.shape[1]))
 
     def __repr__(self) -> str:
         return f"<Simulation: {len(self.frame):,} pairs with {listing(self.frame.columns)}>"
-
-
-def _points(structure: Structure, parameters: Mapping[str, Truth], name: str, effect: float, values: Array) -> Array:
-    """The structure's point at each value of the moderator. A source with one parameter can be given as a variance."""
-    table = structure.table
-    single = {source: names[0] for source, names in by_source(table).items() if len(names) == 1 and table.sources}
-    kinds = {parameter.name: parameter.kind for parameter in table.parameters}
-    point = np.zeros((len(structure.names) + len(structure.inputs), len(values)))
-    for label, truth in parameters.items():
-        if label not in kinds and label not in single:
-            raise SettingError(f"The model has no free parameter '{label}'. {suggestion(label, [*kinds, *single])}")
-        own = label if label in kinds else single[label]
-        place, value = structure.names.index(own), evaluate(label, truth, name, values, effect)
-        as_variance = label not in kinds and kinds[own] == "loading"
-        if as_variance and (value < 0).any():
-            raise SettingError(
-                f"The variance {label} is negative at {name} = {values[value < 0][0]:.3g}. Give its path instead."
-            )
-        point[place] = value ** ((1 + structure.squared[place]) / (1 + as_variance))
-    given = {single.get(label, label) for label in parameters} | set(parameters)
-    if unset := [label for label, kind in kinds.items() if kind not in ("mean", "slope") and label not in given]:
-        raise SettingError(f"Give a true value for {listing(unset, 20)}.")
-    return point
-
-
-def _main_effect(main_effect: Truth, moderator: str, effect: float, at: Array) -> Array:
-    shape = evaluate("main_effect", main_effect, moderator, at, effect)
-    return shape if callable(main_effect) or moderator in str(main_effect).replace("effect", "") else shape * at
-
-
-def _truth(structure: Structure, points: partial[Array], trend: partial[Array], cut: bool, at: Array) -> pd.DataFrame:
-    items = quantities(structure)
-    found = items.values(points(at)) + items.of_kind("mean")[:, None] * trend(at)
-    shown = ~items.of_kind("label", "path", "square", *["variance", "mean"] * cut)
-    return long_table(identities(items, shown), Targets.of(at), {"estimate": found[shown]})
 
 
 def _groups(
@@ -100,24 +66,64 @@ def _groups(
     return random.permutation(group), meanings
 
 
+def _moderators(
+    table: PairTable, group: Array, count: int, distribution: Any, likeness: Sequence[float] | None, normal: Array
+) -> Array:
+    """Each member's own values (pairs, members, moderators), from `normal` draws for the family and for each."""
+    if len(given := [limits.number("A twin correlation", r, 0, 1) for r in listed(likeness)]) != 2:
+        raise SettingError("`moderator_correlations` are the moderator's MZ and DZ correlations, as in (0.6, 0.4).")
+    mz, dz = given
+    if dz > mz:
+        raise SettingError("The moderator's MZ correlation comes first, and cannot be less than the DZ one.")
+    # Siblings are as alike as DZ twins, and MZ twins share a further part.
+    twins = table.is_mz[group, None, None] * (np.arange(normal.shape[1] - 2) < 2)[:, None] * (mz - dz)
+    own = dz**0.5 * normal[:, :1] + twins**0.5 * normal[:, 1:2] + (1 - dz - twins) ** 0.5 * normal[:, 2:]
+    if isinstance(distribution, str):
+        return own if distribution == "normal" else (ndtr(own) - 0.5) * 12**0.5
+    return np.stack(
+        [np.quantile(distribution[:, n], ndtr(own[..., n]), method="inverted_cdf") for n in range(count)], 2
+    )
+
+
+def _distribution(given: Any, count: int) -> Any:
+    if isinstance(given, str):
+        return choose("distribution", given, ["normal", "uniform"])
+    with suppress(TypeError, ValueError):
+        if (values := np.asarray(given, dtype=float)).size and values.shape[1:] == (2,) * (count - 1):
+            return values.reshape(len(values), count)
+    raise SettingError(
+        "The `distribution` is 'normal', 'uniform', or values to draw from: a column for each moderator."
+    )
+
+
+def _shared_moderators(distribution: Any, shape: tuple[int, int], random: np.random.Generator) -> Array:
+    if not isinstance(distribution, str):
+        return random.choice(distribution, shape[0])
+    return random.standard_normal(shape) if distribution == "normal" else random.uniform(-(3**0.5), 3**0.5, shape)
+
+
 def _draw(
-    structure: Structure, point: Array, group: Array, covariates: Array, random: np.random.Generator
+    structure: Structure, point: Array, group: Array, covariates: Array, normal: Array
 ) -> tuple[Array, Array, Array]:
-    """Each pair's means, normal deviations from them, and covariance matrix."""
+    """Each pair's means, deviations from them, and covariance matrix, from standard `normal` draws.
+
+    A moderating trait comes first in the Cholesky factor, so its values do not depend on the other traits' paths.
+    """
+    order = np.argsort([v.trait != structure.table.moderating for v in structure.table.observed], kind="stable")
     size = len(structure.observed)
     moments = np.empty((len(structure.moments[0].outputs), len(group)))
     for number, function in enumerate(structure.moments):
         moments[:, group == number] = function.value(point[:, group == number])
     covariance = np.moveaxis(moments[triangle(size)[2]], -1, 0)
     try:
-        factors = np.linalg.cholesky(covariance)
+        factors = np.linalg.cholesky(covariance[:, order[:, None], order])
     except np.linalg.LinAlgError:
         raise SettingError(
             "These true values imply a covariance matrix that is not positive definite. Is E above zero?"
         ) from None
     slopes = moments[size * (size + 1) // 2 :].reshape(size, -1, len(group))
     means = slopes[:, 0].T + np.einsum("vcn,nc->nv", slopes[:, 1:], covariates)
-    return means, np.einsum("nvw,nw->nv", factors, random.standard_normal((len(group), size))), covariance
+    return means, np.einsum("nvw,nw->nv", factors, normal)[:, np.argsort(order)], covariance
 
 
 def _add_kurtosis(
@@ -147,8 +153,9 @@ def simulate(
     parameters: Mapping[str, Truth],
     pairs: int = 1000,
     *,
-    moderator: str = "m",
-    distribution: str | Sequence[float] = "normal",
+    moderator: str | Sequence[str] = "m",
+    distribution: str | Sequence[Any] = "normal",
+    moderator_correlations: Sequence[float] | None = None,
     main_effect: Truth = 0.0,
     effect: float = 0.0,
     mz_share: float = 0.5,
@@ -171,11 +178,14 @@ def simulate(
         "sqrt(0.4) + 0.15*m". A source with one parameter can be given as a variance, as in {"A": 0.4}. Means and
         slopes are 0 unless given. Covariates are standard normal.
     moderator, distribution
-        The moderator's name; and "normal" or "uniform" (mean 0, SD 1), or values to draw it from.
+        The moderator's name, or a list of two; and "normal" or "uniform" (mean 0, SD 1), or values to draw it from.
+        The name of the model's first trait gives Purcell's bivariate model.
+    moderator_correlations
+        The moderator's MZ and DZ correlations. Each twin then has their own value, which their paths follow.
     main_effect
         The moderator's slope in every trait's mean, or a function or formula for that mean.
     effect
-        A number that formulas can use as `effect`, and functions as their second argument.
+        A number that formulas can use as `effect`, and functions as their last argument.
     mz_share, missing
         The share of MZ pairs, and of trait values missing at random.
     hide_zygosity, sexes
@@ -198,32 +208,59 @@ def simulate(
     0.64
     """
     random = np.random.default_rng(limits.whole("seed", seed, 0, limits.SEED))
-    structure = compiled(model.table(Layout(BY_SEX if model.by_sex else (MZ, DZ), definite=False)))
-    table, names = structure.table, structure.observed
+    moderators, table = (
+        moderator_names(moderator),
+        model.table(Layout(BY_SEX if model.by_sex else (MZ, DZ), definite=False)),
+    )
+    if moderators == (table.traits[0],) and len(table.traits) > 1:
+        if moderator_correlations or thresholds is not None or kurtosis or difference_kurtosis:
+            raise SettingError(
+                "A moderating trait comes from the normal model. Leave thresholds, kurtosis and its correlations out."
+            )
+        table = replace(table, moderating=table.traits[0])
+    structure, names = compiled(table), [variable.name for variable in table.observed]
     pairs = limits.whole("pairs", pairs, 2, 2 * limits.SIMULATED_PAIRS // len(names))
     mz_share, missing = limits.number("mz_share", mz_share, 0, 1), limits.number("missing", missing, 0, 0.99)
-    if moderator in (*names, *table.traits, "zygosity", "effect"):
-        raise SettingError(f"The moderator cannot be called '{moderator}'. Give it another name with `moderator=`.")
-    if not isinstance(distribution, str):
-        values = random.choice(np.asarray(distribution, dtype=float), pairs)
-    elif choose("distribution", distribution, ["normal", "uniform"]) == "normal":
-        values = random.standard_normal(pairs)
-    else:
-        values = random.uniform(-(3**0.5), 3**0.5, pairs)
+    for name in {*names, *table.traits, "zygosity", "effect"}.intersection(moderators) - {table.moderating}:
+        raise SettingError(f"The moderator cannot be called '{name}'. Give it another name with `moderator=`.")
     cuts = np.sort([limits.number("A threshold", cut, -1e100, 1e100) for cut in listed(thresholds)])
 
-    trend = partial(_main_effect, main_effect, moderator, effect)
-    points = partial(_points, structure, parameters, moderator, effect)
+    # The moderators (pairs, people, moderators), groups and covariates.
+    true, distribution = (
+        TrueModel(structure, parameters, main_effect, moderators, effect),
+        _distribution(distribution, len(moderators)),
+    )
+    values, members = _shared_moderators(distribution, (pairs, len(moderators)), random)[:, None], table.members.max()
     group, meanings = _groups(structure, pairs, mz_share, random)
-    covariates = {c.name: values if c.name == moderator else random.standard_normal(pairs) for c in table.covariates}
+    if table.moderating:
+        values = np.zeros((pairs, members, 1))
+    elif moderator_correlations is not None:
+        normal = random.standard_normal((pairs, 2 + members, len(moderators)))
+        values = _moderators(table, group, len(moderators), distribution, moderator_correlations, normal)
+    shared = dict(zip(moderators, values[:, :2].mean(axis=1).T, strict=True))
+    covariates = {
+        c.name: shared[c.name] if c.name in shared else random.standard_normal(pairs) for c in table.covariates
+    }
+
+    # The traits. One that moderates is drawn first, and the others given it.
     design, traits = np.array(list(covariates.values())).reshape(-1, pairs).T, np.empty((pairs, len(names)))
+    first = np.array([variable.trait == table.moderating for variable in table.observed])
     for rows in chunks(pairs, 2_000_000 // len(names) ** 2):
-        means, deviations, covariance = _draw(structure, points(values[rows]), group[rows], design[rows], random)
+        normal = random.standard_normal(traits[rows].shape)
+        if table.moderating:
+            values[rows, :, 0] = np.add(*_draw(*true.point(values[rows]), group[rows], design[rows], normal)[:2])[
+                :, first
+            ]
+        means, deviations, covariance = _draw(*true.point(values[rows]), group[rows], design[rows], normal)
         _add_kurtosis(structure, deviations, covariance, kurtosis, difference_kurtosis)
-        traits[rows] = means + deviations + trend(values[rows])[:, None]
+        traits[rows] = means + deviations + true.main_effects(values[rows])
+        if table.moderating and not np.allclose(traits[rows][:, first], values[rows, :, 0]):
+            raise SettingError(f"The true values of {table.moderating}'s own paths and mean cannot depend on it.")
     traits = np.searchsorted(cuts, traits).astype(float) if cuts.size else traits
     traits[random.random(traits.shape) < missing] = np.nan
-    frame = pd.DataFrame(traits, columns=names).assign(**covariates | {moderator: values})
+    suffixes = [f"_T{member + 1}" for member in range(members)] if values.shape[1] > 1 else [""]
+    own = {name + end: values[:, m, n] for n, name in enumerate(moderators) for m, end in enumerate(suffixes)}
+    frame = pd.DataFrame(traits, columns=names).assign(**covariates | ({} if table.moderating else own))
     if cuts.size > 1:
         frame[names] = frame[names].astype(pd.CategoricalDtype(np.arange(cuts.size + 1.0), ordered=True))
     if sexes or model.by_sex:
@@ -231,8 +268,9 @@ def simulate(
     if not hide_zygosity:
         frame.insert(0, "zygosity", pd.Categorical.from_codes(group, [kin.name for kin in table.kins]))
     same_sex = 2 * mz_share / (1 + mz_share) if sexes or model.by_sex else mz_share
+    axes = np.linspace(values.min(axis=(0, 1)), values.max(axis=(0, 1)), 201 if len(moderators) == 1 else 41).T
     truth, grid = (
-        partial(_truth, structure, points, trend, bool(cuts.size)),
-        np.linspace(values.min(), values.max(), 201),
+        partial(true.table, bool(cuts.size)),
+        np.column_stack([*map(np.ravel, np.meshgrid(*axes, indexing="ij"))]),
     )
     return Simulation(frame, {"p_mz": same_sex} if hide_zygosity else {}, truth, grid)

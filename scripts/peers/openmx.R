@@ -167,3 +167,31 @@ hard <- function(model, tries = 10, ...) {
 }
 deviance_of <- function(fit) fit$output$Minus2LogLikelihood
 variances <- function(fit) sapply(c("A", "C", "E"), function(S) I(diag(mxEvalByName(S, fit))), simplify = FALSE)
+
+# Paths that are linear in `terms`, each of which is a column for each twin. The mean is too, unless the moderator is the
+# first of two traits: its own paths and both means are then constant.
+linear_model <- function(data, traits, terms, letters = "ACE") {
+  k <- length(traits)
+  sd <- spreads(data, traits)
+  own <- tolower(strsplit(letters, "")[[1]])
+  changing <- matrix(k == 1 | row(diag(k)) > 1, k, k) & lower.tri(diag(k), diag = TRUE)
+  parts <- unlist(lapply(own, function(s) c(free(paste0(s, 0), "Lower", k, k, diag(sd * 0.5, k) + 0.1 * sd * lower.tri(diag(k))),
+    lapply(seq_along(terms), function(j) mxMatrix("Full", k, k, changing, 0.02 * sd * changing, name = paste0(s, j))))))
+  means <- c(free("m0", "Full", 1, k, centres(data, traits)), lapply(seq_along(terms), function(j) mxMatrix("Full", 1, k, k == 1, 0, name = paste0("m", j))))
+  line <- function(s, i) paste0("top.", s, "0 + ", paste(sprintf("z%1$d[1, %2$d] %%x%% top.%3$s%2$d", i, seq_along(terms), s), collapse = " + "))
+  groups <- lapply(names(KINS), function(name) {
+    block <- function(i, j, r) paste(sprintf("%1$g * %2$sT%3$d %%*%% t(%2$sT%4$d)", r[own], own, i, j), collapse = " + ")
+    all <- c(a = 1, d = 1, c = 1, e = 1)
+    cross <- block(1, 2, setNames(c(KINS[[name]], 0), names(all)))
+    group(name, data[data$zygosity == name, unique(c(both(traits), unlist(terms)))], both(traits),
+      sprintf("rbind(cbind(%1$s, %2$s), cbind(t(%2$s), %3$s))", block(1, 1, all), cross, block(2, 2, all)), sprintf("cbind(%s, %s)", line("m", 1), line("m", 2)),
+      lapply(1:2, function(i) datum(paste0("z", i), sapply(terms, `[`, i))), unlist(lapply(1:2, function(i) lapply(own, function(s) algebra(paste0(s, "T", i), line(s, i))))))
+  })
+  join(groups, parts, means)
+}
+# The standardised values of a moderating trait, as the columns z_T1 and z_T2, in the pairs that have both.
+with_moderating <- function(data, trait) {
+  data <- data[complete.cases(data[both(trait)]), ]
+  data[both("z")] <- (data[both(trait)] - centres(data, trait)) / spreads(data, trait)
+  data
+}

@@ -13,6 +13,7 @@ from losem_sem.families.liability.bivariate import orthant
 from losem_sem.families.likelihood import Likelihood
 from losem_sem.families.mixture.likelihood import scale_mixture
 from losem_sem.moderation.kernels import Window
+from losem_sem.moderation.moderator import Moderator
 from losem_sem.sample.draw import draw
 from losem_sem.specification.moderated import moderated
 
@@ -68,7 +69,13 @@ def test_meat_from_moments_is_the_sum_over_pairs(ordinal):
     frame.loc[::7, "y1"] = np.nan
     sample = draw(ACE, ls.TwinData(cut(frame, "y", [0.3]) if ordinal else frame))
     problem = sample.problem()
-    weights = Window(frame.m.to_numpy(), np.linspace(-1, 1, 6), 0.4, "gaussian", np.linspace(0.5, 2, 900)).weights
+    weights = Window(
+        Moderator(("m",), frame.m.to_numpy()[:, None, None]),
+        np.linspace(-1, 1, 6),
+        0.4,
+        "gaussian",
+        np.linspace(0.5, 2, 900),
+    ).weights
     theta = problem.starts(6)
     direct = Likelihood.meat(problem.likelihood, theta, weights)
     assert problem.likelihood.meat(theta, weights) == approx(direct, rel=1e-6, abs=1e-5)

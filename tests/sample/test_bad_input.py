@@ -61,7 +61,7 @@ MISTAKES = {
     "holds a twin's value of a trait": lambda: ls.losem(ACE, DATA, "y1"),
     "spells DZ, but is listed as MZ": lambda: ls.TwinData(FRAME, mz="DZFF", dz="MZFF"),
     "differ only in case": lambda: ls.model("ace", "y", "Y"),
-    "moderator of losem must be a name, not a Series": lambda: ls.losem(ACE, DATA, FRAME.m),
+    "moderator must be the name of a column": lambda: ls.losem(ACE, DATA, FRAME.m),
     "double_entered of TwinData must be True or False, not 'no'": lambda: ls.TwinData(FRAME, double_entered="no"),
     "columns of TwinData must be a dictionary": lambda: ls.TwinData(FRAME, columns=["y1", "y2"]),
     "data of check must be a TwinData, not a DataFrame": lambda: ls.check(FRAME, "y"),

@@ -7,13 +7,13 @@ import numpy as np
 
 from ..data.twin_data import TwinData
 from ..errors import SettingError
+from ..moderation.moderator import Moderator
+from ..moderation.plane import Map, moderator_of
 from ..sample.draw import draw
 from ..sample.moderators import is_trait, moderator_names, pair_means, read_moderators, refuse_trait
 from ..sample.sample import Sample
 from ..specification.model import TwinModel
 from ..support import Array
-from .moderator import Moderator
-from .plane import Map, moderator_of
 
 
 def _read(data: TwinData, names: Sequence[str], twins_may_differ: bool, geographic: bool) -> Array:
