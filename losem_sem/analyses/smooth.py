@@ -121,7 +121,7 @@ def smooth(
     >>> import losem_sem as ls
     >>> curve = ls.smooth(ls.model("ace", "bmi"), ls.example("australian"), "age", targets=[20, 40])
     >>> curve.components.query("quantity == 'E'").estimate.round(2).tolist()
-    [0.15, 0.27]
+    [0.13, 0.27]
     """
     level = confidence(level)
 

@@ -74,7 +74,7 @@ class Shapes:
 
     def __init__(self, moderator: Moderator, own: Array, parameters: int) -> None:
         self._moderator, (pairs, people, count) = moderator, own.shape
-        breaks = 2 * pairs**0.2 if count == 1 else (1.4 + 0.6 * isinstance(moderator, Map)) * pairs ** (1 / 7)
+        breaks = 2 * pairs**0.2 if count == 1 else (2.1 + 0.5 * isinstance(moderator, Map)) * pairs ** (1 / 7)
         breaks = max(round(min(breaks, (_COEFFICIENTS / parameters) ** (1 / count) - 2)), 2)
         self._axes = first, *second = [_spline(values, breaks) for values in np.moveaxis(own, -1, 0)]
         self.splines = Surface(first, *second) if second else first
