@@ -26,6 +26,7 @@ from losem_sem.moderation.moderator import Moderator
 
 ROOT = Path(__file__).resolve().parent.parent
 TASKS = {"reading": "read", "parametric": "fit"}
+DEVIANCES = ("parametric", "compare")  # the analyses whose answer is a −2LL
 FULL_CURVE = HEADLINE[0]
 
 
@@ -99,7 +100,7 @@ def measure(case, options):
         values = values[np.array(found["at"], dtype=int)] if found["at"] else values
         # A −2LL may be lower than the peer's; a share or a limit must be the same.
         gaps = values - found["values"]
-        row["gap"] = max(gaps.max(), 0) if case.analysis in ("parametric", "compare") else np.abs(gaps).max()
+        row["gap"] = max(gaps.max(), 0) if case.analysis.endswith(DEVIANCES) else np.abs(gaps).max()
     return row
 
 
@@ -130,7 +131,7 @@ def main():
         lambda v: "" if pd.isna(v) else v if isinstance(v, str) else f"{v:,.0f}" if v >= 100 else f"{v:.2g}"
     )
     print(cells.to_markdown(index=False, disable_numparse=True))
-    if "gap" in table and (table.gap > np.where(table.analysis.isin(["parametric", "compare"]), 0.01, 0.002)).any():
+    if "gap" in table and (table.gap > np.where(table.analysis.str.endswith(DEVIANCES), 0.01, 0.002)).any():
         sys.exit("Some answers differ from the peer's: see the column gap.")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import losem_sem as ls
 
 TARGETS = 401
+KINDS = ("mixture", "ordinal", "bivariate", "two-moderator parametric", "parametric")  # that peers have models of
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Case:
 
     @property
     def kind(self):
-        return next((kind for kind in ("mixture", "ordinal", "parametric") if kind in self.analysis), "normal")
+        return next((kind for kind in KINDS if kind in self.analysis), "normal")
 
     @property
     def names(self):
@@ -50,6 +51,11 @@ ANALYSES += [
     "reading",
     "report",
     "batch",
+    "smooth curve",
+    "own smooth curve",
+    "equal curve",
+    "two-moderator curve",
+    "two-moderator smooth curve",
 ]
 HEADLINE = [
     replace(AUSTRALIAN, analysis="published curve"),
@@ -58,6 +64,7 @@ HEADLINE = [
     *(replace(AUSTRALIAN, analysis=name) for name in ("parametric", "mixture fit", "ordinal curve")),
 ]
 EVERY_ANALYSIS = [*map(Case, ANALYSES), Case("permutation", repeats=999), Case("bootstrap", repeats=999)]
+EVERY_ANALYSIS += [Case("bivariate parametric", 2100, 2, 0), Case("two-moderator parametric", 1000)]
 VARIED = [
     *(Case("published curve", missing=missing, whole=whole) for missing, whole in ((0, False), (0, True), (0.2, True))),
     *(Case(name, pairs) for pairs in (300, 40_000, 1_000_000) for name in ("fit", "published curve", "reading")),
@@ -76,7 +83,21 @@ VARIED = [
     ),
     *(Case(name, traits=2) for name in ("profile", "compare", "parametric")),
     Case("permutation", traits=2, repeats=99),
+    *(Case("smooth curve", pairs) for pairs in (1000, 40_000, 1_000_000)),
+    *(Case("smooth curve", traits=traits, missing=missing) for traits, missing in ((2, 0.2), (6, 0))),
+    Case("two-moderator curve", 40_000),
 ]
+
+# The function, moderators and options of the analyses that have several moderators or one fit for all targets.
+JOINT = {
+    "smooth curve": ("smooth", ["m"], {"target_count": TARGETS}),
+    "own smooth curve": ("smooth", ["own"], {"target_count": TARGETS}),
+    "equal curve": ("losem", ["m"], {"target_count": TARGETS, "equal": "c"}),
+    "two-moderator curve": ("losem", ["m", "s"], {"target_count": 20}),
+    "two-moderator smooth curve": ("smooth", ["m", "s"], {"target_count": 20}),
+    "two-moderator parametric": ("parametric", ["m", "s"], {"mean_degree": 1}),
+    "bivariate parametric": ("parametric", ["y1"], {}),
+}
 
 
 def frame_of(case, seed):
@@ -97,6 +118,11 @@ def frame_of(case, seed):
             case.names, [("bmi", 1)] if case.traits == 1 else [("ht", 100), ("wt", 1)], strict=True
         ):
             frame[[f"{name}_T1", f"{name}_T2"]] = source[[f"{trait}1", f"{trait}2"]].to_numpy() * units
+    noise = np.random.default_rng(seed).normal(size=(2, len(frame))).round(5)
+    if case.analysis.startswith("two-moderator"):
+        frame["s"] = noise[0]
+    if case.analysis.startswith("own"):
+        frame["own_T1"], frame["own_T2"] = frame.m.to_numpy() + 8 * noise
     if case.kind == "ordinal":
         values = frame[["y1_T1", "y1_T2"]]
         frame[values.columns] = np.where(
@@ -123,6 +149,12 @@ def ours(case, file, folder):
     def curve():
         return ls.losem(model, data, "m", method=method, target_count=TARGETS, engine=engine)
 
+    if name in JOINT:
+        function, moderators, options = JOINT[name]
+        line = f"{function.replace('losem', 'curve')} {common} --moderator {','.join(moderators)} "
+        line += " ".join(f"--{key.replace('_', '-')} {value}" for key, value in options.items())
+        answer = (lambda found: [found.minus2ll]) if function == "parametric" else None
+        return lambda: getattr(ls, function)(model, data, moderators, **options), answer, line
     if name.endswith("curve"):
         return curve, share if method == "published" else None, curve_line
     if name == "batch":

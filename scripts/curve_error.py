@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from operating_designs import ace, study_3
 from reproduction import Run
-from scipy.special import expit
 
 import losem_sem as ls
 
@@ -21,9 +20,9 @@ SHAPES = {
     "study 3": study_3,
     "A grows": lambda m: (0.45 * np.exp(0.35 * m), 0.25, 0.3),
     "E rises": lambda m: (0.6, 0.0, 0.35 * np.exp(0.3 * m)),
-    "step": lambda m: (0.3 + 0.4 * expit(5 * m), 0.25, 0.25),
+    "step": lambda m: (0.3 + 0.4 / (1 + np.exp(-5 * m)), 0.25, 0.25),
     "bump": lambda m: (0.35 + 0.45 * np.exp(-2 * m**2), 0.25, 0.25),
-    "C falls": lambda m: (0.45, 0.5 * expit(-1.5 * m), 0.3),
+    "C falls": lambda m: (0.45, 0.5 / (1 + np.exp(1.5 * m)), 0.3),
 }
 METHODS = {
     "smooth": lambda data: ls.smooth(MODEL, data, "m", TARGETS),

@@ -31,5 +31,11 @@ def families():
 
 
 @pytest.fixture(scope="session")
+def twin_families(families):
+    """The same without the half siblings, as a frame."""
+    return families.frame.query("zygosity != 'HS'")
+
+
+@pytest.fixture(scope="session")
 def csv():
     return str(AUSTRALIAN)

@@ -14,9 +14,9 @@ from losem_sem.cli.main import main
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "tests" / "reference"
 AUSTRALIAN = ROOT / "losem_sem" / "data" / "examples" / "australian.csv"
-OPENMX, ORDINAL, PEERS, READINGS, ROBUST = (
+OPENMX, ORDINAL, PEERS, READINGS, ROBUST, MODERATION = (
     json.loads((REFERENCE / f"{name}.json").read_text())
-    for name in ("australian", "australian_ordinal", "peers", "readings", "robust")
+    for name in ("australian", "australian_ordinal", "peers", "readings", "robust", "moderation")
 )
 ACE = ls.model("ace", "y")
 BMI = ls.model("ace", "bmi", sex_means=False)  # as in the peers' reference fits
@@ -28,6 +28,12 @@ def pick(result, quantity, column="estimate"):
     if quantity in set(table.quantity):
         return table.loc[table.quantity == quantity, column].to_numpy()
     return result.parameters.loc[result.parameters.label == quantity, column].to_numpy()
+
+
+def assert_recovers(result, quantity, truth, se):
+    """The estimates lie within three of their standard errors of the truth, and those errors are under `se`."""
+    errors = pick(result, quantity, "se")
+    assert np.abs((pick(result, quantity) - truth) / errors).max() < 3 and errors.max() < se, quantity
 
 
 def twins(seed, pairs=1000, a=0.4**0.5, c=0.4**0.5, e=0.2**0.5, slope=0.0, mz=1 / 3):

@@ -35,7 +35,7 @@ def test_page(page, tmp_path, monkeypatch, capsys):
 
 def test_docstrings():
     modules = {importlib.import_module(getattr(ls, name).__module__) for name in ls.__all__}
-    modules |= {importlib.import_module(f"losem_sem.results.{name}") for name in ("curve", "fitted")}
+    modules |= {importlib.import_module(f"losem_sem.results.{name}") for name in ("along", "curve", "fitted")}
     outcomes = [doctest.testmod(module) for module in modules]
     assert sum(outcome.attempted for outcome in outcomes) > 10 and not any(outcome.failed for outcome in outcomes)
 

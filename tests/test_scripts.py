@@ -23,6 +23,7 @@ def script(name, *arguments):
         ("losem_paper", "2 3-bmi 4 5 6 7", "## Study 3"),
         ("mixture_paper", "1 2 3 4 5 7", "## Table 5"),
         ("operating", "", "## Mean coverage"),
+        ("curve_error", "", "## The eight shapes"),
     ],
 )
 def test_reproductions(name, figures, caption, tmp_path):

@@ -209,6 +209,12 @@ class Problem:
         theta = align(theta, flips, self.starts.size, along=bool(curve))
         return Solution(theta.reshape(solution.theta.shape), solution.value, solution.converged)
 
+    def has_small_path(self, theta: Array) -> Array:
+        """Which fits have a path so near zero that its square is as good as at a bound."""
+        kinds = [p.kind in ("loading", "root") and not p.order for p in self.structure.table.parameters]
+        paths = kinds & ~self.structure.squared
+        return np.any(np.abs(theta[paths]) < 0.02 * self.starts.size[paths, None], axis=0)
+
     def interior(self, theta: Array) -> Array:
         """A point so close that nothing measurable differs, but off every bound and every exact zero."""
         size = self.starts.size[:, None]

@@ -66,8 +66,7 @@ def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
         prior = product(moves, transposed(moves))
     # A path at zero, or an angle at its end, is a boundary too. Taking one that is merely small for such does no harm.
     parameters = problem.structure.table.parameters
-    paths = [p.kind in ("loading", "root") and not p.order for p in parameters] & ~problem.structure.squared
-    on_boundary |= np.any(np.abs(theta[paths]) < 0.02 * problem.starts.size[paths, None], axis=0)
+    on_boundary |= problem.has_small_path(theta)
     on_boundary |= any(p.kind == "unit" and not p.order and np.isinf(p.lower) for p in parameters)
     # Where a factor's first path nearly vanishes and the others do not, these can turn almost freely. Only the
     # unbounded covariance is stable there, and only with that path a little further from zero.

@@ -15,11 +15,18 @@ _DRAWS = 19_999
 
 
 class Profile:
-    """The likelihood of the `equal` parameters at each target, with the others fitted anew, about `theta`."""
+    """The likelihood of the `equal` parameters at each target, with the others fitted anew, about `theta`.
 
-    def __init__(self, problem: Problem, equal: Array, weights: Weights, theta: Array) -> None:
+    Its curvature is the `observed` one only if asked, and only away from the bounds, which it would take as known.
+    """
+
+    def __init__(self, problem: Problem, equal: Array, weights: Weights, theta: Array, observed: bool = False) -> None:
         self._problem, self._weights, self._theta = problem, weights, problem.interior(theta)
-        follow, curvature = profiled(information(problem, self._theta, problem.likelihood.totals(weights)), equal)
+        hessian = information(problem, self._theta, totals := problem.likelihood.totals(weights))
+        if observed:
+            inside = ~(problem.space.at_bound(theta).any(axis=0) | problem.has_small_path(theta))
+            hessian = np.where(inside, problem.likelihood.evaluate(theta, totals, 1.0)[2], hessian)
+        follow, curvature = profiled(hessian, equal)
         self._follow, self._curvature = np.nan_to_num(follow.T), np.moveaxis(curvature, -1, 0)
 
     def _scores(self) -> Iterator[Array]:

@@ -72,7 +72,9 @@ class Smoother:
         if not (first.converged.any() and joint.converged.any()):
             raise ModelError(f"No fit was found with {listing(labels)} equal at all targets. Try `fit` on this model.")
         weights, theta = weights[joint.converged], joint.theta[:, joint.converged]
-        self.local = problem.keeping(Equal(which, theta[:, :1], Profile(problem, which, weights, theta).influence()))
+        self.local = problem.keeping(
+            Equal(which, theta[:, :1], Profile(problem, which, weights, theta, observed=True).influence())
+        )
 
     def solve(self, window: Window, pooled: Solution | None, engine: str = "fast") -> Solution:
         """The fit under each target's weights."""

@@ -15,16 +15,19 @@ _AXES = ("target", "target2")
 _SHADES = ("#56B4E9", "#0072B2", "#333333")  # from a low value of the other moderator to a high one
 
 
-def _heat(axes: Axes, rows: pd.DataFrame) -> ScalarMappable:
+def _scale(table: pd.DataFrame, rows: pd.DataFrame) -> Normalize:
+    """A trait's sources share one scale, and so do their shares. No scale is narrower than a typical interval, which
+    would make a landscape of what is flat within its errors."""
+    for kind in (table.quantity.isin(list("ADCTE")), table.quantity.str.endswith("_share")):
+        rows = table[kind & (table.trait == rows.trait.iloc[0])] if kind[rows.index[0]] else rows
+    low, high = rows.estimate.min(), rows.estimate.max()
+    spare = np.nan_to_num(max(4 * rows.se.median() - (high - low), 0) / 2) + 1e-9 * abs(high)
+    return Normalize(max(low - spare, min(low, 0)), high + spare)
+
+
+def _heat(axes: Axes, rows: pd.DataFrame, scale: Normalize) -> ScalarMappable:
     """Cells if the targets make a grid, and otherwise points. Those with few pairs are dotted."""
-    cells, low, high = (
-        rows.pivot(index="target2", columns="target", values="estimate"),
-        rows.estimate.min(),
-        rows.estimate.max(),
-    )
-    # A scale that only just held the estimates would make a landscape of what is flat within its errors.
-    spare = np.nan_to_num(max(2 * rows.se.median() - (high - low), 0) / 2) + 1e-9 * abs(high)
-    scale = Normalize(max(low - spare, min(low, 0)), high + spare)
+    cells = rows.pivot(index="target2", columns="target", values="estimate")
     if cells.size <= 2 * len(rows) and min(cells.shape) > 1:
         drawn: ScalarMappable = axes.pcolormesh(cells.columns, cells.index, cells, norm=scale, shading="nearest")
     else:
@@ -42,7 +45,7 @@ def surface(record: Record) -> Plot:
     parts, sources = list(split(table, KEYS)), table.quantity[table.quantity.str.endswith("_share")].nunique()
     figure, axes = grid(len(parts), sources if sources > 1 else 3)
     for own, (title, rows) in zip(axes, parts, strict=True):
-        figure.colorbar(_heat(own, rows), ax=own, shrink=0.85)
+        figure.colorbar(_heat(own, rows, _scale(table, rows)), ax=own, shrink=0.85)
         own.set(title=title, xlabel=record.moderators[0], ylabel=record.moderators[1])
         if record.settings.get("geographic"):
             own.set_aspect(1 / np.cos(np.radians(record.statistics["moderator2_mean"])))

@@ -49,7 +49,9 @@ with_openmx <- function(rows, from, errors) {
   model <- from
   if (is.null(from) || job$kind == "mixture") {
     model <- switch(job$kind, normal = twin_model(if (job$peer == "OpenMx on moments") head(rows[sample(nrow(rows)), ], 2000) else rows, traits),
-      mixture = mixture_model(rows, traits), ordinal = ordinal_model(rows, traits), parametric = parametric_model(rows, traits))
+      mixture = mixture_model(rows, traits), ordinal = ordinal_model(rows, traits), parametric = parametric_model(rows, traits),
+      bivariate = linear_model(with_moderating(rows, traits[1]), traits, list(both("z"))),
+      "two-moderator parametric" = linear_model(transform(rows, zs = z * s), traits, lapply(c("z", "s", "zs"), rep, 2)))
     if (!is.null(from)) model <- omxSetParameters(model, names(coef(from)), values = coef(from))
   }
   for (name in if (job$peer == "OpenMx on moments" || (!is.null(from) && job$kind != "mixture")) names(KINS)) {
@@ -69,7 +71,7 @@ mxOption(key = "Number of Threads", value = job$threads)
 
 if (job$task == "fit") {
   best <- fastest(function() fitter(data, NULL, TRUE))
-  answer(best$seconds, if (job$kind == "parametric") deviance_of(best$result) else first_share(best$result))
+  answer(best$seconds, if (grepl("parametric|bivariate", job$kind)) deviance_of(best$result) else first_share(best$result))
 }
 if (job$task == "categorical") {
   best <- fastest(function() lapply(split(data, data$m >= job$cut), fitter, NULL, TRUE))

@@ -17,6 +17,8 @@ ANALYSES = {
         model, data, "m", method="local-linear", bandwidth="2x", target_count=3
     ),
     "parametric": lambda model, data: ls.parametric(model, data, "m", target_count=3),
+    "smooth": lambda model, data: ls.smooth(model, data, "m", target_count=4),
+    "equal": lambda model, data: ls.losem(model, data, "m", equal="c", target_count=4),
 }
 
 
