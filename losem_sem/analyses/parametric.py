@@ -16,7 +16,7 @@ from ..inference.model_fit import likelihood_statistics
 from ..inference.precision import counted
 from ..inference.uncertainty import Uncertainty
 from ..moderation.main_effect import MainEffect, without_moderation
-from ..moderation.parametric_inference import hypotheses, least_sds, parametric_tests, protected
+from ..moderation.parametric_inference import hypotheses, least_sds, leverage, parametric_tests, protected
 from ..moderation.parametric_search import Search
 from ..moderation.smoother import Smoother
 from ..optimize.weights import Weights
@@ -42,12 +42,18 @@ class Parametric(Along):
         if len(place) != count:
             raise SettingError(f"The `target` is a value of {' and one of '.join(self.moderators)}.")
         sites = np.resize(self._along.standardised(np.array(place)), (len(fits.sites), 1))
-        return replace(fits, sites=sites, restore=None, floor=0.0), 0
+        fits = replace(fits, sites=sites, restore=None, floor=0.0)
+        alone = leverage(fits, max(self.settings["degree"], self.settings["mean_degree"])) * limits.FEWEST_PAIRS > 1
+        return replace(fits, withheld=fits.withheld.all(axis=1, keepdims=True) | alone), 0
 
     def _near(self, fits: Fits, column: int, target: object) -> tuple[Observations, Weights]:
         """A target has no pairs of its own, so its moments are those of a curve there."""
         smoother = Smoother(self._state().sample, self._along, "detrended", "gaussian")
         window = smoother.window(np.array([target], float), self._along.paper_bandwidth)
+        if window.weights.total() ** 2 < limits.FEWEST_PAIRS * window.weights.squared().total():
+            raise SettingError(
+                "Fewer than five pairs lie near this target, and their scores would show. Choose another."
+            )
         return smoother.problem.observations, window.weights
 
     @property
@@ -173,6 +179,8 @@ def parametric(
         counted(sample, Fits(problem, problem.weights, solution, robust, sites)),
         without_moderation(sample, robust),
     )
+    alone = leverage(fits, max(degree, mean_degree)) * limits.FEWEST_PAIRS > 1
+    fits = replace(fits, withheld=fits.withheld | (alone & ~fits.quantities.of_kind("coefficient")[:, None]))
     if effect:
         fits = replace(fits, restore=effect.restorer(problem, places.values), inflation=effect.inflation(places.values))
     if len(shared := by_source(sample.table).keys() & set("ADCT")) > 1:

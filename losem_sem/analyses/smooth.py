@@ -1,7 +1,7 @@
 """The whole curve in one fit: each parameter a penalised spline, as smooth as the data say."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..data.twin_data import TwinData
 from ..errors import SettingError
 from ..inference.equal import equality_tests
 from ..inference.estimates import Fits
+from ..inference.hypotheses import without_curved_effect
 from ..moderation.spline_model import SplineModel
 from ..results.along import Evidence, Flexible
 from ..specification.model import TwinModel, names
@@ -20,7 +21,7 @@ from .drawing import draw_own
 from .options import confidence
 from .parametric import parametric
 
-_ROUGHER = 1.5  # more degrees of freedom, with which little smoothing bias is left in a contrast
+_ROUGHER = 1.0  # more degrees of freedom, with which little smoothing bias is left in a contrast
 
 
 class Smooth(Flexible):
@@ -47,17 +48,26 @@ class Smooth(Flexible):
             model or self._model,
             self._along.targets(count=self._along.tested).values if targets is None else targets,
         )
-        smoothed = model.errors(at, model.fit.lightly_penalised())
-        true = smoothed if targets is None else model.errors(at, model.fit.lightly_penalised(_ROUGHER))
-        return Evidence(smoothed, true, partial(model.fit.averages, at))
+        errors = model.errors(at, model.fit.lightly_penalised(0 if targets is None else _ROUGHER))
+        return Evidence(errors, errors, partial(model.fit.averages, at))
+
+    @cached_property
+    def _straightened(self) -> SplineModel:
+        return self._model.straightened()
 
     def _shape_tests(self, evidence: Evidence, seed: int) -> pd.DataFrame:
         table = super()._shape_tests(evidence, seed)
-        if self.settings.get("moderating"):
-            # A curved main effect is, to this model, moderation of the common paths. A finding must do without one.
-            again = super()._shape_tests(self._evidence(None, self._model.straightened()), seed)
-            table = table.mask(~(table.p_value >= again.p_value), again, axis=0)
-        return table
+        if not self.settings.get("moderating"):
+            return table
+        return without_curved_effect(table, super()._shape_tests(self._evidence(None, self._straightened), seed))
+
+    def _contrasts(self, between: Sequence[Any], evidence_at: Callable[[Array], Evidence]) -> pd.DataFrame:
+        table = super()._contrasts(between, evidence_at)
+        if not self.settings.get("moderating"):
+            return table
+        again = super()._contrasts(between, partial(self._evidence, model=self._straightened))
+        wider = table.assign(lower=np.fmin(table.lower, again.lower), upper=np.fmax(table.upper, again.upper))
+        return without_curved_effect(wider, again)
 
     def _equality_tests(self) -> list[dict[str, object]]:
         labels = self.settings["equal"]
@@ -148,4 +158,6 @@ def smooth(
         parametric, model, data.only([*model.traits, *model.covariates, *values.names]), moderator
     )
     result.tables["smoothness"], result.tables["tests"] = partial(_smoothness, fitted), partial(result._tests, True)
+    if not fitted.fit.solution.converged[0]:
+        result.notes.append("The joint fit found no maximum. Use a model with fewer sources, or hold some `equal`.")
     return result

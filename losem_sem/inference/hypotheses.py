@@ -7,6 +7,7 @@ information (Satorra & Bentler, 1994). Both are taken at the restricted estimate
 import math
 
 import numpy as np
+import pandas as pd
 from scipy.special import chdtrc
 
 from ..estimation.problem import Problem
@@ -83,6 +84,17 @@ def ratio_test(
     ratio = float(np.maximum(ratio, 0.0))
     scaled, normal = ratio / scale + shift if scale > 0 else math.nan, ratio if true_likelihood else math.nan
     return dict(zip(TEST_COLUMNS, (scaled, df, p_value(scaled), normal, p_value(normal)), strict=True))
+
+
+def without_curved_effect(tests: pd.DataFrame, straightened: pd.DataFrame) -> pd.DataFrame:
+    """The tests of Purcell's bivariate model, to which a curved main effect is moderation of the common paths.
+
+    A finding must also hold in the `straightened` traits, so each p is the larger one.
+    """
+    smaller = {name: np.minimum(tests[name], straightened[name]) for name in ("chi2", "statistic") if name in tests}
+    return tests.assign(
+        **smaller, p_value=np.maximum(tests.p_value, straightened.p_value), p_value_as_fitted=tests.p_value
+    )
 
 
 def score_test(units: Array) -> tuple[float, int]:

@@ -14,7 +14,7 @@ from ..inference.uncertainty import Uncertainty
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..support import Array
-from ..support.linalg import product, safe_inverse
+from ..support.linalg import inverse_without, product, safe_inverse
 from .averaging import Penalty
 from .joint import Joint
 
@@ -65,6 +65,11 @@ class JointFit:
         )
         self._vague = 2 * levels.T @ levels
 
+    @property
+    def on_boundary(self) -> bool:
+        """Whether a coefficient is at its bound, or a path may be as good as at one."""
+        return bool(self.joint.space.at_bound(self.solution.theta).any() or self.joint.problem.structure.flips)
+
     def _inverse(self, hessian: Array) -> Array:
         return safe_inverse(np.nan_to_num(hessian + self._vague)[..., None])[0][..., 0]
 
@@ -79,10 +84,11 @@ class JointFit:
             self._meat + 2 * (self._dispersion * curvature + self._vague),
         )
         usual = robust = bread @ filling @ bread
-        if joint.problem.structure.flips and self.solution.converged[0]:
-            exact = self._inverse(
-                joint.likelihood.evaluate(self.solution.theta, joint.totals, 1.0)[2][..., 0] + curvature
-            )
+        if self.on_boundary and self.solution.converged[0]:
+            hessian = joint.likelihood.evaluate(theta := self.solution.theta, joint.totals, 1.0)[2]
+            exact = inverse_without(hessian + (curvature + self._vague)[..., None], joint.space.at_bound(theta))[0][
+                ..., 0
+            ]
             usual = exact @ filling @ exact
         return Errors(bread, usual, robust, 2 * bread, -bread @ (self._gradient + 2 * root.T @ miss))
 
@@ -145,8 +151,7 @@ class JointFits(Fits):
         fit, pooled, count = self.fit, self.fit.pooled.covariance, len(self.targets)
         usual, robust, bread = map(self.of_parameters, (self.errors.usual, self.errors.robust, self.errors.bread))
         theta = fit.beside[fit.joint.place, 0] @ self.splines.T
-        bounded = fit.joint.space.at_bound(fit.solution.theta).any() or bool(self.problem.structure.flips)
-        flags = bounded, pooled.identified[0], pooled.degenerate[0], fit.units[0]
+        flags = fit.on_boundary, pooled.identified[0], pooled.degenerate[0], fit.units[0]
         on_boundary, identified, degenerate, units = (np.full(count, flag) for flag in flags)
         none = np.zeros(bread.shape)
         return Covariance(

@@ -111,6 +111,8 @@ class Moderator:
         """A moderator's mean ± 2 SD, cut to its 1st to 99th percentile."""
         values, mean, sd = self.everyone[:, number], self.mean[number], self.sd[number]
         first, last = np.percentile(values, [1, 99])
+        if len(np.unique(values[:: len(values) // 1000 + 1])) == 2 and np.isin(values, [first, last]).all():
+            return first, last  # of two values, the rarer may lie past 2 SD
         if first == last:
             first, last = values.min(), values.max()
         return max(first, mean - 2 * sd), min(last, mean + 2 * sd)

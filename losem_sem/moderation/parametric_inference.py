@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..inference.estimates import Fits
-from ..inference.hypotheses import TEST_COLUMNS, ratio_test, weights_at
+from ..inference.hypotheses import TEST_COLUMNS, ratio_test, weights_at, without_curved_effect
 from ..inference.uncertainty import Uncertainty
 from ..sample.sample import Sample
 from ..specification.moderated import Powers, coefficient, terms
@@ -45,15 +45,13 @@ def parametric_tests(
     table, fits = _ratio_tests(sample, errors, search, starts, sets), errors.fits
     if smooth:
         table.loc["no main effect"] = ratio_test(*main_effect_test(sample), 1.0, true_likelihood=False)
-    if sample.table.moderating and fits.usable[0]:
-        # A curved main effect is, to this model, moderation of the common paths. A finding must survive without one.
-        search = search.on(MainEffect(sample, linear=True).observations)
-        solution = search.best(np.hstack([fits.problem.interior(fits.solution.theta), starts[:, :4]]))
-        straight = Uncertainty(
-            replace(fits, problem=search.exact, weights=search.exact.weights, solution=solution), errors.pooled
+    if sample.table.moderating:
+        search, starts = search.on(MainEffect(sample, linear=True).observations), starts[:, :4]
+        solution = search.best(np.hstack([fits.problem.interior(fits.problem.or_generic(fits.solution)), starts]))
+        straight = replace(fits, problem=search.exact, weights=search.exact.weights, solution=solution)
+        table = without_curved_effect(
+            table, _ratio_tests(sample, Uncertainty(straight, errors.pooled), search, starts, sets)
         )
-        again = _ratio_tests(sample, straight, search, starts[:, :4], sets)
-        table["chi2"], table["p_value"] = np.minimum(table.chi2, again.chi2), np.maximum(table.p_value, again.p_value)
     return table.astype({"df": int}).reset_index()
 
 
@@ -93,11 +91,18 @@ def least_sds(plain: Fits, fits: Fits, degree: int) -> Array:
         if item.kind in ("share", "variance") and not item.name.endswith(("_common", "_specific")):
             size = totals.get((item.trait, item.group), 0.0) if item.kind == "variance" else 1.0
             floor[:] = shares.get((item.name[0], item.trait, item.group), 0.0) * size
-    count = fits.problem.structure.table.moderators
-    points = fits.problem.observations.inputs[:, : 2 * count].reshape(-1, count), fits.sites[:count].T
-    pairs, sites = ((own[:, None] ** np.array([(0,) * count, *terms(count, degree)])).prod(axis=2) for own in points)
-    leverage = np.square(np.linalg.solve(np.linalg.qr(pairs).R.T, sites.T)).sum(axis=0) * len(pairs)
-    return np.nan_to_num(floors) * np.sqrt(leverage)
+    return np.nan_to_num(floors) * np.sqrt(leverage(fits, degree) * len(fits.weights.scale))
+
+
+def leverage(fits: Fits, degree: int) -> Array:
+    """At each target, one over the number of pairs that a polynomial of this degree rests on there."""
+    count, inputs = fits.problem.structure.table.moderators, fits.problem.observations.inputs
+    points, powers = (
+        (inputs[:, : 2 * count].reshape(-1, count), fits.sites[:count].T),
+        [(0,) * count, *terms(count, degree)],
+    )
+    people, sites = (np.column_stack([(own**each).prod(axis=1) for each in powers]) for own in points)
+    return np.square(np.linalg.pinv(np.linalg.qr(people, "r").T) @ sites.T).sum(axis=0) * len(people) / len(inputs)
 
 
 def hypotheses(table: PairTable, chosen: Sets, moderators: Sequence[str], degree: int, smooth: bool) -> Sets:

@@ -69,7 +69,7 @@ def wide(table: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
         + "*" * (status == "sparse")
         for value, se, places, status in zip(table.estimate, errors, digits, marks, strict=True)
     ]
-    who = table.group.map(lambda who: f" [{who}]" * (who != "all")).fillna("") if "group" in table else ""
+    who = table.group.map(lambda who: f" [{who}]" * (who != "all"), "ignore").fillna("") if "group" in table else ""
     found: dict[tuple[str, ...], dict[str, str]] = {}
     keys = zip(*([number(value) for value in table[column].tolist()] for column in rows), strict=True)
     for key, name, cell in zip(keys, table.quantity + who, cells, strict=True):

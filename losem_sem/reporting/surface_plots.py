@@ -16,13 +16,16 @@ _SHADES = ("#56B4E9", "#0072B2", "#333333")  # from a low value of the other mod
 
 
 def _scale(table: pd.DataFrame, rows: pd.DataFrame) -> Normalize:
-    """A trait's sources share one scale, and so do their shares. No scale is narrower than a typical interval, which
-    would make a landscape of what is flat within its errors."""
-    for kind in (table.quantity.isin(list("ADCTE")), table.quantity.str.endswith("_share")):
-        rows = table[kind & (table.trait == rows.trait.iloc[0])] if kind[rows.index[0]] else rows
+    """A trait's variances have scales of one length, and so do its shares. No scale is shorter than a typical interval,
+    which would make a landscape of what is flat within its errors."""
+    alike = rows
+    for kind in (table.quantity.isin([*"ADCTE", "total"]), table.quantity.str.endswith("_share")):
+        alike = table[kind & (table.trait == rows.trait.iloc[0])] if kind[rows.index[0]] else alike
+    estimates = alike.groupby([key for key in KEYS if key in alike], dropna=False).estimate
     low, high = rows.estimate.min(), rows.estimate.max()
-    spare = np.nan_to_num(max(4 * rows.se.median() - (high - low), 0) / 2) + 1e-9 * abs(high)
-    return Normalize(max(low - spare, min(low, 0)), high + spare)
+    length = np.nanmax([(estimates.max() - estimates.min()).max(), 4 * rows.se.median(), 1e-9 * abs(high)])
+    start = max((low + high - length) / 2, min(low, 0))
+    return Normalize(start, start + length)
 
 
 def _heat(axes: Axes, rows: pd.DataFrame, scale: Normalize) -> ScalarMappable:
@@ -32,6 +35,9 @@ def _heat(axes: Axes, rows: pd.DataFrame, scale: Normalize) -> ScalarMappable:
         drawn: ScalarMappable = axes.pcolormesh(cells.columns, cells.index, cells, norm=scale, shading="nearest")
     else:
         drawn = axes.scatter(rows.target, rows.target2, c=rows.estimate, norm=scale, marker="s")
+    for axis, values in ((axes.xaxis, cells.columns), (axes.yaxis, cells.index)):
+        if len(values) < 5:
+            axis.set_ticks(values.to_numpy().round(3))
     sparse = rows[rows.status == "sparse"]
     axes.plot(sparse.target, sparse.target2, ".", color="white", markersize=1.6)
     return drawn
@@ -41,9 +47,8 @@ def surface(record: Record) -> Plot:
     """A heat map of each quantity."""
     table = record.plotted()
     table = table[table.groupby([key for key in KEYS if key in table], dropna=False).estimate.transform("count") > 0]
-    table = table[table.quantity != "total"] if table.quantity.str.endswith("_share").any() else table
     parts, sources = list(split(table, KEYS)), table.quantity[table.quantity.str.endswith("_share")].nunique()
-    figure, axes = grid(len(parts), sources if sources > 1 else 3)
+    figure, axes = grid(len(parts), sources + table.quantity.eq("total").any() if sources > 1 else 3)
     for own, (title, rows) in zip(axes, parts, strict=True):
         figure.colorbar(_heat(own, rows, _scale(table, rows)), ax=own, shrink=0.85)
         own.set(title=title, xlabel=record.moderators[0], ylabel=record.moderators[1])

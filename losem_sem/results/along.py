@@ -63,6 +63,18 @@ class Along(Fitted):
             )
         yield from super()._own_methods()
 
+    def _facts(self) -> Iterator[str]:
+        yield from super()._facts()
+        if "moderator2" in self.settings:
+            km = " Bandwidths are in km." * ("bandwidth" in self.statistics and "geographic" in self.settings)
+            yield f"In the tables, target is {self.moderators[0]} and target2 is {self.moderators[1]}.{km}"
+        if self.settings.get("moderating"):
+            tests, alpha = self.tables["tests"], 1 - self.settings["level"]
+            yield from [
+                f"Some of what changes as fitted could be a curved main effect of {self.moderators[0]} instead, which "
+                "this model cannot tell from moderation of the common paths. p_value allows for that."
+            ] * bool(((tests.p_value_as_fitted <= alpha) & (tests.p_value > alpha)).any())
+
     def _others(self) -> dict[str, pd.DataFrame]:
         """The curves that this result brings along for comparison, by label."""
         return {}
@@ -126,8 +138,7 @@ class Flexible(Along, ABC):
     def _changing(self, fits: Fits) -> Array:
         """The quantities whose change is G×E, which leaves out the means and whatever is held constant."""
         free = {p.name for p in fits.problem.structure.table.parameters} - set(self._constant())
-        wanted = fits.quantities.tested & ~fits.locations & [bool(q.value.symbols & free) for q in fits.quantities]
-        return wanted
+        return fits.quantities.tested & ~fits.locations & [bool(q.value.symbols & free) for q in fits.quantities]
 
     def _constant(self) -> Iterable[str]:
         """The parameters that are the same at all targets."""
@@ -226,6 +237,9 @@ class Flexible(Along, ABC):
         pandas.DataFrame
             For each `contrast` and quantity, the `estimate` with its `se`, interval and `p_value`.
         """
+        return self._contrasts(between, self._evidence)
+
+    def _contrasts(self, between: Sequence[Any], evidence_at: Callable[[Array], Evidence]) -> pd.DataFrame:
         moderator, state = self._along, self._state()
         for ends in contrast_ends(between):
             moderator.targets(ends)
@@ -234,10 +248,10 @@ class Flexible(Along, ABC):
         inside = {name: ends for name, ends in spans.items() if moderator.inside(ends).all()}
         assert state.targets is not None
         targets = moderator.placed(np.concatenate([*inside.values()] or [state.targets.values[:1]])).values
-        evidence, parts = self._evidence(targets), []
+        evidence, parts = evidence_at(targets), []
         fits, points = evidence.true.fits, moderator.points(targets)[:, None]
         wanted, places = (
-            fits.quantities.tested,
+            self._changing(fits) | (fits.quantities.tested & fits.locations & ("moderating" not in self.settings)),
             [np.abs(points - moderator.points(s)).sum(2).argmin(0) for s in spans.values()],
         )
         found = (differences(errors, wanted, places, self.settings["level"]) for errors in evidence[:2])

@@ -27,7 +27,7 @@ def is_trait(model: TwinModel, name: str) -> bool:
 def refuse_trait(model: TwinModel, name: str) -> None:
     if is_trait(model, name):
         remedy = f" To make it a covariate of the script, delete `{name} ~~ {name}` and `{name} ~ 1`."
-        purcell = " `parametric` and `smooth` take the first of several traits as the moderator of the others."
+        purcell = " `parametric` and `smooth` take the first of several traits, if it is the only moderator."
         raise DataError(
             f"'{name}' is a trait of the model, so it cannot be the moderator too.{remedy if model.groups else purcell}"
         )

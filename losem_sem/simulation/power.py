@@ -42,7 +42,9 @@ class Power(Result):
 def _named(table: pd.DataFrame) -> dict[str, float]:
     """Each p by its quantity, and by whatever else tells it from the others. The test of "flat" needs no more."""
     table = table.replace({"hypothesis": {"flat": ""}})
-    varying = [c for c in ("trait", "other_trait", "group") if c in table and table[c].nunique() > 1]
+    varying = [
+        c for c in ("trait", "other_trait", "group") if c in table and table[c].nunique(dropna=c != "other_trait") > 1
+    ]
     names = table[["quantity", *varying, *table.filter(["hypothesis"])]].fillna("").agg(" ".join, axis=1)
     return dict(zip(names.str.split().str.join(" "), table.p_value, strict=True))
 

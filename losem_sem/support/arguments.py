@@ -51,7 +51,11 @@ def checked(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outco
 
     @wraps(function)
     def checking(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Outcome:
-        for name, value in signature.bind(*args, **kwargs).arguments.items():
+        try:
+            given = signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise TypeError(f"{title}() {error}. See help({title}).") from None
+        for name, value in given.items():
             parameter = signature.parameters[name]
             for item in value if parameter.kind is parameter.VAR_POSITIONAL else [value]:
                 _check(title, name, item, parameter.annotation)

@@ -33,7 +33,7 @@ def test_against_openmx(sources, twin_families):
 
 
 def test_simulated_twins_follow_the_paths():
-    """The covariance with the moderator's square shows the slopes: E[x² y] is 2 × var(x) × their sum along its paths."""
+    """The covariance of y with x² is 2 var(x) times the slope on a2_1 times a1_1."""
     frame = ls.simulate(MODEL, CONSTANT | {"a2_1": "0.3 + 0.2*x"}, 200_000, moderator="x").frame
     assert frame.x_T1.var() == approx(0.97, abs=0.01)
     assert np.cov(frame.x_T1**2, frame.y_T1)[0, 1] == approx(2 * 0.97 * 0.2 * 0.6, abs=0.015)
@@ -59,9 +59,10 @@ def test_it_tells_common_from_specific_moderation(analysis, path, part, other):
 @pytest.mark.parametrize("analysis", [ls.parametric, ls.smooth])
 def test_a_curved_main_effect_is_no_finding(analysis):
     data = ls.simulate(MODEL, CONSTANT, 3000, moderator="x", main_effect="0.3*x^2", seed=2).data
-    tests = analysis(MODEL, data, "x", targets=AT).tests
-    assert tests.p_value.min() > 0.01
-    assert analysis is ls.smooth or tests.p_value_normal[0] < 1e-20
+    found = analysis(MODEL, data, "x", targets=AT)
+    assert found.tests.p_value.min() > 0.01 and found.tests.p_value_as_fitted.min() < 0.001
+    assert "could be a curved main effect" in str(found)
+    assert analysis is ls.parametric or found.contrasts((-1, 1)).p_value.min() > 0.01
 
 
 def test_what_it_cannot_be():

@@ -64,7 +64,7 @@ def test_the_test_finds_the_loading_that_changes(analysis):
 
 def test_further_steps_keep_them_equal():
     curve = ls.losem(ACE, twin_data(2, a=lambda m: 0.7 + 0.2 * m), "m", equal="E", target_count=9)
-    assert np.ptp(pick(curve.bandwidths([0.5, 2]), "E")) == 0 and pick(curve.contrasts((-1, 1)), "E") == [0]
+    assert np.ptp(pick(curve.bandwidths([0.5, 2]), "E")) == 0 and "E" not in set(curve.contrasts((-1, 1)).quantity)
     permuted = curve.permutation_test(39)
     assert "E" not in set(permuted.quantity) and pick(permuted, "A", "p_value") == [0.025]
     assert pick(curve.bootstrap(300), "E", "se") == approx(pick(curve, "E", "se"), rel=0.15)

@@ -111,3 +111,15 @@ def test_a_batch_saves_no_cell_in_its_errors(cell, tmp_path):
     saved = "".join(path.read_text("utf-8") for path in tmp_path.rglob("*.*"))
     assert batch.failed == 1 and str(cell) in batch.summary()
     assert "missing=" in saved and "Smith" not in saved and "4711" not in saved
+
+
+def test_a_polynomial_is_not_read_where_one_pair_holds_it():
+    frame = twins(1, 300)
+    frame.loc[0, "m"] = 7.7
+    line = ls.parametric(
+        ACE, ls.TwinData(frame, real_values=True), "m", targets=[0, 7.6], mean_degree=3, form="exponential"
+    )
+    assert line.components.groupby("target").status.agg(set).tolist() == [{"ok"}, {"withheld"}]
+    assert line.coefficients.estimate.notna().all()
+    with pytest.raises(ls.LosemError):
+        line.semopy_model("MZ", 7.6)
