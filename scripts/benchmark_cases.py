@@ -139,9 +139,9 @@ def ours(case, file, folder):
     """The work to time in Python, a function that reads its answer, and the same work as a command."""
     data = ls.TwinData(file, p_mz=0.5) if case.kind == "mixture" else ls.TwinData(file)
     ordinal, name = (case.kind == "ordinal" or None, case.analysis.removeprefix("mixture ").removeprefix("ordinal "))
-    model, cut = ls.model("ace", *case.names, ordinal=ordinal), float(data.frame.m.median())
+    model, cut = ls.model("ace", *case.names, ordinal=ordinal, scale="measured"), float(data.frame.m.median())
     common = f"{file} " + " ".join(f"--trait {trait}" for trait in case.names)
-    common += " --p-mz 0.5" * (case.kind == "mixture") + " --ordinal" * bool(ordinal)
+    common += " --p-mz 0.5 --scale measured" * (case.kind == "mixture") + " --ordinal" * bool(ordinal)
     method = name.split()[0] if " " in name else "published" if name == "curve" else "detrended"
     method, engine = ("published", method) if method == "semopy" else (method, "fast")
     curve_line = f"curve {common} --moderator m --target-count {TARGETS} --method {method} --engine {engine}"

@@ -1,13 +1,16 @@
 """The categorical G×E model: a fit in each category, and tests that the categories agree."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from .. import limits
 from ..data.twin_data import TwinData
+from ..estimation.problem import Problem
+from ..inference.equal import held_equal
 from ..inference.estimates import Fits
 from ..inference.intervals import critical_value, wald_intervals
 from ..inference.model_fit import likelihood_statistics
@@ -18,7 +21,8 @@ from ..moderation.main_effect import MainEffect, without_moderation
 from ..moderation.splines import Spline
 from ..moderation.targets import Targets
 from ..optimize.weights import Weights
-from ..results.fitted import Fitted, State
+from ..results.fitted import State
+from ..results.scale_check import ScaleChecked
 from ..results.tables import estimate_tables
 from ..sample.categories import draw_categories
 from ..sample.sample import Sample
@@ -27,9 +31,12 @@ from ..support import Array, checked, listed, one_thread
 from .options import confidence, engine_and_estimator, is_robust
 
 
-class Categorical(Fitted):
+class Categorical(ScaleChecked):
     analysis, heading = "categorical", "Categorical G×E"
     captions: ClassVar[dict[str, str]] = {"tests": "Tests"}
+
+    def _own_tests(self) -> pd.DataFrame:
+        return category_tests(*self._state()[:2])
 
     def _own_methods(self) -> Iterator[str]:
         yield f"It was fitted in each category of {self._moderator()}, and equal components were tested across them."
@@ -92,17 +99,43 @@ def categorical(
     degree = None if mean_degree is None else limits.whole("mean_degree", mean_degree, 0, limits.DEGREE)
     model = model if cuts is not None and degree == 0 else model.without_covariate(moderator)
     sample, which, targets = draw_categories(model, data, moderator, cuts, pair_mean, estimator)
-    robust, effect = is_robust(standard_errors, sample), _main_effect(sample, which, cuts is not None, degree)
+    settings = {
+        "moderator": moderator,
+        "cuts": listed(cuts),
+        "pair_mean": pair_mean,
+        "level": level,
+        "mean_degree": degree,
+    }
+    again = partial(_categorical, which, Targets.of(targets), settings)
+    result = again(sample, is_robust(standard_errors, sample), engine)._allow_for_doubt(again)
+    result._again = again
+    result._test_with(Categorical._own_tests)
+    return result
+
+
+def _categorical(
+    which: Array,
+    targets: Targets,
+    settings: Mapping[str, Any],
+    sample: Sample,
+    robust: bool = True,
+    engine: str = "fast",
+) -> Categorical:
+    effect = _main_effect(sample, which, bool(settings["cuts"]), settings["mean_degree"])
     problem = sample.problem(observations=effect.observations if effect else None)
     weights = Weights.by_node(which, np.eye(len(targets)), sample.scale)
-    solution = problem.fit_with_semopy(weights) if engine == "semopy" else problem.fit_each(weights, problem.fit())
+    if engine == "semopy":
+        solution = problem.fit_with_semopy(weights)
+    else:
+        each = partial(Problem.fit_each, weights=weights, pooled=(pooled := problem.fit()))
+        equal = sample.family.along(sample.table)[0]
+        solution = each(problem := held_equal(problem, equal, weights, each, pooled) if equal else problem)
 
     fits = counted(sample, Fits(problem, weights, solution, robust))
     errors = Uncertainty(fits, without_moderation(sample, robust))
-    tables = estimate_tables(fits, wald_intervals(errors, critical_value(level)), Targets.of(targets))
-    tables["tests"] = partial(category_tests, sample, errors)
-    settings = {"moderator": moderator, "cuts": listed(cuts), "pair_mean": pair_mean, "level": level, "engine": engine}
-    settings |= {"mean_degree": degree, "smooth_mean": effect is not None and degree is None}
-    minus2ll, free = float(np.where(fits.usable, solution.value, np.nan) @ weights.total()), solution.theta.size
+    tables = estimate_tables(fits, wald_intervals(errors, critical_value(settings["level"])), targets)
+    settings = {**settings, "engine": engine, "smooth_mean": effect is not None and settings["mean_degree"] is None}
+    minus2ll = float(np.where(fits.usable, solution.value, np.nan) @ weights.total())
+    free = solution.theta.size - int(problem.fixed.sum()) * (len(targets) - 1)
     statistics = {"pairs": len(sample)} | likelihood_statistics(sample, minus2ll, free, effect.degrees if effect else 0)
-    return Categorical.keeping(State(sample, errors, Targets.of(targets)), settings, statistics, tables)
+    return Categorical.keeping(State(sample, errors, targets), settings, statistics, tables)

@@ -22,7 +22,7 @@ from ..results.tables import histogram, stacked
 from ..sample.draw import draw
 from ..sample.sample import Sample
 from ..specification.library import model as library_model
-from ..specification.model import TwinModel
+from ..specification.model import TwinModel, for_traits
 from ..support import Array, checked, listed, one_thread
 from .fit import fit_sample
 from .options import confidence
@@ -35,6 +35,7 @@ class Check(ModelResult):
         "correlations": "Twin correlations",
         "assumptions": "Equal means and variances (each line against the one before)",
         "distributions": "Distributions",
+        "ends": "Scores at either end",
     }
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
@@ -110,7 +111,28 @@ def _distributions(sample: Sample, sexes: Sexes) -> dict[str, pd.DataFrame]:
     return {"distributions": shapes} | ({"differences": pd.concat(binned)} if binned else {})
 
 
+def _ends(sample: Sample) -> pd.DataFrame:
+    """The share of scores at the lowest and the highest value, where five pairs have it, and whether they pile up there.
+
+    They do if they are 5% or more and no fewer than at the next value, or 15% or more.
+    """
+    traits, trait, rows = sample.observations.traits, sample.table.traits[0], []
+    values, counts = np.unique(traits[sample.observations.seen], return_counts=True)
+    for end, place, beside in (("floor", 0, 1), ("ceiling", -1, -2)):
+        if np.count_nonzero((traits == values[place]).any(axis=1)) >= limits.FEWEST_PAIRS:
+            share = counts[place] / counts.sum()
+            piled = bool(share >= 0.15 or (share >= 0.05 and counts[place] >= counts[beside]))
+            rows.append({"end": end, "value": values[place], "share": share, "pile_up": piled})
+            if piled and np.isinf(sample.model.limits(trait)[place]):
+                sample.notes.append(
+                    f"{share:.0%} of {trait}'s scores pile up at {values[place]:g}, which biases a continuous model. "
+                    f"Give `{end}={values[place]:g}` or `ordinal=True`."
+                )
+    return pd.DataFrame(rows, columns=["end", "value", "share", "pile_up"])
+
+
 def _one_trait(model: TwinModel, data: TwinData, level: float) -> tuple[Sample, dict[str, pd.DataFrame]]:
+    model = model.changed(scale=model.scale or "measured")
     sample, sexed = draw(model, data), _by_sex(model, data)
     correlations, known = list(_correlations(sample, level)), sample.observations.certain.all()
     if sexed is not None:
@@ -126,7 +148,7 @@ def _one_trait(model: TwinModel, data: TwinData, level: float) -> tuple[Sample, 
         with suppress(ModelError):  # a group lacks complete pairs
             tables["assumptions"] = pd.DataFrame(_assumptions(grouped))
             break
-    tables |= _distributions(sample, data.sexes) if sample.family.has_units else {}
+    tables |= _distributions(sample, data.sexes) | {"ends": _ends(sample)} if sample.family.has_units else {}
     try:
         saturated = fit_sample(sample.saturated(), "wald", level)
         tables |= {"components": saturated.components, "parameters": saturated.parameters}
@@ -155,7 +177,7 @@ def check(data: TwinData, *traits: str | Sequence[str], level: float = 0.95, **o
         `correlations` has the counts and twin correlations of each group, by sex too where the data give it; for an
         ordinal trait they are tetrachoric or polychoric, with prevalence and probandwise concordance. `assumptions`
         tests equal means and variances, within sex where it is known. `distributions` has skewness, kurtosis and
-        normality tests of the trait and of pair differences.
+        normality tests of the trait and of pair differences, and `ends` any pile-up at a floor or ceiling.
 
     Examples
     --------
@@ -164,9 +186,10 @@ def check(data: TwinData, *traits: str | Sequence[str], level: float = 0.95, **o
     [0.75, 0.33]
     """
     level, names = confidence(level), [name for item in traits for name in listed(item)] or [""]
-    found = {
-        name: _one_trait(library_model("saturated", *filter(None, [name]), **options), data, level) for name in names
+    models = {
+        name: library_model("saturated", *filter(None, [name]), **for_traits(options, [name], names)) for name in names
     }
+    found = {name: _one_trait(model, data, level) for name, model in models.items()}
     tables: dict[str, dict[str, pd.DataFrame]] = {}
     for trait, (_, own) in found.items():
         for name, table in own.items():

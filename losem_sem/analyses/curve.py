@@ -1,6 +1,6 @@
 """LOSEM (Briley, Harden, Bates & Tucker-Drob, 2015): a twin model refitted at each value of a moderator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,9 +11,11 @@ from ..data.twin_data import TwinData
 from ..errors import SettingError, choose
 from ..moderation.cross_validation import MULTIPLES
 from ..moderation.kernels import KERNELS
-from ..moderation.moderator import numbered
+from ..moderation.moderator import Moderator, numbered
 from ..moderation.smoother import METHODS, Smoother
+from ..moderation.targets import Targets
 from ..results.curve import Curve, Smoothed
+from ..sample.sample import Sample
 from ..specification.model import TwinModel, names
 from ..specification.moderated import named_parameters
 from ..support import checked, one_thread
@@ -89,7 +91,6 @@ def losem(
 
     # 1. The pairs, and the values of the moderator at which the model is to be fitted.
     sample, values = draw_shared(model, data, moderator, pair_mean, geographic, method != "published", estimator)
-    places = values.targets(targets, target_count)
     chosen = named_parameters(sample.table, names(equal), means=method == "published")
     held = list(dict.fromkeys(name for each in chosen.values() for name in each))
     if held and engine != "fast":
@@ -97,37 +98,50 @@ def losem(
     if len(values.names) > 1 and kernel != "gaussian":
         raise SettingError("Two moderators take the Gaussian kernel. Leave `kernel=` out.")
 
+    settings = {"pair_mean": pair_mean, "method": method, "kernel": kernel, "level": level, "engine": engine}
+    settings |= {
+        "bandwidth": "cv" if str(bandwidth).lower() == "cv" else np.array(values.bandwidth(bandwidth)).tolist()
+    }
+    settings |= {"smooth_mean": method != "published"} | ({"equal": held} if held else {})
+    places = values.targets(targets, target_count)
+    curve = (again := partial(_curve, values, places, settings))(sample)._allow_for_doubt(again)
+    curve._parametric = partial(
+        parametric, model, data.only([*model.traits, *model.covariates, *values.names]), moderator
+    )
+    curve._again = None if method == "published" else partial(_curve, values, places, settings | {"engine": "fast"})
+    if len(values.names) > 1:
+        curve._test_with(partial(Curve._tests, shapes=True))
+    elif held:
+        curve.tables["tests"] = partial(curve._tests, False)
+    return curve
+
+
+def _curve(values: Moderator, places: Targets, settings: Mapping[str, Any], sample: Sample) -> Curve:
     # 2. Unlike the paper, take out the main effect. Both twins share it, so within a window it would count as C.
-    smoother = Smoother(sample, values, method, kernel)
+    smoother = Smoother(sample, values, settings["method"], settings["kernel"])
     pooled = smoother.fit_pooled()
 
     # 3. The bandwidth: the paper's 2·N^(−1/5)·SD, the user's, or that under which held-out pairs are likeliest.
-    validated = str(bandwidth).lower() == "cv"
+    validated = settings["bandwidth"] == "cv"
     width, held_out = (
-        smoother.validation.choose(smoother.problem, pooled) if validated else (values.bandwidth(bandwidth), None)
+        smoother.validation.choose(smoother.problem, pooled)
+        if validated
+        else (values.bandwidth(settings["bandwidth"]), None)
     )
 
     # 4. At each target, weigh every pair by its distance from it, and maximise the weighted likelihood.
     window = smoother.window(places.values, width)
-    if held:
-        smoother.hold_equal(held, window, pooled)
-    solution = smoother.solve(window, pooled, engine)
+    smoother.hold_equal(settings.get("equal", ()), window, pooled)
+    solution = smoother.solve(window, pooled, settings["engine"])
 
     # 5. The components along the moderator, with their sandwich errors and intervals.
-    local = smoother.with_errors(window, solution, pooled)
-    settings = {"pair_mean": pair_mean, "method": method, "kernel": kernel, "level": level}
-    settings |= {"bandwidth": "cv" if validated else np.array(width).tolist(), "smooth_mean": method != "published"}
-    settings |= {"engine": engine} | ({"equal": held} if held else {})
-    curve = Curve.made(
-        sample, values, places, local.true, settings, numbered("bandwidth", width) | {"targets": len(places)}
+    local, statistics = (
+        smoother.with_errors(window, solution, pooled),
+        numbered("bandwidth", width) | {"targets": len(places)},
     )
+    curve = Curve.made(sample, values, places, local.true, settings, statistics)
     curve._smoothed = Smoothed(smoother, pooled, local)
-    curve._parametric = partial(
-        parametric, model, data.only([*model.traits, *model.covariates, *values.names]), moderator
-    )
     if validated:
         tried = numbered("bandwidth", smoother.validation.bandwidths.reshape(len(MULTIPLES), -1).T)
         curve.tables["cross_validation"] = pd.DataFrame(tried | {"minus2ll": held_out})
-    if held or len(values.names) > 1:
-        curve.tables["tests"] = partial(curve._tests, len(values.names) > 1)
     return curve

@@ -35,7 +35,7 @@ def draw_shared(
         refuse_trait(model, name)
     own = _read(data, names, pair_mean, geographic)
     model, own = (reduce(TwinModel.without_covariate, names, model), own) if detrended else (model, pair_means(own))
-    sample = draw(model, data, names, own, estimator)
+    sample = draw(model, data, names, own, estimator, "curve" if detrended else "published")
     return sample, moderator_of(names, sample.moderator[:, None], geographic)
 
 
@@ -57,6 +57,6 @@ def draw_own(
     if both and not pair_mean and (np.abs(twins[:, 0] - twins[:, -1]) > 1e-12 * np.abs(twins[:, 0])).any():
         values[np.isnan(twins).any(axis=(1, 2))] = np.nan
     model = model if is_trait(model, names[0]) else reduce(TwinModel.without_covariate, names, model)
-    sample = draw(model, data, names, values)
+    sample = draw(model, data, names, values, use="curve")
     own = sample.moderator[:, None] if pair_mean else sample.own
     return sample, moderator_of(names, own[:, : 1 + bool(np.ptp(own[:, :2], axis=1).any())], geographic), own

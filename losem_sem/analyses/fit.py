@@ -119,7 +119,7 @@ def fit_sample(
     engine: str = "fast",
 ) -> Fit:
     intervals, critical = choose("intervals", intervals, ["auto", "profile", "wald"]), critical_value(confidence(level))
-    robust = is_robust(standard_errors, sample)
+    robust, asked = is_robust(standard_errors, sample), intervals
     starts = None if starts is None else limits.whole("starts", starts, 1, limits.STARTS)
     problem = sample.problem()
     solution = problem.fit_with_semopy(problem.weights, starts) if engine == "semopy" else problem.fit(starts)
@@ -140,4 +140,4 @@ def fit_sample(
     settings = {"intervals": intervals, "level": level, "engine": engine}
     result = Fit.keeping(State(sample, errors), settings, partial(_statistics, sample, fits), tables)
     result.notes += [f"No profile limit was found for {', '.join(missed)}; Wald's stands in."] * bool(missed)
-    return result
+    return result._allow_for_doubt(partial(fit_sample, intervals=asked, level=level, standard_errors=standard_errors))

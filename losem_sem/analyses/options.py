@@ -16,8 +16,8 @@ def is_robust(standard_errors: str, sample: Sample) -> bool:
     robust = choose("standard_errors", standard_errors, ["robust", "normal"]) == "robust"
     if not robust and not sample.true_likelihood:
         raise SettingError(
-            "Normal-theory standard errors are wrong with sampling weights, clusters or least squares. Keep the robust "
-            "ones."
+            "Normal-theory standard errors are wrong with sampling weights, clusters, least squares or a pairwise "
+            "likelihood. Keep the robust ones."
         )
     return robust
 

@@ -1,11 +1,12 @@
 """Purcell's parametric G×E model, for any twin model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from .. import limits
 from ..data.twin_data import TwinData
@@ -16,15 +17,17 @@ from ..inference.model_fit import likelihood_statistics
 from ..inference.precision import counted
 from ..inference.uncertainty import Uncertainty
 from ..moderation.main_effect import MainEffect, without_moderation
+from ..moderation.moderator import Moderator
 from ..moderation.parametric_inference import hypotheses, least_sds, leverage, parametric_tests, protected
 from ..moderation.parametric_search import Search
 from ..moderation.smoother import Smoother
+from ..moderation.targets import Targets
 from ..optimize.weights import Weights
 from ..results.along import Along
 from ..sample.sample import Sample
 from ..specification.model import TwinModel, names
 from ..specification.moderated import by_source, chosen_parameters, moderated
-from ..support import checked, listed, one_thread
+from ..support import Array, checked, listed, one_thread
 from .drawing import draw_own
 from .options import confidence, is_robust
 
@@ -35,6 +38,13 @@ class Parametric(Along):
         "coefficients": "Coefficients, per SD of the moderator from its mean",
         "tests": "Tests",
     }
+
+    _tested: Callable[[], pd.DataFrame] | pd.DataFrame
+
+    def _own_tests(self) -> pd.DataFrame:
+        """The tests on this result's own scale, which are made once."""
+        self._tested = self._tested if isinstance(self._tested, pd.DataFrame) else self._tested()
+        return self._tested.copy()
 
     def _at(self, target: object) -> tuple[Fits, int]:
         fits, count = self._state().errors.fits, len(self.moderators)
@@ -151,27 +161,54 @@ def parametric(
     form = choose("form", form, ["polynomial", "exponential"])
     sample, values, own = draw_own(model, data, moderator, pair_mean, geographic, both=True)
     smooth, mean_degree = _mean(sample, mean_degree, residualise)
-    robust, places = is_robust(standard_errors, sample), values.targets(targets, target_count)
     for name, each in zip(values.names, values.everyone.T, strict=True):
         if (count := len(np.unique(each))) <= max(degree, mean_degree):
             raise DataError(
                 f"'{name}' has only {count} distinct values. Use a lower degree, or the categorical analysis."
             )
 
+    settings = {"pair_mean": pair_mean, "per_twin": own.shape[1] > 1, "degree": degree, "form": form}
+    settings |= {"mean_degree": mean_degree, "smooth_mean": smooth, "residualise": residualise, "level": level}
+    settings |= {"starts": limits.whole("starts", starts, 1, limits.STARTS)}
+    places, sources = values.targets(targets, target_count), None if moderate is None else names(moderate)
+    again = partial(_parametric, values, own, places, sources, settings)
+    result = again(sample, is_robust(standard_errors, sample))._allow_for_doubt(again)
+    result._again = again
+    result._test_with(Parametric._own_tests)
+    return result
+
+
+def _parametric(
+    values: Moderator,
+    own: Array,
+    places: Targets,
+    moderate: Sequence[str] | None,
+    settings: Mapping[str, Any],
+    sample: Sample,
+    robust: bool = True,
+) -> Parametric:
     # The model, with its paths and means as functions of the moderator.
-    chosen = chosen_parameters(sample.table, None if moderate is None else names(moderate))
-    everything, per_twin = {name for parameters in chosen.values() for name in parameters}, own.shape[1] > 1
+    degree, mean_degree, smooth, per_twin = (
+        settings[key] for key in ("degree", "mean_degree", "smooth_mean", "per_twin")
+    )
+    chosen = chosen_parameters(sample.table, moderate)
+    everything, exponential = (
+        {name for parameters in chosen.values() for name in parameters},
+        settings["form"] == "exponential",
+    )
     differ = np.abs(values.values[:, 0] - values.values[:, -1]) > 1e-3 * values.sd
     apart = sample.observations.chances.T @ differ if per_twin else None
-    table = moderated(sample.table, everything, values.names, degree, mean_degree, form == "exponential", apart)
+    table = moderated(sample.table, everything, values.names, degree, mean_degree, exponential, apart)
     if (count := len(table.parameters)) > limits.PARAMETERS:
         raise SettingError(f"This has {count:,} parameters; the limit is {limits.PARAMETERS}. Moderate fewer.")
 
     # The best of its local optima, once the main effect that its mean cannot follow is out.
-    effect = MainEffect(sample, linear=not residualise and own.shape == sample.own.shape) if smooth else None
+    effect = (
+        MainEffect(sample, linear=not settings["residualise"] and own.shape == sample.own.shape) if smooth else None
+    )
     observations = replace((effect or sample).observations, inputs=values.standardised(own).reshape(len(own), -1))
     search = Search.of(sample, table, observations, max(degree, mean_degree))
-    problem, first = search.exact, search.exact.starts(limits.whole("starts", starts, 1, limits.STARTS))
+    problem, first = search.exact, search.exact.starts(settings["starts"])
     solution, pole = search.checked(search.best(first))
 
     sites = np.tile(values.standardised(values.points(places.values)).T, (own.shape[1], 1))
@@ -186,18 +223,17 @@ def parametric(
     if len(shared := by_source(sample.table).keys() & set("ADCT")) > 1:
         fits = replace(fits, floor=least_sds(pooled.fits, fits, degree * (shared <= chosen.keys())))
     errors, sets = Uncertainty(fits, pooled), hypotheses(table, chosen, values.names, degree, smooth)
-    settings = {"pair_mean": pair_mean, "per_twin": per_twin, "degree": degree, "form": form}
-    settings |= {"mean_degree": mean_degree, "smooth_mean": smooth, "residualise": residualise, "level": level}
-    settings |= {"moderate": list(chosen), "starts": starts}
     minus2ll, taken_out = float(solution.value[0]) * len(sample), effect.degrees if effect else 0
     statistics = likelihood_statistics(sample, minus2ll, problem.free, taken_out)
-    result, moderator = (
-        Parametric.made(sample, values, places, errors, settings, statistics),
+    result = Parametric.made(sample, values, places, errors, {**settings, "moderate": list(chosen)}, statistics)
+    result._tested, tables, moderator = (
+        partial(parametric_tests, sample, errors, search, first, sets, smooth),
+        result.tables,
         " and ".join(values.names),
     )
-    tables = result.tables
-    tables["tests"] = partial(parametric_tests, sample, errors, search, first, sets, smooth)
-    tables["coefficients"] = partial(protected, tables["coefficients"], tables, sets, chosen, level)
+    tables["coefficients"] = partial(
+        protected, tables["coefficients"], result._own_tests, sets, chosen, settings["level"]
+    )
     if pole:
         result.notes.append(
             f"The likelihood has no maximum: it rises without end as the whole variance vanishes at one pair at an end "

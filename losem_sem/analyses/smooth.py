@@ -1,6 +1,6 @@
 """The whole curve in one fit: each parameter a penalised spline, as smooth as the data say."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
@@ -12,8 +12,12 @@ from ..errors import SettingError
 from ..inference.equal import equality_tests
 from ..inference.estimates import Fits
 from ..inference.hypotheses import without_curved_effect
+from ..inference.uncertainty import Uncertainty
+from ..moderation.moderator import Moderator
 from ..moderation.spline_model import SplineModel
+from ..moderation.targets import Targets
 from ..results.along import Evidence, Flexible
+from ..sample.sample import Sample
 from ..specification.model import TwinModel, names
 from ..specification.moderated import by_source, chosen_parameters, named_parameters
 from ..support import Array, checked, one_thread
@@ -51,6 +55,10 @@ class Smooth(Flexible):
         errors = model.errors(at, model.fit.lightly_penalised(0 if targets is None else _ROUGHER))
         return Evidence(errors, errors, partial(model.fit.averages, at))
 
+    def _of_bands(self) -> Uncertainty:
+        targets = self._state().targets
+        return self._evidence(targets.values if targets else None).true
+
     @cached_property
     def _straightened(self) -> SplineModel:
         return self._model.straightened()
@@ -77,12 +85,11 @@ class Smooth(Flexible):
         yield (
             f"Its parameters were penalised cubic splines in {self._moderator()}, fitted jointly and averaged over "
             "their smoothness, from constant to wiggly, by expectation propagation (Minka, 2001). Intervals include "
-            "the doubt about smoothness, and tests and contrasts used a fixed, light penalty."
+            "the doubt about smoothness, and tests, bands and contrasts used a fixed, light penalty."
         )
         if not self.settings.get("moderating"):
             yield "A penalised-spline estimate of the main effect was removed first."
             yield from ["Each twin's paths followed their own value."] * self.settings["per_twin"]
-        yield from ["Simultaneous bands come from the joint covariance of the splines."] * ("bands" in self.settings)
         yield from super()._own_methods()
 
 
@@ -135,29 +142,34 @@ def smooth(
     """
     level = confidence(level)
 
-    # 1. The pairs, the targets, and the parameters that may change: all but the means, which have a curve of their own.
     sample, values, own = draw_own(model, data, moderator, pair_mean, geographic, both=False)
-    places, table = values.targets(targets, target_count), sample.table
-    held = list(dict.fromkeys(name for each in named_parameters(table, names(equal)).values() for name in each))
-    varying = [name for each in chosen_parameters(table, None).values() for name in each]
-    varying += [parameter.name for parameter in table.parameters if parameter.kind == "step"]
-    if not set(varying) - set(held):
-        raise SettingError("With every parameter held `equal`, nothing is left to change. Use `fit` instead.")
-
-    # 2. Take out the main effect, and fit the splines, averaged over how smooth they may be.
-    fitted = SplineModel(sample, values, own, set(varying) - set(held))
-
-    # 3. The components at the targets, with intervals that allow for the penalty.
+    held = list(dict.fromkeys(name for each in named_parameters(sample.table, names(equal)).values() for name in each))
     settings = {"pair_mean": pair_mean, "per_twin": own.shape[1] > 1, "level": level} | (
         {"equal": held} if held else {}
     )
-    statistics = {"effective_parameters": float(fitted.fit.degrees.sum()), "targets": len(places)}
-    result = Smooth.made(sample, values, places, fitted.errors(places.values), settings, statistics)
-    result._model = fitted
+    result = (again := partial(_smooth, values, own, values.targets(targets, target_count), settings))(sample)
     result._parametric = partial(
         parametric, model, data.only([*model.traits, *model.covariates, *values.names]), moderator
     )
-    result.tables["smoothness"], result.tables["tests"] = partial(_smoothness, fitted), partial(result._tests, True)
+    result._again = again
+    result._allow_for_doubt(again)
+    result._test_with(partial(Smooth._tests, shapes=True))
+    return result
+
+
+def _smooth(values: Moderator, own: Array, places: Targets, settings: Mapping[str, Any], sample: Sample) -> Smooth:
+    # 1. The parameters that may change: all but the means, which have a curve of their own.
+    varying = {name for each in chosen_parameters(sample.table, None).values() for name in each}
+    if not (varying := varying - set(settings.get("equal", ()))):
+        raise SettingError("With every parameter held `equal`, nothing is left to change. Use `fit` instead.")
+
+    # 2. Take out the main effect, and fit the splines, averaged over how smooth they may be.
+    fitted = SplineModel(sample, values, own, varying.union(sample.family.along(sample.table)[1]))
+
+    # 3. The components at the targets, with intervals that allow for the penalty.
+    statistics = {"effective_parameters": float(fitted.fit.degrees.sum()), "targets": len(places)}
+    result = Smooth.made(sample, values, places, fitted.errors(places.values), settings, statistics)
+    result._model, result.tables["smoothness"] = fitted, partial(_smoothness, fitted)
     if not fitted.fit.solution.converged[0]:
         result.notes.append("The joint fit found no maximum. Use a model with fewer sources, or hold some `equal`.")
     return result

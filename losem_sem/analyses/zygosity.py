@@ -29,6 +29,8 @@ def compare_zygosity(
 ) -> Result:
     """Fit same-sex pairs with their known zygosity and with it hidden: Table 4 of Benyamin et al. (2006).
 
+    Both fits are on the same scale, which is the normal one unless the model says otherwise.
+
     Parameters
     ----------
     model, data, intervals, level
@@ -50,7 +52,10 @@ def compare_zygosity(
     """
     twins = data.excluding(~np.isin(data.kind, ("MZ", "DZ")), "zygosity not known")
     mixture = draw(model, twins.without_zygosity(p_mz))
-    known = draw(model.changed(kurtosis=0.0), twins.excluding(twins.sexes.opposite, "opposite sex"))
+    known = draw(
+        model.changed(kurtosis=0.0, scale=model.scale or "normal"),
+        twins.excluding(twins.sexes.opposite, "opposite sex"),
+    )
     results = {"known": fit_sample(known, intervals, level), "mixture": fit_sample(mixture, intervals, level)}
     tables = side_by_side(results, "mixture")
     unique = tables["components"].query("quantity == 'E_share'")

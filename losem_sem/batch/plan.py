@@ -26,7 +26,7 @@ from ..results.result import extra_formats, result_type
 from ..sample.moderators import moderator_names
 from ..specification.library import model as library_model
 from ..specification.library import models
-from ..specification.model import TwinModel
+from ..specification.model import TwinModel, for_traits
 from ..support import decode, listed
 from .recipes import OF_TRAITS, check_keys, check_options, keywords
 
@@ -160,6 +160,7 @@ def _jobs(plan: _Written, base: Path) -> Iterator[Job]:
         for traits, name, moderator in product(*lists):
             from_file = name.lower() not in ("", *models()) and (not name.isidentifier() or os.path.isfile(base / name))
             own = {k: v for k, v in plan.model.items() if from_file or k not in ("groups", "defaults", "std_lv")}
+            own = for_traits(own, traits, [trait for each in plan.traits for trait in each])
             shared = {key: value for key, value in own.items() if name or key in OF_TRAITS}
             built = library_model(base / name if from_file else name or "saturated", *traits, **shared)
             variables = (*built.traits, *built.covariates, *moderator, *listed(plan.adjust.get("on")))

@@ -17,7 +17,7 @@ from ..results.result import Result, result_type
 from ..specification.library import model as library_model
 from ..support import listed
 
-OF_TRAITS = ("covariates", "sex_means", "ordinal", "kurtosis")  # the options of `model` that any analysis takes
+OF_TRAITS = ("covariates", "sex_means", "ordinal", "floor", "ceiling", "scale", "kurtosis")  # that any analysis takes
 _CHECKS: dict[str, Callable[[Any], object]] = {
     "method": lambda value: choose("method", value, METHODS),
     "engine": lambda value: choose("engine", value, ENGINES),

@@ -9,19 +9,19 @@ from ..registry import ANALYSES
 from ..reporting.record import Record
 from .plan import Job
 
-_UNSTACKED = ("moderator", "paths", "differences", "envelope")
+_UNSTACKED = ("moderator", "paths", "differences", "envelope", "rescaling", "rescaled")
 _FAMILY = ("analysis", "model", "against", "fit", "quantity", "hypothesis", "contrast")
 
 
 def _adjusted(table: pd.DataFrame) -> pd.DataFrame:
     """Benjamini and Hochberg's q beside each p. A family is one test, across all traits and moderators."""
     family = [column for column in _FAMILY if column in table]
-    if "p_value" in table:
-        tested = table[table.p_value.notna()]
+    for name in table.filter(["p_value", "p_value_any_scale"]):
+        tested = table[table[name].notna()]
         q_values = (
-            tested.groupby(family, dropna=False).p_value.transform(false_discovery_control) if len(tested) else None
+            tested.groupby(family, dropna=False)[name].transform(false_discovery_control) if len(tested) else None
         )
-        table.insert(table.columns.get_loc("p_value") + 1, "q_value", pd.Series(q_values, table.index, float))
+        table.insert(table.columns.get_loc(name) + 1, f"q{name[1:]}", pd.Series(q_values, table.index, float))
     return table
 
 

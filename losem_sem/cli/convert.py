@@ -30,6 +30,13 @@ def _targets(name: str, texts: list[str]) -> list[Any]:
     return [numbers(name, item.split(":")) for item in items(texts)]
 
 
+def _by_trait(name: str, texts: list[str], read: Callable[[str], Any]) -> Any:
+    """One value for all traits, or `trait=value` for each of some."""
+    if not any("=" in text for text in texts):
+        return read(",".join(texts))
+    return {trait: read(value) for trait, value in assignments(name, texts).items()}
+
+
 def one_or_more(values: list[Any]) -> Any:
     return values[0] if len(values) == 1 else values
 
@@ -38,14 +45,17 @@ def moderators(texts: list[str]) -> Any:
     return one_or_more(_names(texts))
 
 
-_LISTS = ("mz", "dz", "unknown", "sibling_codes", "suffixes", "names", "order", "moderate", "equal")
-_NUMBERS = ("misclassification", "thresholds", "cuts", "bandwidths", "moderator_correlations")
+_LISTS = ("mz", "dz", "unknown", "sibling_codes", "suffixes", "names", "moderate", "equal")
+_NUMBERS = ("misclassification", "cuts", "bandwidths", "moderator_correlations")
 _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_LISTS, items),
     **{key: partial(numbers, key.replace("_", "-")) for key in _NUMBERS},
     **dict.fromkeys(("trait", "covariate", "adjust"), _names),
     **dict.fromkeys(("p_mz", "kurtosis"), number_or_text),
     "moderator": moderators,
+    "thresholds": partial(_by_trait, "thresholds", read=lambda text: numbers("thresholds", [text])),
+    "order": partial(_by_trait, "order", read=lambda text: items([text])),
+    **{end: partial(_by_trait, end, read=number_or_text) for end in ("floor", "ceiling")},
     "targets": partial(_targets, "targets"),
     "bandwidth": lambda text: one_or_more(text.split(",")),
     "missing": lambda value: _missing(value) if isinstance(value, list) else value,
@@ -68,6 +78,9 @@ def arguments(options: Given) -> Given:
 def model_options(given: Given) -> tuple[list[str], str | None, dict[str, Any]]:
     """The traits, the model's name or file, and the options of `model`."""
     options = arguments(given.get("model", {}) | given["traits"])
+    if named := [name.partition("=") for name in _names(options.pop("ordinal_trait", []))]:
+        orders = options["ordinal"] if isinstance(options.get("ordinal"), dict) else {}
+        options["ordinal"] = {trait: answer.lower() not in ("no", "false") for trait, _, answer in named} | orders
     return options.pop("trait", []), options.pop("model", None), options
 
 

@@ -16,6 +16,8 @@ from .program import Function
 class Constant:
     """Every parameter is one coefficient, the same for all pairs."""
 
+    by_site = False  # whether a Hessian in the parameters is needed at each site, or only their sum
+
     def at(self, inputs: Array) -> Self:
         """The basis of the cells with these inputs."""
         return self
@@ -31,13 +33,18 @@ class Constant:
     ) -> tuple[Array, Array]:
         """The gradient and Hessian, from those in the function's outputs: (K, sites, fits), (K, K, sites, fits)."""
         jacobian = function.jacobian(point)
-        size = jacobian.shape[1]
+        size, fits = jacobian.shape[1], slope.shape[-1]
         left = transposed(jacobian).reshape(size, -1, jacobian.shape[-1])
-        gradient = product(left, slope.reshape(-1, 1, slope.shape[-1]))[:, 0]
-        hessian = product(left, product(moment_hessian, jacobian).swapaxes(1, 2).reshape(-1, size, slope.shape[-1]))
-        if curved and not function.linear:
-            hessian = hessian + function.curvature(point, slope)
-        return gradient, hessian
+        hessian = product(left, product(moment_hessian, jacobian).swapaxes(1, 2).reshape(-1, size, fits))
+        return self.derivatives(function, point, slope, hessian[:, :, None], curved, jacobian)
+
+    def derivatives(
+        self, function: Function, point: Array, slope: Array, local: Array, curved: bool, jacobian: Array
+    ) -> tuple[Array, Array]:
+        """The same from the `local` Hessian in the parameters (P, P, sites, fits), which lacks the model's curvature."""
+        left = transposed(jacobian).reshape(jacobian.shape[1], -1, jacobian.shape[-1])
+        gradient, hessian = product(left, slope.reshape(-1, 1, slope.shape[-1]))[:, 0], local[:, :, 0]
+        return gradient, hessian + function.curvature(point, slope) if curved and not function.linear else hessian
 
     def scores(self, scores: Array, cells: Array | slice) -> Array:
         """The scores (fits, coefficients, pairs) of pairs in these cells, from those in the parameters."""
@@ -58,6 +65,7 @@ class Varying(Constant):
     place: Array
     member: Array
     values: Array
+    by_site = True
 
     def at(self, inputs: Array) -> Self:
         other = replace(self, values=self.values[:, inputs[:, 0].astype(int)])
@@ -85,9 +93,15 @@ class Varying(Constant):
     def chain(
         self, function: Function, point: Array, slope: Array, moment_hessian: Array, curved: bool
     ) -> tuple[Array, Array]:
-        jacobian, (size, count), (sites, fits) = function.jacobian(point), self.place.shape, slope.shape[1:]
-        gradient = self.values[self.member].swapaxes(1, 2) @ np.einsum("kp...,k...->p...", jacobian, slope)
+        jacobian = function.jacobian(point)
         local = product(transposed(jacobian), product(moment_hessian, jacobian))
+        return self.derivatives(function, point, slope, local, curved, jacobian)
+
+    def derivatives(
+        self, function: Function, point: Array, slope: Array, local: Array, curved: bool, jacobian: Array
+    ) -> tuple[Array, Array]:
+        (size, count), (sites, fits) = self.place.shape, slope.shape[1:]
+        gradient = self.values[self.member].swapaxes(1, 2) @ np.einsum("kp...,k...->p...", jacobian, slope)
         if curved and not function.linear:
             apart = (array.reshape(len(array), 1, -1) for array in (point, slope))
             local = local + function.curvature(*apart).reshape(local.shape)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..support import Array
+from ..support import Array, distinct_rows
 from .basis import CONSTANT, Constant
 
 
@@ -16,7 +16,9 @@ class Observations:
 
     `traits` has NaN where a value is missing, and `chances` gives each group's probability.
     `inputs` are the moderators of a parametric model, and `offset` a known shift of each
-    variable that cannot be taken out of its values. The `basis` gives each pair its parameters.
+    variable that cannot be taken out of its values. The `basis` gives each pair its parameters. If the traits are
+    only expected values, `spread` (pairs, variables, variables) is the covariance that is left around them.
+    A score is `censored` (−1 or 1) if the true one lies at or below it, or at or above.
     """
 
     traits: Array
@@ -26,6 +28,8 @@ class Observations:
     centres: Array
     offset: Array | None = None
     basis: Constant = CONSTANT
+    spread: Array | None = None
+    censored: Array | None = None
 
     @cached_property
     def seen(self) -> Array:
@@ -49,4 +53,11 @@ class Observations:
 
     def subset(self, rows: Array | slice, **changes: Any) -> "Observations":
         taken = {name: getattr(self, name)[rows] for name in ("traits", "covariates", "chances", "inputs")}
-        return replace(self, **taken | changes)
+        return replace(self, **taken | changes, censored=None if self.censored is None else self.censored[rows])
+
+    def with_shared_offsets(self) -> "Observations":
+        """Pairs with the same predictors get the mean of their offsets, so that they can share a cell."""
+        assert self.offset is not None
+        alike = distinct_rows([self.group, *(c for key in (self.seen, self.covariates, self.inputs) for c in key.T)])[1]
+        sums = np.column_stack([np.bincount(alike, column) for column in self.offset.T])
+        return replace(self, offset=(sums / np.bincount(alike)[:, None])[alike])

@@ -232,4 +232,6 @@ def _labels(structure: Structure) -> Iterator[Quantity]:
 @lru_cache(maxsize=64)
 def quantities(structure: Structure) -> Quantities:
     items = (*_components(structure), *_labels(structure))
-    return Quantities(structure, [item for item in items if item.kind not in structure.unreported])
+    return Quantities(
+        structure, [item for item in items if item.kind != "variance" or item.trait not in structure.table.standardised]
+    )

@@ -61,7 +61,9 @@ class Starts:
         count, traits = len(table.observed), [variable.trait for variable in table.observed]
         products, same = columns @ columns.T / columns.shape[1], np.equal.outer(traits, traits)
         variances = same @ products.diagonal()[:count] / (same @ observations.seen.mean(axis=0) + 1e-9)
-        known = {variable.name: self._sd(own) for variable, own in zip(table.observed, variances, strict=True)}
+        known = {
+            variable.name: self._sd(variable.name, own) for variable, own in zip(table.observed, variances, strict=True)
+        }
         known |= {
             c.name: own**0.5 or 1.0 for c, own in zip(table.covariates, products.diagonal()[count + 1 :], strict=True)
         }
@@ -77,7 +79,7 @@ class Starts:
         self._plain_size, self._likely = np.array([self._guess(parameter) for parameter in table.parameters]).T
         self.size = self._plain_size ** (1 + structure.squared)
 
-    def _sd(self, variance: float) -> float:
+    def _sd(self, variable: str, variance: float) -> float:
         return variance**0.5 or 1.0
 
     def _share(self, variable: str) -> float:

@@ -8,7 +8,7 @@ from itertools import chain, combinations_with_replacement, product
 import numpy as np
 
 from ..specification.table import PairTable, Variable
-from ..syntax.algebra import Poly, Substitution, constant, monomials, symbol, total
+from ..syntax.algebra import ONE, Poly, Substitution, constant, monomials, symbol, total
 from .implied import Implied
 from .program import Function
 from .signs import reflections
@@ -23,11 +23,11 @@ class Structure:
     reaches C = 0 exactly, and leaves it as easily.
     """
 
-    unreported: tuple[str, ...] = ()  # kinds of quantity
+    implied_type = Implied
 
     def __init__(self, table: PairTable) -> None:
         self.table = table
-        self.implied = [Implied(table, group) for group in range(len(table.kins))]
+        self.implied = [self.implied_type(table, group) for group in range(len(table.kins))]
         self.names = [parameter.name for parameter in table.parameters]
         self.observed = [variable.name for variable in table.observed]
         self.centres = [f"\1centre {variable.name}" for variable in table.observed + table.covariates]
@@ -72,6 +72,10 @@ class Structure:
     def sexes(self) -> dict[str, float | None]:
         """The name and value of each sex that has its own mean, or one blank entry."""
         return dict(zip(sex.names, sex.values, strict=True)) if (sex := self.table.sex) else {"": None}
+
+    def unit(self, group: Implied, name: str) -> Poly:
+        """What a variable is multiplied by, to be in the units of its scores."""
+        return ONE
 
     def origin(self, group: Implied, name: str) -> Poly:
         """What a variable's mean is measured from."""

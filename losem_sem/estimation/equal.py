@@ -1,5 +1,7 @@
 """Joint estimation: the sum of a curve's weighted likelihoods, in which some parameters are equal at all targets."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..families.likelihood import Derivatives
@@ -52,5 +54,6 @@ def fit_jointly(problem: Problem, equal: Array, totals: Array, start: Array) -> 
 
     whole = problem.space
     space = Space(whole.lower[equal], whole.upper[equal], profiled(whole.information[..., None], equal)[1][..., 0])
+    space = replace(space, rough=whole.rough)
     outer = minimise(objective, start[equal, :, 0], space, iterations=60)
     return refit(outer.theta, np.arange(curves))[0]

@@ -69,7 +69,7 @@ class Problem:
                 + " (Twins alone cannot separate C from D.)"
                 * ({"C", "D"} <= set(dict(structure.table.sources).values()))
             )
-        self.space = Space(structure.lower, structure.upper, information[..., 0])
+        self.space = Space(structure.lower, structure.upper, information[..., 0], rough=self.likelihood.rough)
 
     def undetermined(self, information: Array) -> tuple[Array, Array]:
         """The combinations of means and slopes of which information per pair (P, P, fits) says nothing.

@@ -48,9 +48,8 @@ class _Stretch:
 
     def __init__(self, problem: Problem, targets: Array, centre: Array) -> None:
         self._problem, self._count, self._centre = problem, len(targets), centre
-        self._starts = (
-            np.hstack([centre, problem.starts(problem.start_count // 2 + 1)]) if problem.multimodal else centre
-        )
+        others = problem.multimodal and (problem.start_count > 3 or not problem.family.regular)
+        self._starts = np.hstack([centre, problem.starts(problem.start_count // 2 + 1)]) if others else centre
         wanted = 13 if problem.multimodal or problem.likelihood.work > 1_000 else 49
         self._anchors = np.arange(len(targets))
         if len(targets) > 2 * wanted:

@@ -1,10 +1,11 @@
 """Kinds of trait and of pair. Each `Family` owns all that is particular to its kind."""
 
 from .family import Family
+from .intervals.censored import Censored
 from .least_squares import LeastSquares
 from .liability.family import Liability
 from .mixture.family import Mixture
 from .normal import Normal
 
 # A sample belongs to the first family that claims it.
-FAMILIES: list[type[Family]] = [Liability, Mixture, LeastSquares, Normal]
+FAMILIES: list[type[Family]] = [Liability, Censored, Mixture, LeastSquares, Normal]

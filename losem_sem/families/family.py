@@ -28,7 +28,8 @@ class Scores:
     """What a family is chosen by. Arrays have a row for every pair of the data; `selection` says which are kept.
 
     `values` are the traits as they will be analysed, and `as_read` before any twins were swapped or left out.
-    `orders` has the categories of the traits that are ordered categories, whose values are then ranks.
+    `orders` has the categories of the traits that are ordered categories, whose values are then ranks. The
+    analysis may be `comparing` variances between values of a moderator, and may fit many times `along` one.
     """
 
     model: TwinModel
@@ -41,6 +42,8 @@ class Scores:
     chances: Array
     selection: Selection
     estimator: str
+    comparing: bool = False
+    along: bool = False
 
     @property
     def uncertain(self) -> bool:
@@ -56,11 +59,8 @@ class Family(ABC):
     is_likelihood = True  # so that −2LL, AIC and normal theory mean something
     regular = True  # whether the usual regularity conditions hold, on which scaled tests and fit indices rest
     has_units = True  # whether the traits have a scale, and so variances, residuals and a distribution
-    largest_effect = np.inf  # of a moderator on a mean
     location = "mean"
     fitted_by = "full-information maximum likelihood"
-    null_curves = "permutations of the moderator within zygosity"
-    moderated_notes: tuple[str, ...] = ()
     # What `check` tests in turn; and what a saturated model holds equal, in all groups and in one alone.
     equalities: ClassVar[dict[str, str]] = {
         "twin means": "equal means of twins 1 and 2",
@@ -79,9 +79,18 @@ class Family(ABC):
     @abstractmethod
     def likelihood(self, structure: Structure, observations: Observations) -> Likelihood: ...
 
+    def observed(self, observations: Observations) -> Observations:
+        """The observations with whatever else the family reads off them."""
+        return observations
+
     def table(self, table: PairTable) -> PairTable:
         """The table that is fitted in place of one for continuous traits."""
         return table
+
+    def normal_scores(self, table: PairTable, scale: str | None) -> list[str]:
+        """The traits that are analysed as normal scores, if the user asks for this `scale`."""
+        continuous = dict.fromkeys(v.trait for v in table.observed if v.name not in table.thresholds)
+        return [trait for trait in continuous if trait != table.moderating and scale == "normal"]
 
     def predictive(self, likelihood: Likelihood) -> Likelihood:
         """The likelihood that scores held-out pairs."""
@@ -99,6 +108,19 @@ class Family(ABC):
     def methods(settings: Mapping[str, Any]) -> Iterable[str]:
         """Sentences for the methods text, from what was recorded."""
         return ()
+
+    @staticmethod
+    def notes(settings: Mapping[str, Any]) -> Iterable[str]:
+        """The same for the summary."""
+        return ()
+
+    def along(self, table: PairTable) -> tuple[list[str], list[str]]:
+        """Of the means and thresholds: those that a moderator must leave equal, and those that a smooth fit lets change."""
+        return [], []
+
+    def largest_effects(self) -> Array:
+        """Of a moderator on each variable's mean."""
+        return np.full(1, np.inf)
 
     def start_count(self, multimodal: bool, work: int) -> int:
         costly = work > 20_000
@@ -120,6 +142,10 @@ class Family(ABC):
 
     def without_effect(self, observations: Observations, effect: Array) -> Observations:
         return replace(observations, traits=observations.traits - effect)
+
+    def rescaled(self, observations: Observations) -> tuple["Family", Observations]:
+        """The family and observations of the traits on another scale, where tied ones have a `spread`."""
+        return self, observations
 
     def null_sampler(self, likelihood: Likelihood, theta: Array) -> Callable[[Array], Array] | None:
         """A function from standard normal draws to traits without G×E; or None, to shuffle the moderator."""
@@ -147,6 +173,10 @@ class Family(ABC):
     def described(self, traits: Array, scale: Array) -> dict[str, float]:
         """What `check` says of a group beside its twin correlation."""
         return {}
+
+    def doubt(self) -> "Family | None":
+        """The family under an assumption that the data cannot rule out, and that the intervals must so allow for."""
+        return None
 
     def alternatives(
         self, table: PairTable, observations: Observations

@@ -23,6 +23,7 @@ from ..support import Array
 from ..support.linalg import pseudo_inverse, triangle
 from .family import Family, Scores
 from .likelihood import Derivatives, KnownGroups, Likelihood, added
+from .normal import Normal
 from .normal_likelihood import NormalBlock, NormalLikelihood, cross_products
 
 ESTIMATORS = {"ULS": "unweighted", "GLS": "generalised", "WLS": "weighted"}
@@ -82,6 +83,9 @@ class LeastSquares(Family):
                 "ULS would all but ignore the traits in small units. Standardise with `adjust`, or use GLS."
             )
         return cls(scores.estimator, float(variances.mean()))
+
+    def rescaled(self, observations: Observations) -> tuple[Family, Observations]:
+        return Normal(), observations
 
     def likelihood(self, structure: Structure, observations: Observations) -> Likelihood:
         return Discrepancy(structure, observations, self)

@@ -47,6 +47,8 @@ class Likelihood(ABC):
     work: int  # numbers in the largest working array of one fit
     count = 0  # the feature that is 1 for every pair
     expected = True  # whether `exact = 0` gives the expected information
+    rough = False  # whether the observed Hessian costs so much that a solver should do with the expected one
+    score_memory = 600_000  # numbers in the scores of the pairs that are taken together
 
     def __init__(self, structure: Structure, observations: Observations) -> None:
         self.structure, self.observations = structure, observations
@@ -87,7 +89,7 @@ class Likelihood(ABC):
         width = max(len(theta), 2 * self.observations.traits.shape[1] ** 2) * theta.shape[1]
         theta = self.given(theta, weights)
         edges = np.append(units, len(key))
-        for piece in chunks(len(units), max(600_000 * len(units) // (width * len(key)), 32)):
+        for piece in chunks(len(units), max(self.score_memory * len(units) // (width * len(key)), 32)):
             rows = order[edges[piece.start] : edges[piece.stop]]
             scores = self.scores(theta, rows) * weights.dense(rows).T[:, None]
             yield (scores if unit is None else np.add.reduceat(scores, units[piece] - units[piece.start], axis=-1))
@@ -95,6 +97,10 @@ class Likelihood(ABC):
     def meat(self, theta: Array, weights: Weights) -> Array:
         """The sum of the outer products of the pairs' weighted scores, the filling of the sandwich: (P, P, fits)."""
         return outer_sum(self.weighted_scores(theta, weights))
+
+    def implied(self, theta: Array) -> tuple[Array, Array]:
+        """The moments of all groups at one column of parameters, and their Jacobian (moments, P)."""
+        raise NotImplementedError
 
     def group_chances(self, theta: Array) -> Array:
         """Each pair's posterior probability of each group, at one column of parameters: (pairs, groups)."""
@@ -124,7 +130,6 @@ class KnownGroups(Likelihood):
         return added([block.derivatives(theta, totals[:, cells], exact, curved) for block, cells in self.blocks])
 
     def implied(self, theta: Array) -> tuple[Array, Array]:
-        """The moments of all blocks at one column of parameters, and their Jacobian (moments, P)."""
         points = [(block.function, Function.point(theta, block.inputs)) for block, _ in self.blocks]
         slopes = [function.jacobian(point).swapaxes(1, 2).reshape(-1, len(theta)) for function, point in points]
         return np.concatenate([function.value(point).ravel() for function, point in points]), np.vstack(slopes)

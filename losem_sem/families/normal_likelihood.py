@@ -11,7 +11,7 @@ from ..engine.program import Function, LinearMap
 from ..engine.structure import Structure
 from ..optimize.weights import Weights
 from ..support import Array, chunks
-from ..support.linalg import diagonal, inverse, product, transposed, triangle
+from ..support.linalg import diagonal, inverse, product, sandwich, transposed, triangle
 from .likelihood import Derivatives, KnownGroups
 
 
@@ -62,7 +62,7 @@ class NormalBlock:
     """Cells of one group: its patterns of missing values, and in a parametric model its moderator values too."""
 
     def __init__(self, function: Function, observations: Observations, examples: Array, spread: float | None = None):
-        self.function, self._columns = function, observations.centred
+        self.function, self._columns, self._spread = function, observations.centred, observations.spread
         self._basis = observations.basis.at(observations.inputs[examples])
         seen = observations.seen[examples].T
         self._size, self._predictors = len(seen), len(self._columns) - len(seen)
@@ -117,8 +117,11 @@ class NormalBlock:
             self.function, state.point, slope, moment_hessian.reshape(len(slope), *slope.shape), curved
         )
 
-    def row_terms(self, state: State, columns: Array, local: Array) -> tuple[Array, Array]:
-        """The −2LL (fits, pairs) and its gradient (fits, P, pairs) of centred `columns` in the cells `local`."""
+    def row_terms(self, state: State, columns: Array, local: Array, left: Array | None = None) -> tuple[Array, Array]:
+        """The −2LL (fits, pairs) and its gradient (fits, P, pairs) of centred `columns` in the cells `local`.
+
+        `left` is their spread (variables, variables, pairs), which the gradient allows for.
+        """
 
         def at_rows(array: Array) -> Array:
             array = array.swapaxes(-1, -2)
@@ -131,6 +134,8 @@ class NormalBlock:
         value = at_rows(state.log_determinant) + np.einsum("i...,i...->...", solved, residual)
         rows, cols = self._upper
         spread = (precision[self._upper] - solved[rows] * solved[cols]) * self._twice
+        if left is not None:
+            spread = spread - sandwich(precision, left[:, :, None])[self._upper] * self._twice
         slope = np.concatenate([spread, (solved[:, None] * (-2 * predictors)).reshape(-1, *value.shape)])
         jacobian = self.function.jacobian(state.point)
         if jacobian.shape[2] == 1:
@@ -140,7 +145,8 @@ class NormalBlock:
         return value, self._basis.scores(scores, local)
 
     def scores(self, theta: Array, rows: Array, local: Array) -> Array:
-        return self.row_terms(self.state(theta), self._columns[:, rows], local)[1]
+        left = None if self._spread is None else self._spread[rows].T
+        return self.row_terms(self.state(theta), self._columns[:, rows], local, left)[1]
 
 
 class NormalLikelihood(KnownGroups):
@@ -156,14 +162,22 @@ class NormalLikelihood(KnownGroups):
     def _block(self, examples: Array) -> NormalBlock:
         return NormalBlock(self.structure.moments[self.observations.group[examples[0]]], self.observations, examples)
 
+    def _products(self, rows: slice) -> Array:
+        columns, spread = self.observations.centred, self.observations.spread
+        products = cross_products(columns[:, rows])
+        if spread is not None:
+            first, second, _ = triangle(spread.shape[1])
+            products[:, triangle(len(columns))[2][first, second]] += spread[rows, first, second]
+        return products
+
     @cached_property
     def _all_features(self) -> Array | None:
         columns = self.observations.centred
-        return cross_products(columns) if columns.size * len(columns) < 20_000_000 else None
+        return self._products(slice(None)) if columns.size * len(columns) < 20_000_000 else None
 
     def _features(self, rows: slice) -> Array:
         kept = self._all_features
-        return cross_products(self.observations.centred[:, rows]) if kept is None else kept[rows]
+        return self._products(rows) if kept is None else kept[rows]
 
     def totals(self, weights: Weights) -> Array:
         return weights.sums(self._features, self.cell, self.cells)

@@ -1,11 +1,13 @@
 """Parameters that are held equal across targets: each pair's influence on them, and the test that they are."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from ..estimation.equal import profiled
-from ..estimation.problem import Problem
+from ..errors import ModelError, listing
+from ..estimation.equal import fit_jointly, profiled
+from ..estimation.problem import Equal, Problem
+from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..support import Array
 from ..support.linalg import pseudo_inverse
@@ -45,6 +47,26 @@ class Profile:
             moves = -(inverse @ part).reshape(-1, part.shape[-1])
             steps, covariance = steps + moves.sum(axis=1), covariance + moves @ moves.T
         return steps.reshape(inverse.shape[:2]), covariance
+
+
+def held_equal(
+    problem: Problem, labels: Sequence[str], weights: Weights, fit: Callable[[Problem], Solution], pooled: Solution
+) -> Problem:
+    """The problem in which these parameters are kept at their joint estimates from all columns of `weights`.
+
+    `fit` solves each column alone, to start from.
+    """
+    which = np.isin(problem.structure.names, labels)
+    found = fit(problem.keeping(Equal(which, problem.or_generic(pooled))))
+    if found.converged.any():
+        weights = weights[found.converged]
+        found = fit_jointly(problem, which, problem.likelihood.totals(weights), found.theta[:, None, found.converged])
+    if not found.converged.any():
+        raise ModelError(f"No fit was found with {listing(labels)} equal along the moderator. Try `fit` on this model.")
+    weights, theta = weights[found.converged], found.theta[:, found.converged]
+    return problem.keeping(
+        Equal(which, theta[:, :1], Profile(problem, which, weights, theta, observed=True).influence())
+    )
 
 
 def constancy_test(values: Array, covariance: Array) -> tuple[float, float]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..engine.observations import Observations
 from ..estimation.problem import Problem
-from ..families.likelihood import KnownGroups, Likelihood
+from ..families.likelihood import Likelihood
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..sample.sample import Sample
@@ -71,7 +71,6 @@ class Solved:
     def within(self, wider: "Solved") -> tuple[Array, Array]:
         """The wider model's parameters that give these moments, and the directions in which this model moves them."""
         own, other = self.problem.likelihood, wider.problem.likelihood
-        assert isinstance(own, KnownGroups) and isinstance(other, KnownGroups)
         moments, base = own.implied(self.solution.theta)[0], np.zeros(wider.solution.theta.shape)
         (origin, linear), slopes = other.implied(base), own.implied(self.problem.interior(self.solution.theta))[1]
         moves = np.column_stack([moments - origin, slopes[:, ~self.problem.fixed]])

@@ -48,7 +48,7 @@ def withheld(sample: Sample, fits: Fits) -> Array:
     locations = {parameter.name for parameter in table.parameters if parameter.location}
     cases: list[tuple[set[str] | None, Array]] = []
     for trait in table.traits:
-        used = np.array([variable.trait == trait for variable in table.observed])
+        used = table.variables_of(trait)
         cases += [(None, observations.seen @ used), *((locations, side) for side in _sides(sample, used))]
     cases += [(own, observations.chances[:, list(groups)].sum(axis=1)) for groups, own in _own_groups(fits).items()]
     features = np.column_stack([pairs for _, pairs in cases])

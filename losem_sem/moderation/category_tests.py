@@ -15,15 +15,19 @@ from ..specification.moderated import by_source
 from ..support import Array, one_thread
 
 
+def _places(shared: Array, count: int) -> Array:
+    """For each category's parameters (categories, P), their places among all, where the `shared` ones have one."""
+    numbers = np.arange(len(shared)) + len(shared) * np.outer(np.arange(count), ~shared)
+    return np.unique(numbers, return_inverse=True)[1].reshape(count, -1)
+
+
 @np.errstate(all="ignore")
-def _shared_fit(fits: Fits, totals: Array, shared: Array, pooled: Array) -> tuple[float, Array]:
+def _shared_fit(fits: Fits, totals: Array, shared: Array, always: Array, pooled: Array) -> tuple[float, Array]:
     """The −2LL when the `shared` parameters are equal in all categories, and the others free in each; and the weights
-    of its χ²."""
+    of its χ² against the model that shares only those that are `always` equal."""
     problem, count = fits.problem, fits.weights.fits
-    size, mass = len(shared), problem.likelihood.mass(totals)
-    numbers = np.arange(size) + size * np.outer(np.arange(count), ~shared)
-    place = np.unique(numbers, return_inverse=True)[1].reshape(count, size)
-    expand = np.eye(place.max() + 1)[place]
+    size, mass, place = len(shared), problem.likelihood.mass(totals), _places(shared | always, count)
+    expand, shared = np.eye(place.max() + 1)[place], shared | always
 
     def joined(matrices: Array) -> Array:
         return (expand.swapaxes(1, 2) @ np.moveaxis(matrices, (0, 1), (-2, -1)) @ expand).sum(axis=-3)
@@ -41,7 +45,7 @@ def _shared_fit(fits: Fits, totals: Array, shared: Array, pooled: Array) -> tupl
     own = np.zeros(expand.shape[-1], dtype=int)
     own[place] = np.arange(size)
     metric = joined(problem.space.information[..., None] * mass / mass.sum())
-    space = Space(problem.space.lower[own], problem.space.upper[own], metric)
+    space = Space(problem.space.lower[own], problem.space.upper[own], metric, rough=problem.space.rough)
     starts = np.hstack([problem.interior(pooled), problem.starts(max(problem.start_count // 4, 1))])[own]
     separate = starts[:, :1].copy()
     separate[place[:, ~shared], 0] = problem.interior(fits.solution.theta)[~shared].T
@@ -52,7 +56,9 @@ def _shared_fit(fits: Fits, totals: Array, shared: Array, pooled: Array) -> tupl
     theta = problem.interior(solution.theta[place.T, best])
     scores = (part.reshape(count * size, -1) for part in problem.design.scores(problem.likelihood, theta, fits.weights))
     hessian = block_diag(*np.moveaxis(information(problem, theta, totals), -1, 0))
-    weights = chi2_weights(hessian, np.asarray(sum(part @ part.T for part in scores)), expand.reshape(count * size, -1))
+    wider = np.eye((places := _places(always, count)).max() + 1)[places.ravel()]
+    meat, free = np.asarray(sum(part @ part.T for part in scores)), wider.T @ expand.reshape(count * size, -1)
+    weights = chi2_weights(wider.T @ hessian @ wider, wider.T @ meat @ wider, 1.0 * (free > 0))
     return float(solution.value[best] * mass.sum()), weights
 
 
@@ -80,11 +86,14 @@ def category_tests(sample: Sample, errors: Uncertainty) -> pd.DataFrame:
     solution = problem.fit_each(fits.weights, pooled := problem.fit())
     fits, totals = replace(fits, problem=problem, solution=solution), problem.likelihood.totals(fits.weights)
     lowest, rows = float(solution.value @ problem.likelihood.mass(totals)), []
+    always = errors.fits.problem.fixed
+    if always.any():
+        lowest = _shared_fit(fits, totals, always, always, problem.or_generic(pooled))[0]
     for hypothesis, parameters in _hypotheses(sample).items():
-        if (shared := np.isin(problem.structure.names, parameters)).any():
+        if (shared := np.isin(problem.structure.names, parameters) & ~always).any():
             df, ratio, scale = int(shared.sum()) * (fits.weights.fits - 1), np.nan, np.nan
             if errors.fits.usable.all() and errors.fits.covariance.units.min() > 2.5:
-                minus2ll, weights = _shared_fit(fits, totals, shared, problem.or_generic(pooled))
+                minus2ll, weights = _shared_fit(fits, totals, shared, always, problem.or_generic(pooled))
                 ratio, scale = minus2ll - lowest, errors.scaling(weights, parameters)
                 # A category in which a covariate is constant has fewer means to compare.
                 df = len(weights) if sample.table.parameters[shared.argmax()].location and ratio == ratio else df

@@ -62,7 +62,11 @@ class Joint:
         )
         mass = np.where(self.varying[self.owner], 1 / len(shapes.gram), 1)
         self.space = Space(
-            lower, base.upper[self.owner], np.diag(problem.space.metric.diagonal()[self.owner] * mass), stiff=True
+            lower,
+            base.upper[self.owner],
+            np.diag(problem.space.metric.diagonal()[self.owner] * mass),
+            stiff=True,
+            rough=self.likelihood.rough,
         )
 
     def _load(self, family: Family, observations: Observations) -> None:
@@ -143,7 +147,7 @@ class Joint:
 
     def _dispersion(self, pooled: Fits) -> float:
         """How many times as noisy as the likelihood says the varying parameters are, by the sandwich."""
-        if not self.likelihood.expected:
+        if not self.problem.family.regular:
             return float(np.mean(self.problem.weights.scale**2))
         weights = weights_at(self.problem, pooled.covariance.theta, np.eye(len(self.varying))[:, ~self.varying])
         return float(np.clip(np.nan_to_num(weights.mean(), nan=1), 0.25, 1e3))

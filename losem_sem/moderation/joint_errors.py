@@ -188,18 +188,27 @@ class JointFits(Fits):
 
 
 class JointUncertainty(Uncertainty):
-    """The errors are taken at the smooth fit, so they do not follow a wiggle that only its `overshoot` has."""
+    """The step of a smooth fit's errors is how far its bounds hold it back, or if the errors are those of a rougher
+    fit, its smoothing bias. They are taken at the smooth fit, and so do not follow the rougher one's wiggles."""
 
     fits: JointFits
     follows_estimates = False
 
     @cached_property
-    def overshoot(self) -> Array:
+    def _moved(self) -> Array:
         fits = self.fits
         step = (fits.errors.step[fits.fit.joint.place] @ fits.splines.T)[:, None]
         beside = fits.quantities.function.value(fits.point(fits.covariance.theta))[..., 0]
         moved = np.nan_to_num(beside - self.value + product(self._gradients, step)[:, 0], posinf=0, neginf=0)
         return moved * ~fits.covariance.degenerate
+
+    @cached_property
+    def shift(self) -> Array:
+        return self._moved * (self.fits.errors is not self.fits.fit.posterior)
+
+    @cached_property
+    def overshoot(self) -> Array:
+        return self._moved - self.shift
 
     @property
     def held_back(self) -> Array:

@@ -33,21 +33,10 @@ def _pools(sample: Sample) -> Array:
     return np.array([keys.index(key) for key in keys]).reshape(len(table.kins), -1)
 
 
-def _own_covariates(sample: Sample) -> Array:
-    """Each variable's standardised covariates, aligned by name across members: (pairs, variables, covariates)."""
-    table, observations = sample.table, sample.observations
-    names = list(dict.fromkeys((covariate.trait, covariate.level) for covariate in table.covariates))
-    own = np.zeros((*observations.traits.shape, len(names)))
-    for covariate, column in zip(table.covariates, observations.centred[len(table.observed) + 1 :], strict=True):
-        affected = [variable.name in table.reach[covariate.name] for variable in table.observed]
-        own[:, affected, names.index((covariate.trait, covariate.level))] = column[:, None]
-    return own / (np.sqrt(np.square(own).mean(axis=(0, 1))) + 1e-300)
-
-
 def _by_trait(sample: Sample) -> Iterator[tuple[str, Array, Array, Array]]:
     """Each moderated trait's name, variables, their members, and their weights (pairs, variables)."""
     for trait in sample.table.traits[bool(sample.table.moderating) :]:
-        used = np.array([variable.trait == trait for variable in sample.table.observed])
+        used = sample.table.variables_of(trait)
         members = sample.table.members[used]
         yield trait, used, members, sample.observations.seen[:, used] * sample.scale[:, None]
 
@@ -78,7 +67,7 @@ class MainEffect:
         self._sample, self._parts = sample, {}
         knots = np.clip(1.2 * len(sample) ** (1 / 3), 5, _MOST_KNOTS) ** (1 / sample.own.shape[2])
         self._spline = splines_of(sample.own, int(knots) + 2) if spline is None else spline
-        observations, pools, covariates = sample.observations, _pools(sample), _own_covariates(sample)
+        observations, pools, covariates = sample.observations, _pools(sample), sample.own_covariates()
         categories = np.zeros(len(sample), dtype=int) if categories is None else categories
         sexes = np.array([0, 2] if sample.table.sex else [1])[:, None, None]
         shift = np.zeros(observations.traits.shape)
@@ -107,7 +96,7 @@ class MainEffect:
         for part in self._parts.values():
             own = [part.regression.terms_at(basis, k) @ part.effect.coefficients for k in range(part.regression.count)]
             curves[:, :, part.used] = np.array(own)[part.classes]
-        most = self._sample.family.largest_effect
+        most = self._sample.family.largest_effects()[:, None]
         return partial(_restored, problem.starts, np.clip(curves, -most, most).reshape(-1, len(targets)))
 
     @np.errstate(all="ignore")
@@ -156,7 +145,7 @@ def without_moderation(sample: Sample, robust: bool) -> Uncertainty:
 
 def main_effect_test(sample: Sample) -> tuple[float, int]:
     """The robust score statistic and df of a cubic in the moderator's ranks, beside the means and covariates."""
-    pools, covariates, scores = _pools(sample), _own_covariates(sample), []
+    pools, covariates, scores = _pools(sample), sample.own_covariates(), []
     ranks = replace(sample, own=rankdata(sample.own.reshape(-1, sample.own.shape[2]), axis=0).reshape(sample.own.shape))
     middle, degrees = ranks.own.mean(), [min(len(np.unique(own)) - 1, 3) for own in sample.own.T]
     for _, used, members, weight in _by_trait(sample):

@@ -1,6 +1,6 @@
 """The tests of a parametric model, and what keeps its intervals right where a path passes zero."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -56,13 +56,13 @@ def parametric_tests(
 
 
 def protected(
-    coefficients: pd.DataFrame, tables: Mapping[str, pd.DataFrame], sets: Sets, chosen: Sets, level: float
+    coefficients: pd.DataFrame, tests: Callable[[], pd.DataFrame], sets: Sets, chosen: Sets, level: float
 ) -> pd.DataFrame:
     """The coefficients, with zero inside the interval of any that a test finds no need for.
 
     Near zero a path's square has almost no slope, and Wald's interval makes far too much of a small change.
     """
-    p_values = tables["tests"].set_index("hypothesis").p_value
+    p_values = tests().set_index("hypothesis").p_value
     sources = sets.keys() & {f"no moderation of {name}" for name in chosen} or sets.keys() & {"no moderation"}
     unneeded = coefficients.label.isin(
         [label for name in sources if p_values[name] > 1 - level for label in sets[name]]

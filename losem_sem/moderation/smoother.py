@@ -6,12 +6,10 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ..errors import ModelError, listing
-from ..estimation.equal import fit_jointly
-from ..estimation.problem import Equal
+from ..errors import ModelError
 from ..estimation.tracking import Tracker
 from ..inference.bands import thinned
-from ..inference.equal import Profile
+from ..inference.equal import held_equal
 from ..inference.estimates import Fits
 from ..inference.precision import counted
 from ..inference.uncertainty import Uncertainty
@@ -61,19 +59,18 @@ class Smoother:
         return CrossValidation(self.sample, self.moderator, self.window)
 
     def hold_equal(self, labels: Sequence[str], window: Window, pooled: Solution) -> None:
-        """Estimate these parameters from all of the window's targets at once, and keep them there from now on."""
-        problem, which = self.problem, np.isin(self.problem.structure.names, labels)
+        """Estimate these parameters, and any that the family holds equal, from all targets at once; and keep them there.
+
+        The user's are estimated at the user's targets. The family's alone do not depend on those.
+        """
+        if not (every := [*labels, *self.sample.family.along(self.sample.table)[0]]):
+            return
+        if not labels:
+            window = self.window(self.moderator.targets(count=9 // len(self.moderator.names)).values, window.bandwidth)
         columns = thinned(len(window.targets), _JOINT_TARGETS)
-        held = problem.keeping(Equal(which, problem.or_generic(pooled)))
-        first = Tracker(held, window.targets[columns], pooled)([window.weights[columns]])
-        if first.converged.any():
-            weights, start = window.weights[columns[first.converged]], first.theta[:, None, first.converged]
-            joint = fit_jointly(problem, which, problem.likelihood.totals(weights), start)
-        if not (first.converged.any() and joint.converged.any()):
-            raise ModelError(f"No fit was found with {listing(labels)} equal at all targets. Try `fit` on this model.")
-        weights, theta = weights[joint.converged], joint.theta[:, joint.converged]
-        self.local = problem.keeping(
-            Equal(which, theta[:, :1], Profile(problem, which, weights, theta, observed=True).influence())
+        targets, weights = window.targets[columns], window.weights[columns]
+        self.local = held_equal(
+            self.problem, every, weights, lambda own: Tracker(own, targets, pooled)([weights]), pooled
         )
 
     def solve(self, window: Window, pooled: Solution | None, engine: str = "fast") -> Solution:
@@ -96,6 +93,9 @@ class Smoother:
         true = Uncertainty(smoothed.fits, overall, window.corrected(self.sample.strata)) if effect else smoothed
         return LocalFits(window, smoothed, true)
 
+    def family_sampler(self, pooled: Solution) -> Callable[[Array], Array] | None:
+        return self.sample.family.null_sampler(self.problem.likelihood, pooled.theta)
+
     def null_curves(
         self, local: LocalFits, pooled: Solution, validated: bool, seed: int
     ) -> tuple[Callable[[int], Solution], int]:
@@ -106,7 +106,7 @@ class Smoother:
         """
         sample, problem, window = self.sample, self.problem, local.window
         resampler = Resampler(sample.exchangeable, sample.order, seed)
-        if sampler := sample.family.null_sampler(problem.likelihood, pooled.theta):
+        if sampler := self.family_sampler(pooled):
             return lambda count: self._redrawn(sampler, resampler.random, window, validated), 1
         weights_of = cache(lambda bandwidth: self.window(window.targets, np.array(bandwidth).squeeze()).weights)
 

@@ -30,7 +30,7 @@ class Space:
     """The bounds of the parameters, and the metric in which steps are measured.
 
     Those that are `fixed` stay where they start. A `stiff` penalty ties neighbours together, so that only the one
-    that lies furthest past its bound may need to be held there.
+    that lies furthest past its bound may need to be held there. With `rough`, the Hessian is never the exact one.
     """
 
     lower: Array
@@ -38,6 +38,7 @@ class Space:
     information: Array
     fixed: Array | bool = False
     stiff: bool = False
+    rough: bool = False
 
     @cached_property
     def metric(self) -> Array:
@@ -166,7 +167,9 @@ def _step(now: _State, damping: Array, space: Space, hurried: bool) -> tuple[_St
     length, decrement = np.einsum("pf,pf->f", move, space.metric @ move), np.maximum(np.abs(slope), np.abs(curvature))
     # In a flat valley a long step gains little, but the estimates are still on their way. They get some time.
     small = decrement < np.where((length < 1e-5) | hurried, TOLERANCE, TOLERANCE / 1000)
-    done = small & ~saddle & (damping < 1e-4) & (now.exact > 0) & np.isfinite(now.value)
+    # A Hessian that is too small needs its damping to the end, which then is no sign of being far off.
+    undamped = (damping < 1e-4) | (space.rough & (damping < 3) & (decrement < TOLERANCE / 10))
+    done = small & ~saddle & undamped & (now.exact > 0) & np.isfinite(now.value)
     return _Step(point, length, curvature, slope + curvature / 2, decrement), done
 
 
@@ -200,7 +203,7 @@ def minimise(
     which: Array = np.arange(start.shape[1])
     damping: Array = np.zeros(len(which))
     exact = np.full(len(which), float(warm))
-    now = _State(theta, *objective(theta, which, exact), exact)
+    now = _State(theta, *objective(theta, which, exact * (not space.rough)), exact)
     best = np.full(0 if rivals is None else rivals.max() + 1, np.inf)
     for iteration in range(iterations):
         step, done = _step(now, damping, space, hurried=iteration >= _PATIENCE)
@@ -220,5 +223,6 @@ def minimise(
             step = _Step(*(array.take(staying, axis=-1) for array in step))
             which, damping = which[staying], damping[staying]
         exact = (step.decrement < _NEAR).astype(float)
-        now, damping = _judge(now, _State(step.point, *objective(step.point, which, exact), exact), step, damping)
+        trial = _State(step.point, *objective(step.point, which, exact * (not space.rough)), exact)
+        now, damping = _judge(now, trial, step, damping)
     return solution

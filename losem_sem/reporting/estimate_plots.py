@@ -160,6 +160,29 @@ def beside(record: Record, curves: Mapping[str, pd.DataFrame], truth: pd.DataFra
     return figure
 
 
+def rescaling(record: Record) -> Plot:
+    """For each trait: its rescaling, and over one moderator the variances as measured and as rescaled."""
+    tables = (
+        {"as measured": record.plotted(), "rescaled": record.tables["rescaled"]} if len(record.moderators) == 1 else {}
+    )
+    parts = list(split(record.tables["rescaling"], ["trait"]))[:12]
+    figure, axes = grid(len(parts) * (1 + len(tables)), 3)
+    places = iter(axes)
+    for trait, rows in parts:
+        (own := next(places)).plot(rows.value, rows.value, ":", color="0.5", label="no rescaling")
+        own.plot(rows.value, rows.rescaled, color="#333333", marker="o" * (len(rows) < 25), markersize=3)
+        own.set(title=f"{trait}: the rescaling", xlabel="as measured", ylabel="rescaled")
+        for (name, table), own in zip(tables.items(), places, strict=False):
+            kinds = (
+                table[(table.trait == trait) & table.quantity.str.contains(pattern)] for pattern in _KINDS.values()
+            )
+            for _, shown in list(split(next(filter(len, kinds), table[:0]), ["trait", "group"]))[:1]:
+                _panel(record, own, shown, None, bands=False)
+                _finish(record, own, f"{trait}, {name}", "variance" * bool(shown.quantity.eq("total").any()), shown)
+    legend(figure)
+    return figure
+
+
 def local_fit(record: Record) -> Plot:
     """CFI, TLI and RMSEA along the curve."""
     table, (figure, axes) = record.tables["fit_indices"], grid(3, 3)

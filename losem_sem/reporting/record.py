@@ -26,6 +26,9 @@ class Tables(MutableMapping[str, pd.DataFrame]):
     def __init__(self, tables: Mapping[str, Any]) -> None:
         self._tables = dict(tables)
 
+    def copy(self) -> "Tables":
+        return Tables(self._tables)
+
     def __getitem__(self, name: str) -> pd.DataFrame:
         if not isinstance(self._tables[name], pd.DataFrame):
             self._tables[name] = self._tables[name]()

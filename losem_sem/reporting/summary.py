@@ -69,7 +69,11 @@ def wide(table: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
         + "*" * (status == "sparse")
         for value, se, places, status in zip(table.estimate, errors, digits, marks, strict=True)
     ]
-    who = table.group.map(lambda who: f" [{who}]" * (who != "all"), "ignore").fillna("") if "group" in table else ""
+    who = (
+        table.group.map(lambda who: f" [{who}]" * (who != "all"), "ignore").astype(object).fillna("")
+        if "group" in table
+        else ""
+    )
     found: dict[tuple[str, ...], dict[str, str]] = {}
     keys = zip(*([number(value) for value in table[column].tolist()] for column in rows), strict=True)
     for key, name, cell in zip(keys, table.quantity + who, cells, strict=True):
@@ -94,8 +98,11 @@ def p_values(table: pd.DataFrame) -> pd.DataFrame:
     found: dict[tuple[str, ...], dict[str, str]] = {}
     for row in table.to_dict("records"):
         about = {key: number(row[key]) for key in [*keys, "quantity"]}
-        found.setdefault(tuple(about.values()), about).setdefault(row["hypothesis"], number(row["p_value"], "p_value"))
-    return pd.DataFrame(found.values())
+        own = found.setdefault(tuple(about.values()), about)
+        own.setdefault(row["hypothesis"], number(row["p_value"], "p_value"))
+        if any_scale := number(row.get("p_value_any_scale"), "p_value"):
+            own.setdefault("on any scale" + " " * list(own).index(row["hypothesis"]), any_scale)
+    return pd.DataFrame(found.values()).fillna("")
 
 
 def by_kind(table: pd.DataFrame, rows: list[str], caption: str) -> Iterator[Section]:

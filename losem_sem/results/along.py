@@ -21,10 +21,11 @@ from ..sample.sample import Sample
 from ..support import Array, listed, one_thread
 from .fitted import Fitted, State, Step
 from .model_result import SCALED_TESTS
+from .scale_check import ScaleChecked
 from .tables import estimate_tables, histogram, identities, long_table, stacked
 
 
-class Along(Fitted):
+class Along(ScaleChecked):
     """Estimates along a numeric moderator, which can be drawn against others; or over two, as a surface."""
 
     _along: Moderator
@@ -90,7 +91,7 @@ class Along(Fitted):
             return {
                 kind: ("Estimates, left blank where there are no pairs.", partial(surface, self)),
                 "slices": ("Slices through the surface, with their intervals.", partial(slices, self, truth)),
-            }
+            } | {key: own for key, own in super()._figures((), None).items() if key == "rescaling"}
         found, curves = super()._figures(against, truth), {self.label: self.plotted()}
         for other in against:
             if not isinstance(other, Along) or other.moderators != self.moderators:
@@ -152,6 +153,9 @@ class Flexible(Along, ABC):
             raise SettingError("The model has no components or definitions to test. Add source lines or definitions.")
         return wanted, long_table(identities(fits.quantities, wanted), None, {})
 
+    def _of_bands(self) -> Uncertainty:
+        return self._state().errors
+
     @Step
     def bands(self, seed: int = 1) -> pd.DataFrame:
         """Simultaneous confidence bands.
@@ -166,9 +170,10 @@ class Flexible(Along, ABC):
         pandas.DataFrame
             Like `components`, but `lower` and `upper` cover a whole curve with the result's `level`.
         """
-        errors = self._state().errors
+        errors, level = self._state().errors, self.settings["level"]
         wanted, most = errors.fits.quantities.tested, 67 * len(self._along.names) ** 2
-        lower, upper = bands(errors, wanted, self.settings["level"], most, seed)[:, wanted]
+        band, own = bands(self._of_bands(), wanted, level, most, seed), wald_intervals(errors, critical_value(level))
+        lower, upper = np.fmin(band[0], own[0])[wanted], np.fmax(band[1], own[1])[wanted]
         return self._long(wanted, {"estimate": errors.value[wanted], "lower": lower, "upper": upper})
 
     def _shape_tests(self, evidence: Evidence, seed: int) -> pd.DataFrame:
@@ -198,9 +203,9 @@ class Flexible(Along, ABC):
         Returns
         -------
         pandas.DataFrame
-            The `statistic` and `p_value` of each `hypothesis`.
+            The `statistic` and `p_value` of each `hypothesis`, and for those of moderation `p_value_any_scale`.
         """
-        return self._shape_tests(self._evidence(None), seed)
+        return self._checked(lambda own: own._shape_tests(own._evidence(None), seed))
 
     @abstractmethod
     def _equality_tests(self) -> list[dict[str, object]]:

@@ -9,7 +9,6 @@ import pandas as pd
 
 from .. import limits
 from ..errors import SettingError
-from ..families.family import Family
 from ..inference.bands import thinned
 from ..inference.equal import Profile, equality_tests
 from ..inference.estimates import Fits
@@ -26,6 +25,7 @@ from .along import Evidence, Flexible, by_column
 from .fitted import Step
 from .tables import estimate_tables
 
+_NULL_CURVES = ("permutations of the moderator within zygosity", "data sets drawn from the fit without moderation")
 _INDICES = ["chi2", "df", "p_value", "cfi", "tli", "rmsea"]
 _METHODS = {
     "published": "as published",
@@ -74,8 +74,9 @@ class Curve(Flexible):
         fits = self._evidence(None).smoothed.fits
         usable = np.flatnonzero(fits.usable & ~fits.withheld.all(axis=0))
         columns, problem = usable[thinned(len(usable), 13 * len(self.moderators) ** 2)], fits.problem
-        profile = Profile(problem, problem.fixed, fits.weights[columns], fits.solution.theta[:, columns])
-        return equality_tests(np.array(problem.structure.names)[problem.fixed].tolist(), *profile.departures())
+        tested = np.isin(problem.structure.names, self.settings["equal"])
+        profile = Profile(problem, tested, fits.weights[columns], fits.solution.theta[:, columns])
+        return equality_tests(np.array(problem.structure.names)[tested].tolist(), *profile.departures())
 
     @Step
     def permutation_test(self, permutations: int = 999, seed: int = 1, progress: bool = True) -> pd.DataFrame:
@@ -91,8 +92,9 @@ class Curve(Flexible):
         Returns
         -------
         pandas.DataFrame
-            The `statistic`, which is the curve's variance over the targets, and its `p_value`. `failed` counts the
-            permutations that could not be refitted at every target; they count against the curve.
+            The `statistic`, which is the curve's variance over the targets, and its `p_value`. Except under
+            `published`, `p_value_any_scale` tests that no increasing rescaling of the trait removes the moderation.
+            `failed` counts the permutations that could not be refitted at every target; they count against the curve.
 
         Examples
         --------
@@ -101,9 +103,13 @@ class Curve(Flexible):
         >>> curve.permutation_test(99).query("quantity == 'E'").p_value.item()
         0.01
         """
+        return self._checked(partial(Curve._permutation_test, permutations=permutations, seed=seed, progress=progress))
+
+    def _permutation_test(self, permutations: int, seed: int, progress: bool) -> pd.DataFrame:
         (wanted, names), (smoother, pooled, local) = self._moderated(fits := self._state().errors.fits), self._smoothed
         items, observed = fits.quantities.subset(wanted), fits.estimates.value[wanted]
         solve, together = smoother.null_curves(local, pooled, self.settings["bandwidth"] == "cv", seed)
+        self.settings["redrawn"] = smoother.family_sampler(pooled) is not None
 
         def refit(count: int) -> Array:
             return items.values(fits.point(solve(count).theta, restored=False))
@@ -205,7 +211,7 @@ class Curve(Flexible):
         if "scaled" in settings and not published:
             yield "Intervals were corrected for smoothing bias by local-linear weights from a narrower kernel."
         if test := settings.get("permutation_test"):
-            null = f"{test['permutations']:,} {(Family if published else self._family()).null_curves}"
+            null = f"{test['permutations']:,} {_NULL_CURVES[bool(settings.get('redrawn'))]}"
             yield f"Each curve's variance over the targets was tested against {null} (seed {test['seed']})."
         if "bands" in settings:
             yield "Simultaneous bands come from random multipliers on the pairs' influence values."

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial, wraps
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -71,7 +72,10 @@ class Step:
             or any(saved.get(k) != v for k, v in _recorded(call).items())
         ):
             result._state()
-            result.tables[self.table] = one_thread(self.method)(result, *args, **kwargs)
+            table = one_thread(self.method)(result, *args, **kwargs)
+            if result._doubted and "lower" in table:
+                table = spanning(table, one_thread(self.method)(result._doubted, *args, **kwargs))
+            result.tables[self.table] = table
             call.apply_defaults()
             result.settings[name] = _recorded(call)
         return result.tables[self.table]
@@ -81,9 +85,20 @@ def _recorded(bound: inspect.BoundArguments) -> dict[str, Any]:
     return {name: plain(value) for name, value in bound.arguments.items() if name not in ("self", "progress")}
 
 
+def spanning(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    """The table with intervals that hold the `other`'s too."""
+    lower, upper = np.fmin(table.lower, other.lower), np.fmax(table.upper, other.upper)
+    return table.assign(lower=lower.where(table.lower.notna()), upper=upper.where(table.upper.notna()))
+
+
+def _spanning(tables: Mapping[str, pd.DataFrame], others: Mapping[str, pd.DataFrame], name: str) -> pd.DataFrame:
+    return spanning(tables[name], others[name])
+
+
 class Fitted(ModelResult):
     steps: ClassVar[tuple[str, ...]] = ("bootstrap", "seed")
     _kept: State | None = None
+    _doubted: Self | None = None
 
     @classmethod
     def keeping(cls, state: State, settings: Mapping[str, Any], statistics: Any, tables: Mapping[str, Any]) -> Self:
@@ -95,6 +110,16 @@ class Fitted(ModelResult):
         if any(sample.family.alternatives(sample.table, sample.observations)):
             result.tables["sensitivity"] = partial(sensitivity, sample, fits, state.targets)
         return result
+
+    def _allow_for_doubt(self, again: Callable[[Sample], Self]) -> Self:
+        """Widen the intervals to span those under the family's other assumption. `again` is the same analysis."""
+        sample = self._state().sample
+        if (family := sample.family.doubt()) and not sample.table.saturated:
+            self._doubted = other = again(replace(sample, family=family))
+            own = self.tables.copy()
+            for name in {"components", "parameters", "coefficients"}.intersection(own):
+                self.tables[name] = partial(_spanning, own, other.tables, name)
+        return self
 
     def _state(self) -> State:
         if self._kept is None:

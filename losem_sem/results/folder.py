@@ -78,6 +78,8 @@ def read(folder: str | os.PathLike[str]) -> dict[str, Any]:
         settings = content["settings"]  # in which 0.1.0 did not name the family
         mixture = "mixture" if {"mixture", "kurtosis"} & settings.keys() else "normal"
         settings.setdefault("family", "liability" if "categories" in settings else mixture)
+        redrawn = settings["family"] == "liability" and settings.get("method") != "published"
+        settings |= {"redrawn": redrawn} if "permutation_test" in settings and "redrawn" not in settings else {}
         kept = {key: content[key] for key in ("analysis", "settings", "sample", "notes", "syntax", "versions")}
         return kept | {"tables": tables, "statistics": statistics}
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

@@ -57,7 +57,7 @@ class ModelResult(Result):
         if settings.get("engine") == "semopy":
             yield f"Fitted by semopy, with the estimator {settings.get('estimator', 'ML')}."
         yield from super()._facts()
-        yield from self._family().moderated_notes * ("moderator" in settings)
+        yield from self._family().notes(settings)
         table = self.tables.get("components", pd.DataFrame({"status": []}))
         keys = [*table.filter(like="target")] or [*table.filter(["model"])]
         for status, meaning in _STATUS_NOTES.items():
@@ -83,11 +83,14 @@ class ModelResult(Result):
     def _methods(self) -> Iterator[str]:
         settings, family = self.settings, self._family()
         weighted, units = design_words(settings["data"])
+        how = "pairwise likelihood" if "pairwise" in settings else family.fitted_by
         what = f"{self.fitted.format(model=settings.get('model'))} to {', '.join(settings['traits'])}"
-        yield f"We fitted {what} in {self.sample['analysed']:,} pairs, by {family.fitted_by}."
+        yield f"We fitted {what} in {self.sample['analysed']:,} pairs, by {how}."
         if covariates := settings.get("covariates"):
             yield f"Means were adjusted for {', '.join(covariates)} within the model."
         yield from [f"Each sex had its own {family.location}."] * ("sex_means" in settings)
+        if scaled := ", ".join(settings.get("normal_scores", ())):
+            yield f"Scores of {scaled} were rescaled to be normal around their mean, keeping their mean and SD."
         yield from (*weighted, *family.methods(settings), *self._own_methods())
         robust, profile = settings.get("standard_errors") != "normal", settings.get("intervals") == "profile"
         errors = f"sandwich estimates over {units}" if robust else "from the observed information"

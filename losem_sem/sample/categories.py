@@ -54,14 +54,14 @@ def draw_categories(
     def numbers(sample: Sample) -> Array:
         return np.searchsorted(edges, sample.moderator[:, 0], "right") if edges else sample.moderator[:, 0].astype(int)
 
-    sample = draw(model, data, [name], values, estimator)
+    sample = draw(model, data, [name], values, estimator, "categories")
     if (few := np.bincount(numbers(sample))[numbers(sample)] < limits.FEWEST_PAIRS).any():
         excluded = np.isin(np.arange(len(data)), sample.rows[few])
         data, values = data.excluding(excluded, "in a category of fewer than five pairs"), values[~excluded]
-        sample = draw(sample.model, data, [name], values, estimator)
+        sample = draw(sample.model, data, [name], values, estimator, "categories")
     used, which = np.unique(numbers(sample), return_inverse=True)
     if sample.table.sex and len(used) == 2 and len(distinct_rows([which, sample.sex[:, 0]])[0]) == 2:
-        sample = draw(sample.model.changed(sex_means=False), data, [name], values, estimator)  # they are the sexes
+        sample = draw(sample.model.changed(sex_means=False), data, [name], values, estimator, "categories")  # the sexes
     if edges and len(used) < len(names):
         empty = next(category for number, category in enumerate(names) if number not in used)
         raise DataError(f"No pair has {name} {empty}, or fewer than five have. Choose cut points within the data.")

@@ -19,6 +19,7 @@ from .covariates import covariate_centres, covariate_matrix, pooled_means, read_
 from .groups import assign, check_present
 from .likeness import refuse_reversed
 from .moderators import completed, is_trait
+from .normal_scale import on_normal_scale
 from .sample import Sample
 from .sexes import LOCATION, present, read_sex
 from .traits import read_traits
@@ -41,9 +42,17 @@ def _by_member(traits: Array, table: PairTable) -> Array:
 
 
 def draw(
-    model: TwinModel, data: TwinData, names: Sequence[str] = (), moderator: Array | None = None, estimator: str = "ML"
+    model: TwinModel,
+    data: TwinData,
+    names: Sequence[str] = (),
+    moderator: Array | None = None,
+    estimator: str = "ML",
+    use: str = "fit",
 ) -> Sample:
-    """The sample of a model. The `moderator` (pairs, 1 or members, moderators) is NaN where one is missing."""
+    """The sample of a model. The `moderator` (pairs, 1 or members, moderators) is NaN where one is missing.
+
+    Its `use` is one "fit", "categories", a "curve" of any kind, or the "published" curve.
+    """
     members, no_value = model.table().members, f"no value of {' or '.join(names)}"
     person, size = np.maximum(members - 1, 0), max(members.max(), 2)
 
@@ -92,6 +101,7 @@ def draw(
 
     chances, sex = groups.chances[:, filled], np.nan_to_num(sexed.values)
     scores = Scores(model, data, table, traits, as_read, orders, sex[:, person], chances, selection, estimator)
+    scores = replace(scores, comparing=use in ("categories", "curve"), along=use in ("curve", "published"))
     family = next(filter(None, (kind.claim(scores) for kind in FAMILIES)))
     check_present(model, groups, kept, data)
 
@@ -102,10 +112,12 @@ def draw(
     means = pooled_means(traits, [variable.trait for variable in table.observed], design.scale)
     matrix = np.where(np.isnan(matrix), centres, matrix)
     observations = Observations(traits, matrix, chances[rows], np.empty((len(rows), 0)), np.append(means, centres))
+    observations = family.observed(observations)
     if not data.trusted:
         refuse_reversed(table, observations)
     notes = [*(note.replace(LOCATION, family.location) for note in sexed.notes), *selection.notes]
     pairs = (own[rows], sex[rows], data.p_mz[rows], rows, data.index[rows])
-    return Sample(
+    sample = Sample(
         model, table, family, design, observations, *pairs, data.name, data.settings, selection.dropped, notes
     )
+    return on_normal_scale(sample, family.normal_scores(sample.table, model.scale), use == "categories")

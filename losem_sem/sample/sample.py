@@ -1,5 +1,6 @@
 """The frozen sample: all that an analysis knows of its model and data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -41,6 +42,7 @@ class Sample:
     data_settings: dict[str, Any]
     dropped: dict[str, int]
     notes: list[str]
+    normal_scores: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -66,6 +68,16 @@ class Sample:
     def own_values(self, members: Array) -> Array:
         """The moderators of these members: (pairs, members, moderators). Member 0 is the pair."""
         return np.hstack([self.moderator[:, None], self.own])[:, np.minimum(members, self.own.shape[1])]
+
+    def own_covariates(self) -> Array:
+        """Each variable's standardised covariates, aligned by name across members: (pairs, variables, covariates)."""
+        table, observations = self.table, self.observations
+        names = list(dict.fromkeys((covariate.trait, covariate.level) for covariate in table.covariates))
+        own = np.zeros((*observations.traits.shape, len(names)))
+        for covariate, column in zip(table.covariates, observations.centred[len(table.observed) + 1 :], strict=True):
+            affected = [variable.name in table.reach[covariate.name] for variable in table.observed]
+            own[:, affected, names.index((covariate.trait, covariate.level))] = column[:, None]
+        return own / (np.sqrt(np.square(own).mean(axis=(0, 1))) + 1e-300)
 
     @cached_property
     def strata(self) -> Array:
@@ -131,5 +143,6 @@ class Sample:
         model = self.model
         found = {"model": model.name, "traits": self.table.traits, "covariates": model.covariates}
         flags = {"groups": list(model.group_names), "sex_means": self.table.sex is not None, "scaled": True}
+        flags["normal_scores"] = list(self.normal_scores)
         every = found | flags | {"family": self.family.name} | self.family.settings()
         return {key: value for key, value in every.items() if value} | {"data": self.data_settings}

@@ -64,7 +64,7 @@ def read_traits(model: TwinModel, data: TwinData, used: Array) -> tuple[Array, d
                     f"The model has siblings, but '{trait}' has none. Call their columns like {trait}_T3 or "
                     f"{trait}_sib1, or mark their rows with `siblings=`."
                 )
-        scores, names = _scores(data, trait, columns, model.ordinal)
+        scores, names = _scores(data, trait, columns, model.ordinal_of(trait))
         values[:, places[: len(columns)]] = scores
         seen = scores[used][~np.isnan(scores[used])]
         if not seen.size or seen.min() == seen.max():

@@ -46,7 +46,15 @@ def _named(table: pd.DataFrame) -> dict[str, float]:
         c for c in ("trait", "other_trait", "group") if c in table and table[c].nunique(dropna=c != "other_trait") > 1
     ]
     names = table[["quantity", *varying, *table.filter(["hypothesis"])]].fillna("").agg(" ".join, axis=1)
-    return dict(zip(names.str.split().str.join(" "), table.p_value, strict=True))
+    return _by_name(names.str.split().str.join(" "), table)
+
+
+def _by_name(names: pd.Series, table: pd.DataFrame) -> dict[str, float]:
+    """Each p, followed by those on any scale."""
+    any_scale = table.get("p_value_any_scale", pd.Series(dtype=float)).dropna()
+    return dict(zip(names, table.p_value, strict=True)) | {
+        f"{names[row]}, any scale": p for row, p in any_scale.items()
+    }
 
 
 def _p_values(data: TwinData, test: str, model: TwinModel, seed: int, settings: Mapping[str, Any]) -> dict[str, float]:
@@ -55,7 +63,7 @@ def _p_values(data: TwinData, test: str, model: TwinModel, seed: int, settings: 
         curve = losem(model, data, moderator, **{"pair_mean": True} | options)
         if test == "permutation":
             return _named(curve.permutation_test(settings["permutations"], seed, progress=False))
-        return _named(curve._tests(shapes=True))
+        return _named(curve._checked(partial(type(curve)._tests, shapes=True)))
     if test == "smooth":
         return _named(
             smooth(model, data, moderator, **{k: options[k] for k in options.keys() & {"equal", "geographic"}}).tests
@@ -63,7 +71,7 @@ def _p_values(data: TwinData, test: str, model: TwinModel, seed: int, settings: 
     if test == "parametric":
         table = parametric(model, data, moderator, target_count=3).tests.query("hypothesis != 'no main effect'")
         names = table.hypothesis.str.replace(r"^no (moderation( of)?)? ?", "", regex=True).replace("", "any")
-        return dict(zip(names, table.p_value, strict=True))
+        return _by_name(names, table)
     problem = (sample := draw(model, data)).problem()
     return {test[-1]: dropping_test(sample, Solved(problem, problem.fit()), test[-1])["p_value"]}
 

@@ -137,6 +137,16 @@ def _add_kurtosis(
         deviations[:, [i, j]] *= (1 + k * ((deviations[:, i] - deviations[:, j]) ** 2 / variance - 3))[:, None]
 
 
+def _cuts(thresholds: Any, traits: Sequence[str]) -> dict[str, Array]:
+    """The sorted thresholds of each trait that has some."""
+    given = thresholds if isinstance(thresholds, Mapping) else dict.fromkeys(traits, thresholds)
+    cuts = {
+        choose("trait", t, traits): [limits.number("A threshold", c, -1e100, 1e100) for c in listed(own)]
+        for t, own in given.items()
+    }
+    return {trait: np.sort(own) for trait, own in cuts.items() if own}
+
+
 def _sexes(meanings: list[Meaning], group: Array, random: np.random.Generator) -> Array:
     """Each twin's sex: that of the group if it has one, and otherwise at random."""
     sexes = np.array(["F", "M"])[random.integers(2, size=(len(group), 2))]
@@ -162,7 +172,8 @@ def simulate(
     missing: float = 0.0,
     hide_zygosity: bool = False,
     sexes: bool = False,
-    thresholds: float | Sequence[float] | None = None,
+    thresholds: float | Sequence[float] | Mapping[str, Any] | None = None,
+    rescale: Truth | None = None,
     kurtosis: float = 0.0,
     difference_kurtosis: float = 0.0,
     seed: int = 1,
@@ -191,7 +202,10 @@ def simulate(
     hide_zygosity, sexes
         Leave out the zygosity column, and give `p_mz` its true value; add the twins' sexes.
     thresholds
-        Cut the traits into ordered categories 0, 1, ... at these values.
+        Cut the traits into ordered categories 0, 1, ... at these values; or some traits, each at its own.
+    rescale
+        A function or formula of `y` that turns the other traits into their scores, such as "exp(0.4*y)". The truth is
+        that of `y`. Scores then stop at the model's `floor` and `ceiling`.
     kurtosis, difference_kurtosis
         Excess kurtosis of the traits, or of the pair differences within zygosity.
 
@@ -213,7 +227,12 @@ def simulate(
         model.table(Layout(BY_SEX if model.by_sex else (MZ, DZ), definite=False)),
     )
     if moderators == (table.traits[0],) and len(table.traits) > 1:
-        if moderator_correlations or thresholds is not None or kurtosis or difference_kurtosis:
+        if (
+            moderator_correlations
+            or table.traits[0] in _cuts(thresholds, table.traits)
+            or kurtosis
+            or difference_kurtosis
+        ):
             raise SettingError(
                 "A moderating trait comes from the normal model. Leave thresholds, kurtosis and its correlations out."
             )
@@ -223,7 +242,7 @@ def simulate(
     mz_share, missing = limits.number("mz_share", mz_share, 0, 1), limits.number("missing", missing, 0, 0.99)
     for name in {*names, *table.traits, "zygosity", "effect"}.intersection(moderators) - {table.moderating}:
         raise SettingError(f"The moderator cannot be called '{name}'. Give it another name with `moderator=`.")
-    cuts = np.sort([limits.number("A threshold", cut, -1e100, 1e100) for cut in listed(thresholds)])
+    cuts = _cuts(thresholds, table.traits)
 
     # The moderators (pairs, people, moderators), groups and covariates.
     true, distribution = (
@@ -256,13 +275,18 @@ def simulate(
         traits[rows] = means + deviations + true.main_effects(values[rows])
         if table.moderating and not np.allclose(traits[rows][:, first], values[rows, :, 0]):
             raise SettingError(f"The true values of {table.moderating}'s own paths and mean cannot depend on it.")
-    traits = np.searchsorted(cuts, traits).astype(float) if cuts.size else traits
+    for trait in table.traits[bool(table.moderating) :]:
+        own = traits[:, (used := table.variables_of(trait))]
+        if trait not in cuts and rescale is not None:
+            own = evaluate("rescale", rescale, ["y"], own.reshape(-1, 1), effect).reshape(own.shape)
+        traits[:, used] = np.searchsorted(cuts[trait], own) if trait in cuts else own.clip(*model.limits(trait))
     traits[random.random(traits.shape) < missing] = np.nan
     suffixes = [f"_T{member + 1}" for member in range(members)] if values.shape[1] > 1 else [""]
     own = {name + end: values[:, m, n] for n, name in enumerate(moderators) for m, end in enumerate(suffixes)}
     frame = pd.DataFrame(traits, columns=names).assign(**covariates | ({} if table.moderating else own))
-    if cuts.size > 1:
-        frame[names] = frame[names].astype(pd.CategoricalDtype(np.arange(cuts.size + 1.0), ordered=True))
+    for variable in (variable for variable in table.observed if len(cuts.get(variable.trait, ())) > 1):
+        categories = pd.CategoricalDtype(np.arange(len(cuts[variable.trait]) + 1.0), ordered=True)
+        frame[variable.name] = frame[variable.name].astype(categories)
     if sexes or model.by_sex:
         frame[["sex_T1", "sex_T2"]] = _sexes(meanings, group, random)
     if not hide_zygosity:
@@ -270,7 +294,7 @@ def simulate(
     same_sex = 2 * mz_share / (1 + mz_share) if sexes or model.by_sex else mz_share
     axes = np.linspace(values.min(axis=(0, 1)), values.max(axis=(0, 1)), 201 if len(moderators) == 1 else 41).T
     truth, grid = (
-        partial(true.table, bool(cuts.size)),
+        partial(true.table, list(cuts)),
         np.column_stack([*map(np.ravel, np.meshgrid(*axes, indexing="ij"))]),
     )
     return Simulation(frame, {"p_mz": same_sex} if hide_zygosity else {}, truth, grid)

@@ -74,10 +74,12 @@ class TrueModel:
         moderated = [variable.trait != table.moderating for variable in table.observed]
         return trends[:, np.clip(table.members - 1, 0, own.shape[1] - 1)] * moderated
 
-    def table(self, cut: bool, at: Array) -> pd.DataFrame:
+    def table(self, cut: Sequence[str], at: Array) -> pd.DataFrame:
         """The true components and definitions. Traits that are `cut` into categories have no variances or means."""
         items, moderating = quantities(self.structure), self.structure.table.moderating
         means = items.of_kind("mean") & [item.trait != moderating for item in items]
         found = items.values(_point(self.structure, self._values(at), len(at))) + means[:, None] * self._trend(at)
-        shown = ~items.of_kind("label", "path", "square", *["variance", "mean"] * cut)
+        shown = ~items.of_kind("label", "path", "square") & ~(
+            items.of_kind("variance", "mean") & [q.trait in cut for q in items]
+        )
         return long_table(identities(items, shown), Targets.of(at), {"estimate": found[shown]})

@@ -37,7 +37,7 @@ class Cell:
 
     @property
     def spelling(self) -> str:
-        return f"{self.lhs}{self.op}{self.rhs}"
+        return f"{self.lhs}{self.op}{'t' * (self.op == '|')}{self.rhs}"
 
     def error(self, message: str) -> ModelError:
         return self.at.error(message) if self.at else ModelError(message)
@@ -131,7 +131,7 @@ def _kind(cell: Cell, covariates: Collection[str]) -> str:
         return "variance" if cell.lhs == cell.rhs else "covariance"
     if cell.op == "~":
         return "slope" if cell.rhs in covariates else "regression"
-    return "loading" if cell.op == "=~" else "mean"
+    return {"=~": "loading", "|": "threshold", "~*~": "unit"}.get(cell.op, "mean")
 
 
 def declare(
@@ -158,6 +158,7 @@ def declare(
         value = constant(cell.value) if cell.fixed else labels.setdefault(cell.label, symbol(cell.label))
         rows.append(Row(g, cell.lhs, cell.op, cell.rhs, value))
         if value.name:
+            cell.start = 1.0 if cell.op == "~*~" and cell.start is None else cell.start
             kind = _kind(cell, covariates)
             floor = variance_floor if kind == "variance" else -math.inf
             known = parameters.get(value.name, Parameter(value.name, kind, rows[-1].ends, lower=floor))

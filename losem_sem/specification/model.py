@@ -4,11 +4,12 @@ import copy
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .. import limits
@@ -68,6 +69,24 @@ def _table(
     return saturate(table) if twin.saturated else apply_equations(table, sexed_equations(equations, twin.by_sex))
 
 
+def _of_trait(option: Any, trait: str) -> Any:
+    """An option that is the same for all traits, or a mapping by trait."""
+    if not isinstance(option, Mapping):
+        return option
+    return next((value for name, value in option.items() if folded(str(name)) == folded(trait)), None)
+
+
+def for_traits(options: Mapping[str, Any], traits: Sequence[str], others: Sequence[str]) -> dict[str, Any]:
+    """The options of a model of some `traits`, without what they say of `others` that are analysed beside it."""
+    apart = set(map(folded, others)) - set(map(folded, traits))
+    return {
+        key: {name: own for name, own in value.items() if folded(str(name)) not in apart}
+        if isinstance(value, Mapping)
+        else value
+        for key, value in options.items()
+    }
+
+
 class TwinModel:
     """A twin model, from one twin's syntax or from a whole pair's lavaan script.
 
@@ -84,11 +103,16 @@ class TwinModel:
         Whether each sex has its own mean or thresholds, where the data give the sexes. A whole pair's script
         stays as it is written.
     ordinal
-        Whether the trait is ordinal, or its categories from lowest to highest. By default a trait is
-        ordinal if it has two values or is an ordered categorical.
+        Whether the traits are ordinal, or their categories from lowest to highest; or either, by trait. By default a
+        trait is ordinal if it is an ordered categorical, has two values, or has up to five whole numbers.
+    floor, ceiling
+        A score at which the continuous traits are censored, or one for each such trait.
+    scale
+        "measured", or "normal" for the increasing rescaling that makes each continuous trait normal. That is the
+        default only where zygosity is uncertain.
     kurtosis
         The excess kurtosis of pair differences within a zygosity, or "estimate". It matters when zygosity
-        is unknown. The default is the normal model.
+        is unknown. By default the estimates assume none, and the intervals allow for what real twins show.
     defaults
         "sem" for the defaults of `lavaan::sem`, or "lavaan" for those of `lavaan::lavaan`.
     std_lv
@@ -110,8 +134,11 @@ class TwinModel:
         groups: Sequence[Any] | None = None,
         covariates: str | Sequence[str] | None = None,
         sex_means: bool = True,
-        ordinal: bool | Sequence[Any] | None = None,
-        kurtosis: float | str = 0.0,
+        ordinal: bool | Sequence[Any] | Mapping[str, Any] | None = None,
+        floor: float | Mapping[str, float] | None = None,
+        ceiling: float | Mapping[str, float] | None = None,
+        scale: str | None = None,
+        kurtosis: float | str | None = None,
         defaults: str = "sem",
         std_lv: bool = False,
         name: str | None = None,
@@ -127,9 +154,10 @@ class TwinModel:
         if std_lv and not self.groups:
             raise ModelError("`std_lv` belongs to a whole pair's script. In one-twin syntax sources have variance 1.")
         self.added, self.sex_means = names(covariates), bool(sex_means)
-        self.kurtosis = kurtosis if kurtosis == "estimate" else limits.number("kurtosis", kurtosis, 0, 10)
+        self.kurtosis = kurtosis if kurtosis in ("estimate", None) else limits.number("kurtosis", kurtosis, 0, 10)
         script, roles = _read(self.syntax)
-        self.ordinal = True if ordinal is None and script.operands("ordinal") else ordinal
+        self.ordinal, self.floor, self.ceiling = ordinal, floor, ceiling
+        self.scale = scale and choose("scale", scale, ["measured", "normal"])
         self.by_sex = bool(script.operands("by_sex") or script.operands("opposite_sex"))
         self.covariates = list(dict.fromkeys([*roles.covariates, *self.added]))
         for covariate in self.added:
@@ -143,8 +171,39 @@ class TwinModel:
                 f"{' and '.join(twice[:2])} differ only in case, so they would read one column. Use one spelling."
             )
         self.traits = self.table().traits
+        for option, given in (("ordinal", ordinal), ("floor", floor), ("ceiling", ceiling)):
+            for trait in given if isinstance(given, Mapping) else ():
+                if folded(str(trait)) not in map(folded, self.traits):
+                    raise ModelError(
+                        f"`{option}` names '{trait}', which is no trait here. {suggestion(trait, self.traits)}"
+                    )
+        for trait in self.traits:
+            if not np.diff(self.limits(trait)) > 0:
+                raise ModelError(f"The floor of '{trait}' must lie below its ceiling.")
         if len(self.table().observed) > limits.TRAITS * 3:
             raise ModelError(f"The model is past the limit of {limits.TRAITS * 3} observed variables in a family.")
+
+    def ordinal_of(self, trait: str) -> bool | Sequence[Any] | None:
+        """Whether the options or the syntax make a trait ordinal, or its categories; None if they leave it open."""
+        table, given = self.table(), _of_trait(self.ordinal, trait)
+        if isinstance(given, str) or not isinstance(given, bool | np.bool_ | Sequence | None):
+            raise ModelError(f"`ordinal` takes True, False or a list of categories for '{trait}', not {given!r}.")
+        if any(variable.trait == trait and variable.name in table.thresholds for variable in table.observed):
+            return given or True
+        declared = trait in (token.text for token in _read(self.syntax)[0].operands("ordinal"))
+        return True if given is None and declared else given
+
+    def limits(self, trait: str, everyone: bool = True) -> tuple[float, float]:
+        """A trait's floor and ceiling, which may be infinite. One that is for `everyone` may be left out."""
+        given = (
+            _of_trait(end, trait) if everyone or isinstance(end, Mapping) else None
+            for end in (self.floor, self.ceiling)
+        )
+        floor, ceiling = (
+            sign * np.inf if end is None else limits.number("A floor or ceiling", end, -1e300, 1e300)
+            for sign, end in zip((-1, 1), given, strict=True)
+        )
+        return floor, ceiling
 
     def table(self, layout: Layout | None = None) -> PairTable:
         """The parameter table for data of this layout; by default MZ and DZ pairs with numeric covariates."""

@@ -73,6 +73,8 @@ def _members(script: Script) -> int:
 def build(script: Script, roles: Roles, added: Sequence[str], layout: Layout, sex_means: bool) -> OneTwin:
     """The person's model. Every trait is regressed on the `added` covariates."""
     cells = Cells.written(script, 0, 1)
+    for cell in cells.having("|", "~*~"):
+        raise cell.error("Thresholds and scale factors belong to a whole pair's script. Here, write `ordinal: trait`.")
     saturated = bool(script.operands("saturated"))
     if saturated and (
         roles.latent or script.equations or any(c.op != "~" or c.rhs in roles.observed for c in cells.values())

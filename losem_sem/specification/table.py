@@ -93,7 +93,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Row:
-    """One cell in one group. `op` is =~, ~, ~~, ~1 (intercept) or | (threshold)."""
+    """One cell in one group. `op` is =~, ~, ~~, ~1 (intercept), | (threshold) or ~*~ (scale factor)."""
 
     group: int
     lhs: str
@@ -156,6 +156,7 @@ class PairTable:
     sex: SexCoding | None = None
     moderators: int = 1
     moderating: str = ""
+    standardised: tuple[str, ...] = ()  # traits whose variance is 1 by convention
 
     @cached_property
     def traits(self) -> list[str]:
@@ -179,6 +180,24 @@ class PairTable:
         """The places of twins 1 and 2 of each trait that has both."""
         place = {(variable.trait, variable.member): i for i, variable in enumerate(self.observed)}
         return [[place[t, 1], place[t, 2]] for t in self.traits if (t, 1) in place and (t, 2) in place]
+
+    @cached_property
+    def thresholds(self) -> dict[str, int]:
+        """How many each ordinal variable has."""
+        return {
+            row.lhs: int(row.rhs) for row in sorted((r for r in self.rows if r.op == "|"), key=lambda r: int(r.rhs))
+        }
+
+    def variables_of(self, trait: str) -> Array:
+        return np.array([variable.trait == trait for variable in self.observed])
+
+    @cached_property
+    def swapped(self) -> Array:
+        """The order of the variables in which twins 1 and 2 have changed places."""
+        order = np.arange(len(self.observed))
+        for both in self.twins:
+            order[both] = both[::-1]
+        return order
 
     @cached_property
     def is_mz(self) -> Array:

@@ -40,10 +40,11 @@ def _standardise(cells: Cells) -> None:
 
 
 def _single_indicators(cells: Cells) -> None:
-    """A factor's only indicator, observed or latent, has no residual unless it serves another factor too."""
+    """A factor's only indicator, observed or latent, has no residual unless it is ordinal or serves another too."""
+    ordinal = {cell.lhs for cell in cells.having("|")}
     times_indicator = Counter(cell.rhs for cell in cells.having("=~"))
     for first, *others in cells.loadings().values():
-        if not others and times_indicator[first.rhs] == 1:
+        if not others and times_indicator[first.rhs] == 1 and first.rhs not in ordinal:
             cells.add(first.rhs, "~~", first.rhs, value=0.0)
 
 
@@ -88,6 +89,8 @@ def build(
     by_group = {}
     for index, group in enumerate(groups):
         cells = by_group[group] = Cells.written(script, index, len(groups))
+        for cell in cells.having("|"):  # thresholds take the place of the intercept
+            cells.add(cell.lhs, "~1", value=0.0)
         if sem:
             _single_indicators(cells)
         if std_lv:

@@ -17,11 +17,8 @@ _COMMANDS = dict.fromkeys([*SOURCES, "ordinal", "latent", "saturated", "by_sex",
     "bound": 2,
     "siblings": 0,
 }
-_UNSUPPORTED = {
-    "|": "Thresholds are not written out. Use `ordinal: trait` in one-twin syntax.",
-    "<~": "Composites (<~) are not supported.",
-    "~*~": "Scaling factors (~*~) are not supported.",
-}
+_UNSUPPORTED = {"<~": "Composites (<~) are not supported."}
+_CELLS = ("=~", "~", "~~", "|", "~*~")
 FREE = True  # the modifier NA
 Item = float | str | bool | None
 
@@ -87,7 +84,7 @@ def parse(source: str) -> Script:
             )
         elif relation.text in _UNSUPPORTED:
             raise relation.error(_UNSUPPORTED[relation.text])
-        elif relation.text in ("=~", "~", "~~"):
+        elif relation.text in _CELLS:
             _relation(reader, script)
         else:
             script.equations.append(_equation(reader, relation))
@@ -161,7 +158,7 @@ def _relation(reader: Reader, script: Script) -> None:
     while reader.skip("+", ","):
         left.append(reader.name())
     op = reader.take()
-    if not op.is_sign("=~", "~", "~~"):
+    if not op.is_sign(*_CELLS):
         raise op.error("Only names, joined by +, may stand on the left of =~, ~ or ~~.")
     script.variables += left
     while True:
@@ -171,12 +168,16 @@ def _relation(reader: Reader, script: Script) -> None:
             raise at.error("Expected a variable here. A number needs `*name` after it; only `y ~ 1` stands alone.")
         if intercept and float(at.text) == 0:
             modifiers.append(("value", (0.0,)))
-        if not intercept:
+        if op.text == "|" and not re.fullmatch(r"t[1-9][0-9]?", at.text):
+            raise at.error("Thresholds are called t1, t2 and so on, as in `y | t1 + t2`.")
+        if not intercept and op.text != "|":
             script.variables.append(at)
         for lhs in left:
-            if lhs.text == at.text and op.text != "~~" and not intercept:
+            if op.text == "~*~" and lhs.text != at.text:
+                raise at.error("A scale factor has the same variable on both sides, as in `y ~*~ s*y`.")
+            if lhs.text == at.text and op.text in ("=~", "~") and not intercept:
                 raise at.error(f"'{at.text}' cannot cause itself.")
-            cell = (lhs.text, "~1", "") if intercept else (lhs.text, op.text, at.text)
+            cell = (lhs.text, "~1", "") if intercept else (lhs.text, op.text, at.text[op.text == "|" :])
             term = script.terms.setdefault(cell_key(*cell), Term(*cell, at))
             for kind, items in modifiers:
                 term.modifiers[kind] = _merged(term.modifiers.get(kind, (None,)), items, at)

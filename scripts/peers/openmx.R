@@ -195,3 +195,37 @@ with_moderating <- function(data, trait) {
   data[both("z")] <- (data[both(trait)] - centres(data, trait)) / spreads(data, trait)
   data
 }
+
+# A Cholesky model of any mix of traits. Those in `ordinal` have the categories 0, 1, ..., and a variance of 1. A trait
+# with a `floor` is binary, with its threshold there, for the people at it; so each pattern of those is a group.
+mixed_model <- function(data, traits, ordinal = character(), floor = c(), members = 1:2, letters = "ACE") {
+  k <- length(traits)
+  is <- traits %in% ordinal
+  columns <- both(traits, members)
+  data <- data[rowSums(!is.na(data[columns])) > 0, ]
+  parts <- sources("cholesky", ifelse(is, 1.8, spreads(data, traits)), letters)
+  own <- which(sapply(parts, function(part) part$name) == "pe")
+  diag(parts[[own]]$free)[is] <- FALSE
+  cuts <- lapply(traits, function(trait) if (trait %in% ordinal) qnorm(head(cumsum(prop.table(table(unlist(data[both(trait, members)])))), -1)) else c(floor[trait], 0)[1])
+  n <- max(lengths(cuts))
+  pad <- function(values, with) c(values, rep(with, n - length(values)))
+  steps <- mxMatrix("Full", n, k, name = "steps", free = sapply(1:k, function(i) pad(rep(is[i], length(cuts[[i]])), FALSE)),
+    values = sapply(cuts, function(own) pad(replace(c(own[1], diff(own)), is.na(own), 0), 1)), lbound = c(NA, rep(0.001, n - 1)))
+  at_floor <- sapply(columns, function(column) (data[[column]] <= c(floor[sub("_T.$", "", column)], NA)[1]) %in% TRUE)
+  everyone <- function(name) paste0("cbind(", paste(rep(name, length(members)), collapse = ", "), ")")
+  groups <- lapply(split(seq_len(nrow(data)), list(data$zygosity, at_floor %*% 2^seq_along(columns)), drop = TRUE), function(rows) {
+    own <- data[rows, columns]
+    for (i in seq_along(columns)) {
+      trait <- (i - 1) %% k + 1
+      if (is[trait]) own[[i]] <- mxFactor(own[[i]], levels = 0:length(cuts[[trait]]))
+      if (at_floor[rows[1], i]) own[[i]] <- mxFactor(rep(0, length(rows)), levels = 0:1)
+    }
+    cut <- which(sapply(own, is.factor))
+    mxModel(paste0("g", rows[1]), algebra("S", sprintf("vec2diag(%s) %%&%% (%s)", everyone("top.unit"), family_covariance(KINS[[data$zygosity[rows[1]]]], members))),
+      algebra("mu", everyone("top.m")), mxData(own, "raw"), mxFitFunctionML(),
+      if (length(cut)) algebra("cuts", "cbind(", paste0("top.all[, ", (cut - 1) %% k + 1, "]", collapse = ", "), ")"),
+      if (length(cut)) mxExpectationNormal("S", "mu", columns, thresholds = "cuts", threshnames = columns[cut]) else mxExpectationNormal("S", "mu", columns))
+  })
+  join(unname(groups), parts, steps, mxMatrix("Lower", n, n, values = 1, name = "ones"), algebra("all", "ones %*% steps"), mxMatrix("Full", 1, k, values = -is / 2, name = "power"),
+    algebra("unit", "exp(power * log(t(diag2vec(A + C + D + E))))"), mxMatrix("Full", 1, k, !is, ifelse(is, 0, centres(data, traits)), name = "m"))
+}

@@ -5,14 +5,10 @@ from scipy.special import ndtr, owens_t
 
 from ...support import Array
 from ...support.linalg import diagonal
+from ...support.normal import FAR, density
 
-_FAR = 30.0  # as good as infinite
 _SIGNS = np.array([[1.0, -1.0], [-1.0, 1.0]])[..., None, None]
 _POINTS, _WEIGHTS = np.polynomial.laguerre.laggauss(24)
-
-
-def density(x: Array) -> Array:
-    return np.exp(-x * x / 2) / np.sqrt(2 * np.pi)
 
 
 def orthant(h: Array, k: Array, rho: Array) -> Array:
@@ -39,7 +35,7 @@ def rectangle(limits: Array, finite: Array) -> tuple[Array, Array, Array]:
     which limits exist. Each axis is mirrored so that the cell lies in its lower tail, where sums do not cancel.
     """
     rho, shape = limits[4], limits.shape[1:]
-    ends = np.where(finite[..., None], limits[:4], _FAR * np.array([-1, 1, -1, 1])[:, None, None])
+    ends = np.where(finite[..., None], limits[:4], FAR * np.array([-1, 1, -1, 1])[:, None, None])
     h, k = ends[:2, None], ends[None, 2:]  # the corners lie along the first two axes
     u, v = np.where(ends[0] + ends[1] > 0, -1.0, 1.0), np.where(ends[2] + ends[3] > 0, -1.0, 1.0)
     corners = ndtr(np.minimum(u * h, v * k))

@@ -1,86 +1,48 @@
-"""One binary or ordinal trait, as a normal liability that thresholds cut into categories."""
+"""Binary and ordinal traits, as normal liabilities that thresholds cut into categories. Other traits may join them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ... import limits
 from ...engine.observations import Observations
+from ...engine.program import Function
 from ...engine.quantities import Quantities
 from ...engine.structure import Structure
-from ...errors import DataError, ModelError
+from ...errors import DataError
 from ...specification.table import PairTable
 from ...support import Array
+from ...support.normal import density
 from ..family import Family, Scores
+from ..intervals.censored import Censored, censoring, is_pairwise, refuse_mixture
+from ..intervals.moments import moments_of
 from ..likelihood import Likelihood
-from .bivariate import density
+from .categories import Categories, is_ordinal, recoded
 from .likelihood import LiabilityLikelihood
 from .structure import LiabilityStarts, LiabilityStructure
 from .thresholds import with_thresholds
 
 _FEWEST_CASES = 10  # effective MZ or DZ twins outside the commonest category
 _FEWEST_DISCORDANT = 2
-
-
-def _is_ordinal(scores: Scores, trait: str) -> bool:
-    model, own = scores.model, [variable.trait == trait for variable in scores.table.observed]
-    if model.ordinal is not None or (model.groups and not scores.table.observed[own.index(True)].member):
-        return bool(model.ordinal)
-    values = scores.values[scores.selection.kept][:, own]
-    between = values[(values > np.nanmin(values)) & (values < np.nanmax(values))]
-    if between.size and not np.ptp(between) and trait not in scores.orders:
-        levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        if counts.min() < 0.05 * counts.sum() and not scores.data.is_real(rare := levels[counts.argmin()]):
-            raise DataError(
-                f"'{trait}' would be binary but for {rare:g} (×{counts.min():,}). Declare that with "
-                f"`missing=[{rare:g}]`, or if it is a real category, give `ordinal=True`."
-            )
-    return trait in scores.orders or not between.size
-
-
-def _refuse(scores: Scores, trait: str, levels: Array) -> None:
-    if scores.data.is_adjusted(trait):
-        raise DataError(f"'{trait}' is ordinal, and categories have no residuals. Give the model `covariates=`.")
-    if scores.model.groups or scores.values.shape[1] > 2:
-        raise ModelError(
-            f"'{trait}' is ordinal, and the liability model is built for one trait of two twins, in one-twin syntax: "
-            "not for several traits, siblings or a whole pair's script. Fit it alone, or give `ordinal=False` to treat "
-            "it as continuous."
-        )
-    if len(levels) > limits.ORDINAL_CATEGORIES:
-        raise DataError(
-            f"'{trait}' has {len(levels):,} categories; the limit for an ordinal trait is "
-            f"{limits.ORDINAL_CATEGORIES}. Merge some, or give `ordinal=False`."
-        )
-    if scores.uncertain or scores.model.kurtosis:
-        raise ModelError(
-            "The liability model is not built for unknown zygosity or kurtosis: categories cannot tell MZ from "
-            "DZ pairs. Use the pairs of known zygosity."
-        )
+_FEWEST_KNOWN = 20  # the worth, in pairs of known zygosity, of the differences in the probability of being MZ
+_LARGEST_EFFECT = 3.0
+_FEW_CATEGORIES = 20
 
 
 @dataclass(frozen=True)
-class Liability(Family):
-    """With `steps_by_sex`, each sex's thresholds lie at distances of their own."""
+class Liability(Censored):
+    """`traits` has each variable's categories, or None. One trait of `two_twins` has a quicker likelihood."""
 
-    categories: tuple[str, ...]
-    steps_by_sex: bool
+    traits: tuple[Categories | None, ...]
+    two_twins: bool
     name = "liability"
     structure_type = LiabilityStructure
     starts_type = LiabilityStarts
-    has_units = False
-    largest_effect = 3.0
     location = "thresholds"
     fitted_by = "maximum likelihood on the liability scale"
-    null_curves = "data sets drawn from the fit with constant shares"
-    moderated_notes = (
-        "Only shares are reported: a liability has no units, so its total variance cannot be compared across the "
-        "moderator.",
-    )
     equalities: ClassVar[dict[str, str]] = {
         "twin means": "equal thresholds of twins 1 and 2",
         "group means": "and across zygosity",
@@ -89,80 +51,152 @@ class Liability(Family):
 
     @classmethod
     def claim(cls, scores: Scores) -> Family | None:
-        if (trait := next((trait for trait in scores.table.traits if _is_ordinal(scores, trait)), None)) is None:
+        table = scores.table
+        if not (ordinal := {trait: recoded(scores, trait) for trait in table.traits if is_ordinal(scores, trait)}):
             return None
-        values, kept = scores.values, scores.selection.kept
-        seen = ~np.isnan(values) & kept[:, None]
-        levels, order = np.unique(values[seen]), scores.orders.get(trait)
-        _refuse(scores, trait, levels)
-        # The name of a category is the score of those in it, so that of a very few is not told.
-        told = [np.count_nonzero((values[kept] == level).any(axis=1)) >= limits.FEWEST_PAIRS for level in levels]
-        called = [order[int(level)] if order else f"{level:g}" for level in levels]
-        categories = tuple(name if common else "…" for name, common in zip(called, told, strict=True))
-        scores.selection.notes.append(
-            f"{trait} is ordinal ({' < '.join(categories)}), so this is the liability-threshold model."
+        if len(ordinal) < len(table.traits) or scores.model.kurtosis:
+            refuse_mixture(scores)
+        p_mz = (scores.chances @ table.is_mz)[scores.selection.kept]
+        if scores.uncertain and 4 * len(p_mz) * p_mz.var() < _FEWEST_KNOWN:
+            raise DataError(
+                f"'{next(iter(ordinal))}' is ordinal, and categories cannot tell MZ from DZ pairs. It needs some pairs of "
+                "known zygosity, or probabilities of being MZ that differ much between pairs."
+            )
+        censored, (first, *_) = censoring(scores, [t for t in table.traits if t not in ordinal]), ordinal.values()
+        plain = len(table.observed) == 2 and not (table.whole_pair or scores.uncertain or first.spacing)
+        pairwise = is_pairwise(scores, [*ordinal, *(trait for trait, _, _ in censored)], bool(censored))
+        traits = tuple(ordinal.get(variable.trait) for variable in table.observed)
+        return cls(
+            censored,
+            cls.ends_of(scores, censored),
+            pairwise,
+            scores.along,
+            traits,
+            plain and len(first.names) <= _FEW_CATEGORIES,
         )
-        values[seen] = np.searchsorted(levels, values[seen])
-        # Steps between thresholds can differ by sex only if each sex is seen in every category.
-        return cls(categories, len({len(np.unique(values[seen & (scores.sex == sex)])) for sex in (-0.5, 0.5)}) == 1)
+
+    @property
+    def _ordinal(self) -> tuple[Categories, ...]:
+        return tuple(dict.fromkeys(filter(None, self.traits)))
+
+    @property
+    def has_units(self) -> bool:  # type: ignore[override]
+        return not all(self.traits)
 
     def table(self, table: PairTable) -> PairTable:
-        return with_thresholds(table, len(self.categories), self.steps_by_sex)
+        return with_thresholds(table, self._ordinal)
 
     def likelihood(self, structure: Structure, observations: Observations) -> Likelihood:
         assert isinstance(structure, LiabilityStructure)
-        return LiabilityLikelihood(structure, observations)
+        if observations.offset is not None and observations.inputs.size:
+            observations = observations.with_shared_offsets()
+        return (
+            LiabilityLikelihood(structure, observations)
+            if self.two_twins
+            else super().likelihood(structure, observations)
+        )
 
     def settings(self) -> dict[str, Any]:
-        return {"categories": list(self.categories)}
+        names = {own.trait: list(own.names) for own in self._ordinal}
+        found = {"categories": names if len(names) > 1 or self.has_units else list(self._ordinal[0].names)}
+        return super().settings() | found | {"equal_thresholds": [own.trait for own in self._ordinal if own.spacing]}
+
+    @staticmethod
+    def methods(settings: Mapping[str, Any]) -> Iterable[str]:
+        yield from Censored.methods(settings)
+        if equal := ", ".join(settings.get("equal_thresholds", ())):
+            yield f"The distances between the thresholds of {equal} were held equal along the moderator."
+        if {"p_mz", "misclassification"} & settings["data"].keys():
+            yield "Any pairs of uncertain zygosity entered as a mixture of MZ and DZ pairs."
+
+    @staticmethod
+    def notes(settings: Mapping[str, Any]) -> Iterable[str]:
+        yield from Censored.notes(settings)
+        names, equal = settings["categories"], settings.get("equal_thresholds", ())
+        if equal:
+            yield (
+                f"The thresholds of {', '.join(equal)} are equal along the moderator, so variances can be compared. "
+                "Their unit is the liability's variance in the whole sample."
+            )
+        if "moderator" in settings and len(equal) < (len(names) if isinstance(names, dict) else 1):
+            yield (
+                "Only shares are reported where the thresholds are free: a liability then has no units, so its total "
+                "variance cannot be compared across the moderator."
+            )
+
+    def along(self, table: PairTable) -> tuple[list[str], list[str]]:
+        """A trait whose variance may change keeps the steps between its thresholds. Its main effect was estimated as
+        if that were constant, so its level may change too."""
+        spaced = {v.name for v, own in zip(table.observed, self.traits, strict=True) if own and own.spacing}
+        steps, levels = ([p for p in table.parameters if p.kind == kind] for kind in ("step", "threshold"))
+        changing = [p.name for p in steps if p.ends[0] not in spaced] + [p.name for p in levels if p.ends[0] in spaced]
+        return [p.name for p in steps if p.ends[0] in spaced], changing
+
+    def largest_effects(self) -> Array:
+        return np.array([_LARGEST_EFFECT if own else np.inf for own in self.traits])
 
     def working_response(
         self, observations: Observations, used: Array, weight: Array, smooth: Callable[[Array, Array], Array]
     ) -> tuple[Array, Array]:
         """Five steps of Fisher scoring in a probit regression, whose scores are tabulated on a grid."""
-        ranks = np.nan_to_num(observations.traits).astype(int)
-        counts = np.bincount(ranks.ravel(), weight.ravel(), len(self.categories)) + 0.5
+        if (own := self.traits[int(used.argmax())]) is None:
+            return super().working_response(observations, used, weight, smooth)
+        ranks = np.nan_to_num(observations.traits[:, used]).astype(int)
+        counts = np.bincount(ranks.ravel(), weight.ravel(), len(own.names)) + 0.5
         marginal, grid = ndtri(np.cumsum(counts)[:-1] / counts.sum()), np.linspace(-4, 4, 321)
 
-        def step(mean: Array) -> tuple[Array, Array]:
+        def step(mean: Array) -> tuple[Array, Array, float]:
             centre = np.average(mean, weights=weight)
-            cuts = marginal * np.sqrt(1 + np.average((mean - centre) ** 2, weights=weight)) + centre
-            edges = np.concatenate([[-np.inf], cuts, [np.inf]])[:, None] - grid
+            sd = float(np.sqrt(1 + np.average((mean - centre) ** 2, weights=weight)))
+            edges = np.concatenate([[-np.inf], marginal * sd + centre, [np.inf]])[:, None] - grid
             chances = np.maximum(np.diff(ndtr(edges), axis=0), 1e-12)
             scores = -np.diff(density(edges), axis=0) / chances
             place = np.rint((mean + 4) * 40).astype(int)
             information = (chances * scores**2).sum(axis=0)[place] + 1e-3
-            return grid[place] + scores[ranks, place] / information, weight * information
+            return grid[place] + scores[ranks, place] / information, weight * information, sd
 
-        working = step(np.zeros(ranks.shape))
+        values, weights, sd = step(np.zeros(ranks.shape))
         for _ in range(4):
-            working = step(np.clip(smooth(*working), -self.largest_effect, self.largest_effect))
-        return working
+            values, weights, sd = step(np.clip(smooth(values, weights), -_LARGEST_EFFECT, _LARGEST_EFFECT))
+        return values / (sd if own.spacing else 1), weights
 
     def without_effect(self, observations: Observations, effect: Array) -> Observations:
-        return replace(observations, offset=np.clip(effect, -self.largest_effect, self.largest_effect))
+        ordinal = np.array(list(map(bool, self.traits)))
+        offset = np.clip(effect * ordinal, -_LARGEST_EFFECT, _LARGEST_EFFECT)
+        return replace(observations, traits=observations.traits - effect * ~ordinal, offset=offset)
 
     def null_sampler(self, likelihood: Likelihood, theta: Array) -> Callable[[Array], Array] | None:
         """Categories have no residuals to shuffle, and their information changes with the prevalence. So each
-        pair keeps its place, and its liabilities are drawn anew from the fit with constant shares."""
-        assert isinstance(likelihood, LiabilityLikelihood)
-        if (observations := likelihood.observations).offset is None:
+        pair keeps its place, and its liabilities are drawn anew from the fit without moderation."""
+        observations, moments = likelihood.observations, moments_of(likelihood.structure)
+        if observations.offset is None or self.has_units or not observations.certain.all():
             return None
-        cuts, correlation = likelihood.cutpoints(theta)
-        cuts -= observations.offset[..., None]
+        values = moments.function.value(Function.point(theta, observations.centres[:, None]))[:, 0, 0]
+        variances, axes = np.linalg.eigh(np.nan_to_num(values[moments.covariance]))
+        roots, groups = axes * np.sqrt(variances.clip(0))[:, None] @ axes.swapaxes(1, 2), observations.group
+        predictors, offset = observations.centred[len(self.traits) :], observations.offset
 
-        def traits(liability: Array) -> Array:
-            liability[:, 1] = correlation * liability[:, 0] + np.sqrt(1 - correlation**2) * liability[:, 1]
-            return np.where(observations.seen, (liability[..., None] > cuts).sum(axis=-1), np.nan)
+        def traits(normal: Array) -> Array:
+            ranks = np.empty(normal.shape)
+            for group, (root, limits) in enumerate(zip(roots, values[moments.limit], strict=True)):
+                liability, cuts = (normal @ root + offset)[groups == group], (limits @ predictors[:, groups == group]).T
+                ranks[groups == group] = (
+                    (liability[:, None] > cuts) & (np.arange(cuts.shape[1])[:, None] < moments.counts)
+                ).sum(axis=1)
+            return np.where(observations.seen, ranks, np.nan)
 
         return traits
 
     def scarcity(self, observations: Observations, effective: Callable[[Array], Array]) -> tuple[Array, Array]:
-        ranks = observations.traits
-        commonest = np.bincount(ranks[observations.seen].astype(int)).argmax()
-        cases = effective((observations.seen & (ranks != commonest)).sum(axis=1))
-        discordant = effective(np.abs(ranks[:, 0] - ranks[:, 1]) > 0)
-        return (cases < _FEWEST_CASES) | (discordant < _FEWEST_DISCORDANT), 2 * discordant + 1  # E rests on these
+        scarce, most = super().scarcity(observations, effective)
+        for own in self._ordinal:
+            ranks = observations.traits[:, [other == own for other in self.traits]]
+            seen = ~np.isnan(ranks)
+            cases = effective((seen & (ranks != np.bincount(ranks[seen].astype(int)).argmax())).sum(axis=1))
+            discordant = effective(np.abs(ranks[:, 0] - ranks[:, 1]) > 0) if ranks.shape[1] > 1 else np.inf
+            scarce = scarce | (cases < _FEWEST_CASES) | (discordant < _FEWEST_DISCORDANT)
+            most = np.minimum(most, 2 * discordant + 1)  # E rests on these
+        return scarce, most
 
     def limits(self, items: Quantities, limits: Array, value: Array, steps: Array) -> Array:
         """A prevalence is nearly normal on the probit scale."""

@@ -1,13 +1,11 @@
 """The liability-threshold likelihood, from the weighted count of pairs in each combination of categories."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ...engine.observations import Observations
 from ...engine.program import Function
 from ...optimize.weights import Weights
-from ...support import Array, distinct_rows
+from ...support import Array
 from ..likelihood import Derivatives, KnownGroups
 from ..normal_likelihood import cross_products
 from .bivariate import rectangle
@@ -69,18 +67,12 @@ class _Block:
 
 
 class LiabilityLikelihood(KnownGroups):
-    """Maximum likelihood for one ordinal trait. A lone twin's cell has no limits for the co-twin."""
+    """Maximum likelihood for one ordinal trait of two twins, in closed form. A lone twin's cell has no limits for the co-twin."""
 
     structure: LiabilityStructure
 
     def __init__(self, structure: LiabilityStructure, observations: Observations) -> None:
         levels = np.where(observations.seen, observations.traits + 1, 0).astype(int)
-        if observations.offset is not None and observations.inputs.shape[1]:
-            # Pairs who share a cell share its offset, which is the mean of those with their predictors.
-            keys = (observations.seen, observations.covariates, observations.inputs)
-            alike = distinct_rows([observations.group, *(column for key in keys for column in key.T)])[1]
-            sums = np.column_stack([np.bincount(alike, column) for column in observations.offset.T])
-            observations = replace(observations, offset=(sums / np.bincount(alike)[:, None])[alike])
         super().__init__(structure, observations, [levels, observations.covariates, observations.inputs])
         self.work = self.widest * 10
         offset = None if observations.inputs.shape[1] else observations.offset
@@ -109,18 +101,6 @@ class LiabilityLikelihood(KnownGroups):
 
     def _evaluate(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
         return super()._evaluate(self._extended(theta, totals), totals, exact, curved)
-
-    def cutpoints(self, theta: Array) -> tuple[Array, Array]:
-        """At one column of parameters, each pair's thresholds (pairs, twins, thresholds) and its correlation."""
-        observations, categories = self.observations, len(self.structure.numbers) + 1
-        cuts, correlation = np.empty((self.cells, 2, categories - 1)), np.empty(self.cells)
-        for number in range(categories - 1):
-            at = replace(observations, traits=np.full(observations.traits.shape, float(number)))
-            for _, cells in self.blocks:
-                function = self.structure.liability[observations.group[self._example[cells.start]]]
-                limits = _Block(function, at, self._example[cells], categories).limits(theta)[1][..., 0]
-                cuts[cells, :, number], correlation[cells] = limits[[1, 3]].T, limits[4]
-        return cuts[self.cell], correlation[self.cell]
 
     def meat(self, theta: Array, weights: Weights) -> Array:
         """Pairs in one cell have the same score, so their squared weights can be added first."""

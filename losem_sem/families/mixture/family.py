@@ -20,6 +20,7 @@ from .likelihood import MixtureLikelihood
 
 _FEWEST = 50  # pairs of one kind, for their kurtosis
 _KURTOSES = (0.0, 0.5, 1.0, 2.0)
+_REAL_KURTOSIS = 1.0  # left in real twins' pair differences on a normal scale, as far as it misleads the mixture
 _LOG_ODDS = 0.4  # about 0.1 either way from a probability of a half
 
 
@@ -38,13 +39,18 @@ def _known_kurtosis(data: TwinData, table: PairTable, traits: Array) -> float | 
 
 @dataclass(frozen=True)
 class Mixture(Family):
-    """`kurtosis` is that of the model, and `known` that of the pairs whose zygosity is known."""
+    """`kurtosis` is that of the model, and `known` that of the pairs whose zygosity is known.
+
+    Unless the user states the kurtosis or keeps the measured scale, the intervals reach as far as they would under
+    that which is `doubted`.
+    """
 
     kurtosis: float
     known: float | None = None
     uncertain: bool = True
     # Without zygosity, groups with means and variances of their own would fit any lump in the data.
     equal_when_saturated: frozenset[str] = frozenset(Family.equalities)
+    doubted: float = 0.0
     name = "mixture"
     regular = False
 
@@ -53,22 +59,28 @@ class Mixture(Family):
         if not ((stated := scores.model.kurtosis) or scores.uncertain):
             return None
         known = _known_kurtosis(scores.data, scores.table, scores.as_read)
-        if (kurtosis := known if isinstance(stated, str) else stated) is None:
+        if (kurtosis := known if isinstance(stated, str) else stated or 0.0) is None:
             raise DataError(
                 "Estimating the kurtosis needs 50 pairs of known zygosity or of opposite sex. State a number instead."
             )
         if scores.uncertain:
-            return cls(kurtosis, known)
+            return cls(kurtosis, known, doubted=_REAL_KURTOSIS * (stated is None and scores.model.scale != "measured"))
         return cls(kurtosis, known, False, frozenset()) if kurtosis else None
 
     def likelihood(self, structure: Structure, observations: Observations) -> Likelihood:
         return MixtureLikelihood(structure, observations, self.kurtosis)
 
+    def normal_scores(self, table: PairTable, scale: str | None) -> list[str]:
+        return super().normal_scores(table, scale or ("normal" if self.uncertain else "measured"))
+
+    def rescaled(self, observations: Observations) -> tuple[Family, Observations]:
+        return self, replace(observations, spread=None)
+
     def within_one_group(self) -> Family:
         return Normal()
 
     def settings(self) -> dict[str, Any]:
-        return {"kurtosis": self.kurtosis, "mixture": self.uncertain}
+        return {"kurtosis": self.kurtosis, "mixture": self.uncertain, "doubted_kurtosis": self.doubted}
 
     @staticmethod
     def methods(settings: Mapping[str, Any]) -> Iterable[str]:
@@ -81,8 +93,21 @@ class Mixture(Family):
             }
             how = "".join(words for key, words in given.items() if key in data)
             yield f"Pairs of uncertain zygosity entered as a mixture of MZ and DZ pairs (Benyamin et al., 2006){how}."
+        if most := settings.get("doubted_kurtosis"):
+            yield f"Each interval spans those under an excess kurtosis of pair differences of 0 and of {most:g}."
         if kurtosis := settings.get("kurtosis"):
             yield f"Pair differences were a scale mixture of normals with an excess kurtosis of {kurtosis:.3g}."
+
+    @staticmethod
+    def notes(settings: Mapping[str, Any]) -> Iterable[str]:
+        if most := settings.get("doubted_kurtosis"):
+            yield (
+                f"Without zygosity, heavy tails pass for heritability. The intervals allow for an excess kurtosis of "
+                f"pair differences from 0 to {most:g}, so go by them and not by the estimates or standard errors."
+            )
+
+    def doubt(self) -> Family | None:
+        return replace(self, kurtosis=self.doubted, doubted=0.0) if self.doubted else None
 
     def start_count(self, multimodal: bool, work: int) -> int:
         return 12 if multimodal else 3

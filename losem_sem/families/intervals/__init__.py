@@ -1,0 +1,1 @@
+"""Scores that are known only to lie between limits: categories, floors and ceilings."""

@@ -1,0 +1,80 @@
+"""The traits on the scale that leaves the least sign of G×E, of those that a reader could defend.
+
+A main effect on a skewed, floored or summed scale changes the variances too. If some increasing rescaling makes a
+trait a smooth mean plus constant, normal sources, it is the trait's `NormalScale`. If the sources are not normal,
+that scale can overshoot, so it is approached from the measured one only for as long as the variance follows the mean.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from .. import limits
+from ..sample.normal_scale import Means, NormalScale, in_units_of
+from ..sample.sample import Sample
+from ..sample.tied_scores import tied_moments
+from ..support import Array
+from ..support.normal import truncated
+
+_WIDE = 0.1  # SDs, from which on it matters where in their level people lie
+
+
+@dataclass(frozen=True)
+class Rescaled:
+    """The `sample` on that scale, and the `rescaling` as a table."""
+
+    sample: Sample
+    rescaling: pd.DataFrame
+
+
+def _part_of_the_way(measured: Array, latent: Array, variance: Array, means: Means) -> float:
+    """How far from the measured scale to the normal one the variance stops following the mean; 1 if it never does."""
+    first, second = (values - means(values) for values in (measured, latent))
+    level = (level := latent - second) - means.weight @ level
+    start, both, end = (np.sum(means.weight * level * own) for own in (first**2, first * second, second**2 + variance))
+    if start * end >= 0:
+        return 1.0
+    roots = np.roots([start - 2 * both + end, 2 * (both - start), start]).real
+    return float(roots[np.argmin(np.abs(roots - 0.5))])
+
+
+def _points(values: Array) -> Array:
+    """Values at which a rescaling may be told: those that many share, or else round ones."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= 60:
+        return distinct[counts >= 2 * limits.FEWEST_PAIRS]
+    low, high = np.percentile(values, [1, 99])
+    step = 10 ** np.floor(np.log10((high - low or np.ptp(values)) / 20))
+    return np.unique(np.round(np.linspace(np.ceil(low / step), np.floor(high / step), 41))) * step
+
+
+def rescaled(sample: Sample, categories: bool = False) -> Rescaled:
+    """The sample of the tests on any scale. `categories` says that the moderator's values are those of categories."""
+    table, observations = sample.table, sample.observations
+    traits, parts = observations.traits.copy(), []
+    known, ends = np.full(traits.shape, np.nan), np.multiply.outer([-np.inf, np.inf], np.ones(traits.shape))
+    for trait in table.traits[bool(table.moderating) :]:
+        means = Means(sample, used := table.variables_of(trait), categories)
+        cells = (rows := np.nonzero(means.seen))[0], np.flatnonzero(used)[rows[1]]
+        scale = NormalScale.of(traits[cells], means)
+        tied = ((np.diff(scale.cuts) > _WIDE) & (np.bincount(scale.rank) > 1))[scale.rank]
+        known[cells] = np.where(tied, np.nan, truncated(*scale.limits)[0])
+        ends[:, *cells] = np.where(tied, scale.limits, ends[:, *cells])
+        parts.append((trait, cells, means, scale))
+    spread, factors = np.zeros((1, 1, 1)), np.zeros(traits.shape)
+    if has_ties := np.isfinite(ends).any():
+        known, spread = tied_moments(known, ends, sample.strata, sample.scale, table.swapped, sample.order)
+    tables = []
+    for trait, cells, means, scale in parts:
+        measured, latent = traits[cells], scale.mean + known[cells]
+        variance = spread[*cells, cells[1]] if has_ties else np.zeros(1)
+        intercept, slope = in_units_of(measured, latent, means.weight)
+        part = _part_of_the_way(measured, slope * latent, slope**2 * variance, means)
+        traits[cells], factors[cells] = measured + part * (intercept + slope * latent - measured), part * slope
+        at = _points(measured)
+        scores = intercept + slope * np.interp(at, scale.levels, scale.scores(means.weight))
+        tables.append(pd.DataFrame({"trait": trait, "value": at, "rescaled": at + part * (scores - at)}))
+    spread = spread * factors[:, None] * factors[..., None] if has_ties else None
+    family, observations = sample.family.rescaled(replace(observations, traits=traits, spread=spread))
+    return Rescaled(replace(sample, family=family, observations=observations), pd.concat(tables, ignore_index=True))
