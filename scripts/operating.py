@@ -17,11 +17,12 @@ from operating_designs import (
     with_moderating_trait,
     with_second_moderator,
 )
+from operating_scales import HIDDEN, KINDS, OTHER_DESIGNS, POWER, SCALES, draw_other
 from reproduction import Run
 
 import losem_sem as ls
 
-GOALS = {"size": (3, 7), "coverage": (92, 98)}
+GOALS = {"size": (3, 7), "coverage": (92, 98), "power": (0.1, 99.9)}
 FACTOR = """F =~ 1*first + l2*second + l3*third; A =~ a*F; C =~ c*F; E =~ e*F
 additive: A; shared: C; unique: E"""
 
@@ -195,15 +196,53 @@ def equal(study, data, seed):
         yield from rejected("local fit", ["low end", "middle"], p_values[[0, len(p_values) // 2]])
 
 
+def any_scale(study, data, seed):
+    model, cuts = study.model("y"), np.quantile(study.frame.filter(regex="^m").mean(axis=1), [0.4, 0.75])
+    for name, tests in {
+        "permutation": ls.losem(model, data, "m", target_count=11, pair_mean=True).permutation_test(39, seed, False),
+        "smooth": ls.smooth(model, data, "m", target_count=11).tests,
+        "parametric": ls.parametric(model, data, "m", target_count=2).tests,
+        "categorical": ls.categorical(model, data, "m", cuts, pair_mean=True).tests,
+    }.items():
+        tests = tests.dropna(subset="p_value_any_scale")
+        for kind, p_values in {"measured scale": tests.p_value, "any scale": tests.p_value_any_scale}.items():
+            if kind == "any scale" or study.name in ("latent", *POWER):  # or else the measured scale does have G×E
+                for _, *row in rejected(f"{kind}, {name}", tests.get("quantity", tests.get("hypothesis")), p_values):
+                    yield "power" if study.name in POWER else "size", *row
+
+
+def other_kinds(study, data, seed):
+    """Ordinal and censored traits, and unknown zygosity. Only shares and correlations have a truth on every scale."""
+
+    def held(kind, table):
+        table = table.query("quantity.str.endswith('_share') or quantity in ['rA', 'rE', 'rP']")
+        return covered(kind, table, true_values(study, table, np.zeros(len(table))))
+
+    result = ls.fit(study.model("plain"), data)
+    yield from held("fit", result.components)
+    yield from rejected("test of fit", ["ACE"], [result.statistics.get("p_value", np.nan)])
+    found = ls.losem(study.model("y"), data, "m", target_count=7)
+    yield from held("curve", found.components)
+    flat = unchanging(study, found.shape_tests()).query("hypothesis == 'flat'")
+    yield from rejected("flat", flat.quantity, flat.p_value)
+    tests = ls.parametric(study.model("y"), data, "m", target_count=2, starts=1).tests
+    tests = tests[tests.hypothesis.str.startswith("no moderation")]
+    yield from rejected("parametric", tests.hypothesis, tests.p_value)
+
+
 PLAINEST = (fit, least_squares, compare, check, parametric, categorical, curve, smooth)
-ANALYSES = {function.__name__: function for function in (*PLAINEST, two_moderators, bivariate, equal)}
-OF_STUDY_3 = ("curve", "smooth", "two_moderators", "equal")
+ANALYSES = {each.__name__: each for each in (*PLAINEST, two_moderators, bivariate, equal, any_scale, other_kinds)}
+ONLY = {"study 3": ["curve", "smooth", "two_moderators", "equal"]}
+ONLY |= dict.fromkeys([*SCALES, *POWER], ["any_scale"]) | dict.fromkeys([*KINDS, *HIDDEN], ["other_kinds"])
 
 
 def one_data_set(design, pairs, seed, analyses=tuple(ANALYSES)):
     """Rows of (design, pairs, measure, kind, quantity, outcome)."""
-    study = replace(draw(design, pairs, seed), name=design)
-    data, chosen = study.data, [name for name in analyses if design != "study 3" or name in OF_STUDY_3]
+    study = replace((draw if design in DESIGNS else draw_other)(design, pairs, seed), name=design)
+    usual = [
+        name for name in ANALYSES if name != "other_kinds" and (name != "any_scale" or "cluster" not in study.options)
+    ]
+    data, chosen = study.data, [name for name in analyses if name in ONLY.get(design, usual)]
     return [(design, pairs, *row) for name in chosen for row in ANALYSES[name](study, data, seed)]
 
 
@@ -220,9 +259,8 @@ def cells(rows):
 
 
 def main():
-    run = Run(
-        __doc__, "operating", sets=400, first=0, designs=list(DESIGNS), analyses=list(ANALYSES), pairs=[300, 3000]
-    )
+    designs = [*DESIGNS, *OTHER_DESIGNS]
+    run = Run(__doc__, "operating", sets=400, first=0, designs=designs, analyses=list(ANALYSES), pairs=[300, 3000])
     options = run.options
     seeds = range(options.first, options.first + (1 if run.quick else options.sets))
     sizes = options.pairs[:1] if run.quick else options.pairs

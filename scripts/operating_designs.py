@@ -86,16 +86,17 @@ def lognormal_without_c():
 
 
 @cache
-def australian():
+def australian(same_sex):
     """The pairs with a BMI and an age, and the components that the model gives for all of them."""
     frame = ls.example().frame.dropna(subset="age").dropna(subset=["bmi1", "bmi2"], how="all")
     frame = frame.assign(zygosity=frame.zygosity.replace("DZOS", "DZFM"))
+    frame = frame[frame.zygosity != "DZFM"] if same_sex else frame
     fit = ls.fit(ls.model("ace", "bmi"), ls.TwinData(frame), intervals="wald")
     return frame, tuple(fit.components.estimate[:3])
 
 
-def real_twins(random, pairs):
-    frame, truth = australian()
+def real_twins(random, pairs, same_sex=False):
+    frame, truth = australian(same_sex)
     drawn = frame.iloc[random.integers(len(frame), size=pairs)]
     columns = {f"{trait}{twin}": drawn[f"bmi{twin}"].to_numpy() for trait in ("y", "z", "plain") for twin in (1, 2)}
     age = (random.choice(frame.age, pairs) - frame.age.mean()) / frame.age.std()

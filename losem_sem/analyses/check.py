@@ -112,7 +112,7 @@ def _distributions(sample: Sample, sexes: Sexes) -> dict[str, pd.DataFrame]:
 
 
 def _ends(sample: Sample) -> pd.DataFrame:
-    """The share of scores at the lowest and the highest value, where five pairs have it, and whether they pile up there.
+    """The share of scores at the lowest and highest value, where five pairs have it, and whether they pile up.
 
     They do if they are 5% or more and no fewer than at the next value, or 15% or more.
     """

@@ -41,7 +41,7 @@ class Constant:
     def derivatives(
         self, function: Function, point: Array, slope: Array, local: Array, curved: bool, jacobian: Array
     ) -> tuple[Array, Array]:
-        """The same from the `local` Hessian in the parameters (P, P, sites, fits), which lacks the model's curvature."""
+        """The same from the `local` Hessian in the parameters (P, P, sites, fits), without the model's curvature."""
         left = transposed(jacobian).reshape(jacobian.shape[1], -1, jacobian.shape[-1])
         gradient, hessian = product(left, slope.reshape(-1, 1, slope.shape[-1]))[:, 0], local[:, :, 0]
         return gradient, hessian + function.curvature(point, slope) if curved and not function.linear else hessian

@@ -115,7 +115,7 @@ class Family(ABC):
         return ()
 
     def along(self, table: PairTable) -> tuple[list[str], list[str]]:
-        """Of the means and thresholds: those that a moderator must leave equal, and those that a smooth fit lets change."""
+        """The means and thresholds that a moderator must leave equal, and those that a smooth fit lets change."""
         return [], []
 
     def largest_effects(self) -> Array:

@@ -75,6 +75,6 @@ def rescaled(sample: Sample, categories: bool = False) -> Rescaled:
         at = _points(measured)
         scores = intercept + slope * np.interp(at, scale.levels, scale.scores(means.weight))
         tables.append(pd.DataFrame({"trait": trait, "value": at, "rescaled": at + part * (scores - at)}))
-    spread = spread * factors[:, None] * factors[..., None] if has_ties else None
-    family, observations = sample.family.rescaled(replace(observations, traits=traits, spread=spread))
+    within = spread * factors[:, None] * factors[..., None] if has_ties else None
+    family, observations = sample.family.rescaled(replace(observations, traits=traits, spread=within))
     return Rescaled(replace(sample, family=family, observations=observations), pd.concat(tables, ignore_index=True))

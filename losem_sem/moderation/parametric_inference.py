@@ -102,7 +102,8 @@ def leverage(fits: Fits, degree: int) -> Array:
         [(0,) * count, *terms(count, degree)],
     )
     people, sites = (np.column_stack([(own**each).prod(axis=1) for each in powers]) for own in points)
-    return np.square(np.linalg.pinv(np.linalg.qr(people, "r").T) @ sites.T).sum(axis=0) * len(people) / len(inputs)
+    leverages = np.square(np.linalg.pinv(np.asarray(np.linalg.qr(people, "r")).T) @ sites.T)
+    return leverages.sum(axis=0) * len(people) / len(inputs)
 
 
 def hypotheses(table: PairTable, chosen: Sets, moderators: Sequence[str], degree: int, smooth: bool) -> Sets:

@@ -59,7 +59,7 @@ class Smoother:
         return CrossValidation(self.sample, self.moderator, self.window)
 
     def hold_equal(self, labels: Sequence[str], window: Window, pooled: Solution) -> None:
-        """Estimate these parameters, and any that the family holds equal, from all targets at once; and keep them there.
+        """Estimate these parameters, and any that the family holds equal, from all targets at once, and fix them.
 
         The user's are estimated at the user's targets. The family's alone do not depend on those.
         """

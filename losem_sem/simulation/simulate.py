@@ -20,7 +20,7 @@ from ..specification.table import BY_SEX, DZ, MZ, Layout, PairTable
 from ..support import Array, checked, chunks, listed
 from ..support.linalg import triangle
 from ..syntax.spelling import Meaning, spelled
-from .functions import Truth, cornish_fisher
+from .functions import Truth, cornish_fisher, evaluate
 from .true_model import TrueModel
 
 
@@ -282,8 +282,8 @@ def simulate(
         traits[:, used] = np.searchsorted(cuts[trait], own) if trait in cuts else own.clip(*model.limits(trait))
     traits[random.random(traits.shape) < missing] = np.nan
     suffixes = [f"_T{member + 1}" for member in range(members)] if values.shape[1] > 1 else [""]
-    own = {name + end: values[:, m, n] for n, name in enumerate(moderators) for m, end in enumerate(suffixes)}
-    frame = pd.DataFrame(traits, columns=names).assign(**covariates | ({} if table.moderating else own))
+    moderating = {name + end: values[:, m, n] for n, name in enumerate(moderators) for m, end in enumerate(suffixes)}
+    frame = pd.DataFrame(traits, columns=names).assign(**covariates | ({} if table.moderating else moderating))
     for variable in (variable for variable in table.observed if len(cuts.get(variable.trait, ())) > 1):
         categories = pd.CategoricalDtype(np.arange(len(cuts[variable.trait]) + 1.0), ordered=True)
         frame[variable.name] = frame[variable.name].astype(categories)

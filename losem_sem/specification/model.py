@@ -186,7 +186,8 @@ class TwinModel:
     def ordinal_of(self, trait: str) -> bool | Sequence[Any] | None:
         """Whether the options or the syntax make a trait ordinal, or its categories; None if they leave it open."""
         table, given = self.table(), _of_trait(self.ordinal, trait)
-        if isinstance(given, str) or not isinstance(given, bool | np.bool_ | Sequence | None):
+        given = bool(given) if isinstance(given, np.bool_) else given
+        if isinstance(given, str) or not isinstance(given, bool | Sequence | None):
             raise ModelError(f"`ordinal` takes True, False or a list of categories for '{trait}', not {given!r}.")
         if any(variable.trait == trait and variable.name in table.thresholds for variable in table.observed):
             return given or True

@@ -34,8 +34,8 @@ pml <- function(script, traits) {
   list(script = script, traits = I(traits), estimates = as.list(setNames(table$est, table$label)))
 }
 out$delta <- pml(paste(c(
-  sprintf("A%1$d =~ NA*p_T%1$d + c(a, a)*p_T%1$d; A%1$d ~~ 1*A%1$d; p_T%1$d | c(t1, t1)*t1 + c(t2, t2)*t2", 1:2),
-  "A1 ~~ c(1, 0.5)*A2; p_T1 ~*~ c(1, NA)*p_T1 + c(one, s)*p_T1; p_T2 ~*~ c(1, NA)*p_T2 + c(one, s)*p_T2"), collapse = "\n"), "p")
+  sprintf("A%1$d =~ c(NA, NA)*p_T%1$d + start(0.7)*p_T%1$d + c(a, a)*p_T%1$d; A%1$d ~~ 1*A%1$d; p_T%1$d | c(t1, t1)*t1 + c(t2, t2)*t2", 1:2),
+  "A1 ~~ c(1, 0.5)*A2; p_T1 ~*~ c(1, NA)*p_T1; p_T2 ~*~ c(1, NA)*p_T2"), collapse = "\n"), "p")
 out$factor <- pml(paste(c(
   sprintf("F%1$d =~ p_T%1$d + c(l2, l2)*q_T%1$d + c(l3, l3)*r_T%1$d; F%1$d ~~ c(v, v)*F%1$d", 1:2),
   sprintf("p_T%1$d | c(p1, p1)*t1 + c(p2, p2)*t2; q_T%1$d | c(q1, q1)*t1; r_T%1$d | c(r1, r1)*t1 + c(r2, r2)*t2", 1:2),

@@ -21,7 +21,8 @@ class Moments:
     """
 
     def __init__(self, structure: Structure, standardised: bool = False) -> None:
-        table, names, outputs = structure.table, structure.observed, {(ZERO, ()): 0}
+        table, names = structure.table, structure.observed
+        outputs: dict[tuple[Poly, tuple[object, ...]], int] = {(ZERO, ()): 0}
         self._structure, self.counts = structure, np.array([table.thresholds.get(name, 0) for name in names])
         self.covariance = np.zeros((len(table.kins), len(names), len(names)), dtype=int)
         self.limit = np.zeros(
@@ -42,13 +43,14 @@ class Moments:
                     else structure.covariances[number][names[min(i, j)], names[max(i, j)]] * (units[i] * units[j])
                 )
                 # Covariances that are equal stay apart unless a main effect would add the same to them.
-                key = (*sorted([first.trait, second.trait]), first.member == second.member)
+                key: tuple[object, ...] = (*sorted([first.trait, second.trait]), first.member == second.member)
                 self.covariance[number, i, j] = outputs.setdefault((value, key), len(outputs))
             for i, variable in enumerate(table.observed):
                 for threshold in range(max(self.counts[i], 1)):
                     for place, value in enumerate(self._limit(group, variable.name, threshold + 1)):
-                        key = (value * scales[i], () if place else (variable.trait,))
-                        self.limit[number, i, threshold, place] = outputs.setdefault(key, len(outputs))
+                        key = () if place else (variable.trait,)
+                        output = outputs.setdefault((value * scales[i], key), len(outputs))
+                        self.limit[number, i, threshold, place] = output
         self.function = structure.function([value for value, _ in outputs], structure.inputs)
 
     def _limit(self, group: Implied, name: str, number: int) -> list[Poly]:

@@ -23,7 +23,7 @@ class Shape:
     """The terms that have so many variables of each kind.
 
     A term's `width` arguments are its covariances' lower triangle, its lower limits and its upper limits. They are
-    `matrix` (terms × width, outputs × sites) times the moments, plus `constant`. The terms are in the order of their `site`.
+    `matrix` (terms × width, outputs × sites) times the moments, plus `constant`. Terms are ordered by `site`.
     """
 
     given: int
@@ -83,7 +83,7 @@ class _Items:
         ]
         ends = np.where(open_ends, [[[-np.inf]], [[np.inf]]], np.where(ordinal, -offset, values))
         # Only the covariates that reach a variable count, so twins 1 and 2 can share an item.
-        reaches = moments.limit.any(axis=(0, 2))
+        reaches = moments.limit.max(axis=(0, 2)) > 0
         reaches[:, 0] = True
         used = np.argsort(~reaches, axis=1, kind="stable")[:, : reaches.sum(axis=1).max()]
         predictors = observations.centred[size:, rows].T[:, used] * np.take_along_axis(reaches, used, 1)

@@ -59,7 +59,7 @@ class Liability(Censored):
         p_mz = (scores.chances @ table.is_mz)[scores.selection.kept]
         if scores.uncertain and 4 * len(p_mz) * p_mz.var() < _FEWEST_KNOWN:
             raise DataError(
-                f"'{next(iter(ordinal))}' is ordinal, and categories cannot tell MZ from DZ pairs. It needs some pairs of "
+                f"'{next(iter(ordinal))}' is ordinal, and categories cannot tell MZ from DZ. It needs some pairs of "
                 "known zygosity, or probabilities of being MZ that differ much between pairs."
             )
         censored, (first, *_) = censoring(scores, [t for t in table.traits if t not in ordinal]), ordinal.values()

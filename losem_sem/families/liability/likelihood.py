@@ -67,7 +67,7 @@ class _Block:
 
 
 class LiabilityLikelihood(KnownGroups):
-    """Maximum likelihood for one ordinal trait of two twins, in closed form. A lone twin's cell has no limits for the co-twin."""
+    """One ordinal trait of two twins, in closed form. A lone twin's cell has no limits for the co-twin."""
 
     structure: LiabilityStructure
 

@@ -67,7 +67,7 @@ class _Thresholds:
         """Those of a script, completed with free ones."""
         if max(written) >= len(trait.names):
             raise ModelError(
-                f"`{variable} | t{max(written)}` needs {max(written) + 1} categories, and {trait.trait} has {len(trait.names)}."
+                f"`{variable} | t{max(written)}` needs {max(written) + 1} categories, not {len(trait.names)}."
             )
         before, free = ZERO, {parameter.name for parameter in self._table.parameters}
         for number in range(1, len(trait.names)):

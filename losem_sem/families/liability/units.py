@@ -32,7 +32,7 @@ def _unique(table: PairTable, trait: str) -> list[Parameter]:
     own = [p for p in last if p.name not in shared] or [p for p in own if p.name not in shared]
     if not table.saturated and len({p.name.removesuffix("_f").removesuffix("_m") for p in own}) != 1:
         raise ModelError(
-            f"The ordinal trait '{trait}' needs exactly one free parameter for an E of its own, which sets the scale of "
+            f"The ordinal trait '{trait}' needs exactly one free parameter for its own E, which sets the scale of "
             f"its liability; this model has {listing(p.name for p in own) or 'none'}. Start from `losem models ace`."
         )
     return own
