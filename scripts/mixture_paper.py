@@ -19,7 +19,7 @@ from losem_sem.reporting.style import DASHES, MARKERS, PALETTE, grid
 from losem_sem.sample.draw import draw
 from losem_sem.sampling.design import Design
 
-MODEL = ls.model("ace", "y")
+MODEL = ls.model("ace", "y", scale="measured")
 HERITABILITIES = [number / 10 for number in range(1, 10)]
 PAPERS_C = [-2, -1, -0.75, -0.5, -0.25, 0, 0.25, 0.5, 0.75, 1, 2]
 
@@ -105,7 +105,8 @@ def australians(run):
     run.table("Table 2: distributions", checked.distributions.drop(columns=["mean", "sd", "ks_p_value"]))
     run.table("Table 3: twin correlations", checked.correlations[["trait", "group", "complete", "estimate", "se"]])
     tables = pd.concat(
-        ls.compare_zygosity(ls.model("ace", trait), data, intervals="profile").components for trait in traits
+        ls.compare_zygosity(ls.model("ace", trait, scale="measured"), data, intervals="profile").components
+        for trait in traits
     )
     tables["cell"] = [f"{row.estimate:.2f} ({row.lower:.2f} to {row.upper:.2f})" for row in tables.itertuples()]
     shares = tables[tables.quantity.str.endswith("share")]
@@ -125,7 +126,7 @@ def australians(run):
         float(np.average(shapes["kurtosis"], weights=shapes.n)),
     )
     for name, (pairs, kurtosis) in cases.items():
-        fit = ls.fit(ls.model("ace", "bmi", kurtosis=kurtosis), pairs)
+        fit = ls.fit(ls.model("ace", "bmi", kurtosis=kurtosis, scale="measured"), pairs)
         estimates = fit.components.set_index("quantity").estimate.filter(like="share").to_dict()
         rows.append({"fit": name, "kurtosis": fit.settings.get("kurtosis", 0)} | estimates)
     run.table("The kurtosis correction on same-sex BMI, unadjusted", pd.DataFrame(rows))

@@ -233,7 +233,7 @@ def other_kinds(study, data, seed):
 PLAINEST = (fit, least_squares, compare, check, parametric, categorical, curve, smooth)
 ANALYSES = {each.__name__: each for each in (*PLAINEST, two_moderators, bivariate, equal, any_scale, other_kinds)}
 ONLY = {"study 3": ["curve", "smooth", "two_moderators", "equal"]}
-ONLY |= dict.fromkeys([*SCALES, *POWER], ["any_scale"]) | dict.fromkeys([*KINDS, *HIDDEN], ["other_kinds"])
+ONLY |= dict.fromkeys([*SCALES, *POWER], ("any_scale",)) | dict.fromkeys([*KINDS, *HIDDEN], ("other_kinds",))
 
 
 def one_data_set(design, pairs, seed, analyses=tuple(ANALYSES)):

@@ -54,7 +54,9 @@ def fitted(seed):
     data = ls.TwinData(
         moved, double_entered=False, real_values=True, trust_zygosity=True, p_mz=0.5 if kind == "mixture" else None
     )
-    model = ls.model(kind if kind in ls.models() else "ace", *dict.fromkeys(column[:2] for column in columns))
+    model = ls.model(
+        kind if kind in ls.models() else "ace", *dict.fromkeys(column[:2] for column in columns), scale="measured"
+    )
     if kind == "curve":
         status = ls.losem(model, data, "m", target_count=11).components.query("quantity == 'E'").status
         return {"kind": kind, "fits": len(status), "failed": int((~status.isin(["ok", "sparse"])).sum())}

@@ -14,9 +14,9 @@ from losem_sem.cli.main import main
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "tests" / "reference"
 AUSTRALIAN = ROOT / "losem_sem" / "data" / "examples" / "australian.csv"
-OPENMX, ORDINAL, PEERS, READINGS, ROBUST, MODERATION = (
+OPENMX, ORDINAL, PEERS, READINGS, ROBUST, MODERATION, LIABILITY = (
     json.loads((REFERENCE / f"{name}.json").read_text())
-    for name in ("australian", "australian_ordinal", "peers", "readings", "robust", "moderation")
+    for name in ("australian", "australian_ordinal", "peers", "readings", "robust", "moderation", "liability")
 )
 ACE = ls.model("ace", "y")
 BMI = ls.model("ace", "bmi", sex_means=False)  # as in the peers' reference fits

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..support import Array, distinct_rows
+from ..support import Array
 from .basis import CONSTANT, Constant
 
 
@@ -54,10 +54,3 @@ class Observations:
     def subset(self, rows: Array | slice, **changes: Any) -> "Observations":
         taken = {name: getattr(self, name)[rows] for name in ("traits", "covariates", "chances", "inputs")}
         return replace(self, **taken | changes, censored=None if self.censored is None else self.censored[rows])
-
-    def with_shared_offsets(self) -> "Observations":
-        """Pairs with the same predictors get the mean of their offsets, so that they can share a cell."""
-        assert self.offset is not None
-        alike = distinct_rows([self.group, *(c for key in (self.seen, self.covariates, self.inputs) for c in key.T)])[1]
-        sums = np.column_stack([np.bincount(alike, column) for column in self.offset.T])
-        return replace(self, offset=(sums / np.bincount(alike)[:, None])[alike])

@@ -3,12 +3,14 @@
 A main effect on a skewed, floored or summed scale changes the variances too. If some increasing rescaling makes a
 trait a smooth mean plus constant, normal sources, it is the trait's `NormalScale`. If the sources are not normal,
 that scale can overshoot, so it is approached from the measured one only for as long as the variance follows the mean.
+It can also fall short, as in a sum of items, whose noise is not normal. So the way may lead a little beyond it.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 
 from .. import limits
 from ..sample.normal_scale import Means, NormalScale, in_units_of
@@ -18,6 +20,7 @@ from ..support import Array
 from ..support.normal import truncated
 
 _WIDE = 0.1  # SDs, from which on it matters where in their level people lie
+_FURTHEST = 1.05  # of the way from the measured scale to the normal one
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,13 @@ class Rescaled:
     rescaling: pd.DataFrame
 
 
-def _part_of_the_way(measured: Array, latent: Array, variance: Array, means: Means) -> float:
-    """How far from the measured scale to the normal one the variance stops following the mean; 1 if it never does."""
+def _part_of_the_way(measured: Array, latent: Array, variance: Array, means: Means, furthest: float) -> float:
+    """How far from the measured scale to the normal one the variance stops following the mean, or else `furthest`."""
     first, second = (values - means(values) for values in (measured, latent))
     level = (level := latent - second) - means.weight @ level
     start, both, end = (np.sum(means.weight * level * own) for own in (first**2, first * second, second**2 + variance))
-    if start * end >= 0:
-        return 1.0
-    roots = np.roots([start - 2 * both + end, 2 * (both - start), start]).real
-    return float(roots[np.argmin(np.abs(roots - 0.5))])
+    trend = np.polynomial.Polynomial([start, 2 * (both - start), start - 2 * both + end])
+    return float(brentq(trend, 0, furthest)) if start * trend(furthest) < 0 else furthest
 
 
 def _points(values: Array) -> Array:
@@ -70,10 +71,12 @@ def rescaled(sample: Sample, categories: bool = False) -> Rescaled:
         measured, latent = traits[cells], scale.mean + known[cells]
         variance = spread[*cells, cells[1]] if has_ties else np.zeros(1)
         intercept, slope = in_units_of(measured, latent, means.weight)
-        part = _part_of_the_way(measured, slope * latent, slope**2 * variance, means)
+        normal = intercept + slope * scale.scores(means.weight)
+        flattest = np.min(np.diff(normal) / np.diff(scale.levels), initial=0.5)  # the scale must keep increasing
+        part = _part_of_the_way(measured, slope * latent, slope**2 * variance, means, min(_FURTHEST, 1 + flattest))
         traits[cells], factors[cells] = measured + part * (intercept + slope * latent - measured), part * slope
         at = _points(measured)
-        scores = intercept + slope * np.interp(at, scale.levels, scale.scores(means.weight))
+        scores = np.interp(at, scale.levels, normal)
         tables.append(pd.DataFrame({"trait": trait, "value": at, "rescaled": at + part * (scores - at)}))
     within = spread * factors[:, None] * factors[..., None] if has_ties else None
     family, observations = sample.family.rescaled(replace(observations, traits=traits, spread=within))

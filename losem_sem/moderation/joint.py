@@ -17,7 +17,7 @@ from ..families.likelihood import Derivatives
 from ..inference.estimates import Fits
 from ..inference.hypotheses import weights_at
 from ..optimize.solver import Solution, Space, minimise
-from ..specification.moderated import by_member, copy_of
+from ..specification.moderated import by_member, by_source, copy_of
 from ..support import Array, chunks
 from ..support.linalg import safe_inverse
 from .averaging import Averaging, Penalty
@@ -26,6 +26,7 @@ from .shapes import Shapes
 
 _ROUNDS = 4
 _CHANGE = 0.27  # the scale of a path's change, in its natural size
+_LEAST_E = 0.02  # of its value in all pairs
 _CONFUSED = 0.5  # the correlation of two estimates from which on their parameters may trade places
 
 
@@ -57,7 +58,7 @@ class Joint:
         self._load(problem.family, problem.observations)
         # Twins' covariance is then the root of a product of two variances, which has no slope at zero.
         self._rooted = (base.squared & self.varying & per_twin)[self.owner] * problem.starts.size[self.owner]
-        lower = np.where(
+        self._zero = lower = np.where(
             self._rooted > 0, np.maximum(base.lower[self.owner], 1e-5 * self._rooted), base.lower[self.owner]
         )
         mass = np.where(self.varying[self.owner], 1 / len(shapes.gram), 1)
@@ -82,7 +83,7 @@ class Joint:
 
     def at(self, theta: Array, targets: Array) -> Array:
         """The parameters (P, fits × targets) of coefficients (coefficients, fits)."""
-        theta = np.where(theta <= self.space.lower[:, None], self.problem.space.lower[self.owner, None], theta)
+        theta = np.where(theta <= self._zero[:, None], self.problem.space.lower[self.owner, None], theta)
         values = theta[self.place].swapaxes(1, 2) @ self.shapes(targets).T
         values[~self.varying] = theta[self.place[~self.varying, 0], :, None]
         return self.problem.space.clip(values.reshape(len(values), -1))
@@ -135,7 +136,7 @@ class Joint:
         variances = 2 * np.sqrt(size * (np.abs(level) + size / 20))
         scale = _CHANGE * np.where(structure.squared | (kinds == "variance"), variances, size)[self.varying]
         covariance = pooled.covariance.bread[np.ix_(self.varying, self.varying)][..., 0]
-        sd = np.sqrt(np.abs(covariance.diagonal())) + 1e-300
+        sd = np.sqrt(np.abs(covariance.diagonal())) + 1e-100
         correlation = np.nan_to_num(covariance / np.outer(sd, sd)) - np.eye(len(sd))
         partner, columns = np.abs(correlation).argmax(axis=1), list(np.diag(scale))
         for one, other in enumerate(partner):
@@ -152,11 +153,21 @@ class Joint:
         weights = weights_at(self.problem, pooled.covariance.theta, np.eye(len(self.varying))[:, ~self.varying])
         return float(np.clip(np.nan_to_num(weights.mean(), nan=1), 0.25, 1e3))
 
+    def _keep_some_e(self, pooled: Fits) -> None:
+        """Where all pairs have one score, such as a floor, the likelihood would grow without end as E vanished."""
+        structure = self.problem.structure
+        unique = np.isin(structure.names, by_source(structure.table).get("E", [])) & self.varying
+        variance = structure.squared | [parameter.kind == "variance" for parameter in structure.table.parameters]
+        level = pooled.solution.theta[:, 0]
+        least = np.where(unique & variance & (level > 0), _LEAST_E * level, -np.inf)
+        self.space = replace(self.space, lower=np.maximum(self.space.lower, least[self.owner]))
+
     def fit(self, pooled: Fits) -> tuple[Solution, Penalty, float]:
         """The fit that is averaged over the smoothness, its penalty, and the dispersion; from the `pooled` fit.
 
         The averaging takes the likelihood as quadratic, so it is done again at each new fit until that stays put.
         """
+        self._keep_some_e(pooled)
         size, dispersion = self.problem.starts.size, self._dispersion(pooled)
         averaging = Averaging(
             self.shapes, self.place, self.varying, self._directions(pooled), size, len(self.shapes.node)

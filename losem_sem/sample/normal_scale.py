@@ -16,6 +16,7 @@ from ..support.normal import truncated
 from .sample import Sample
 
 _ROUNDS = 30
+_RAREST = 1e-12  # a share of the weight
 _LEVELS = 8  # a moderator with no more has a mean for each
 
 
@@ -78,7 +79,10 @@ class NormalScale:
     def of(cls, values: Array, means: Means) -> "NormalScale":
         """The EM algorithm: each person's expected score within their cuts is regressed, and the cuts are moved."""
         levels, rank = np.unique(values, return_inverse=True)
-        cumulative, mean = np.cumsum(np.bincount(rank, means.weight))[:-1], np.zeros(len(values))
+        cumulative, mean = (
+            np.cumsum(np.bincount(rank, means.weight))[:-1].clip(_RAREST, 1 - _RAREST),
+            np.zeros(len(values)),
+        )
         for _ in range(_ROUNDS):
             scale = cls(levels, _cuts(cumulative, mean, means.weight), rank, mean)
             residual, variance = truncated(*scale.limits)

@@ -3,7 +3,7 @@
 source("scripts/peers/openmx.R")
 suppressMessages({library(lavaan); library(jsonlite)})
 set.seed(2029)
-mxOption(key = "mvnRelEps", value = 1e-4)
+mxOption(key = "mvnRelEps", value = 1e-5)
 twins <- subset(read.csv("tests/reference/families.csv"), zygosity != "HS")
 # The traits p, q and r are y1, y3 and y4 in categories, and f is y1 with a floor.
 CUTS <- list(p = list("y1", c(4.5, 5.8)), q = list("y3", 5.5), r = list("y4", c(4, 5)))
@@ -33,11 +33,10 @@ pml <- function(script, traits) {
   table <- table[table$label != "" & !duplicated(table$label) & !startsWith(table$label, "."), ]
   list(script = script, traits = I(traits), estimates = as.list(setNames(table$est, table$label)))
 }
-out$delta <- pml(paste(c(
-  sprintf("A%1$d =~ c(NA, NA)*p_T%1$d + start(0.7)*p_T%1$d + c(a, a)*p_T%1$d; A%1$d ~~ 1*A%1$d; p_T%1$d | c(t1, t1)*t1 + c(t2, t2)*t2", 1:2),
-  "A1 ~~ c(1, 0.5)*A2; p_T1 ~*~ c(1, NA)*p_T1; p_T2 ~*~ c(1, NA)*p_T2"), collapse = "\n"), "p")
-out$factor <- pml(paste(c(
+script <- c(
   sprintf("F%1$d =~ p_T%1$d + c(l2, l2)*q_T%1$d + c(l3, l3)*r_T%1$d; F%1$d ~~ c(v, v)*F%1$d", 1:2),
   sprintf("p_T%1$d | c(p1, p1)*t1 + c(p2, p2)*t2; q_T%1$d | c(q1, q1)*t1; r_T%1$d | c(r1, r1)*t1 + c(r2, r2)*t2", 1:2),
-  "F1 ~~ c(mz, dz)*F2"), collapse = "\n"), c("p", "q", "r"))
+  "F1 ~~ c(mz, dz)*F2")
+out$factor <- pml(paste(script, collapse = "\n"), c("p", "q", "r"))
+out$scaled <- pml(paste(c(script, "p_T1 ~*~ c(1, 0.8)*p_T1; r_T2 ~*~ c(1, NA)*r_T2"), collapse = "\n"), c("p", "q", "r"))
 write_json(out, "tests/reference/liability.json", auto_unbox = TRUE, digits = 10, pretty = TRUE)

@@ -155,7 +155,10 @@ def test_steps_files_and_command(tmp_path, capsys):
     for name in ("components", "tests", "smoothness"):
         pd.testing.assert_frame_equal(saved.tables[name], curve.tables[name], check_dtype=False)
     assert (curve.bands().lower <= curve.components.lower + 1e-9).all() and saved.bootstrap.failed.sum() == 0
-    assert saved.plots() == ["components", "overlay", "beside"] and "Degrees of freedom" in capsys.readouterr().out
+    assert (
+        saved.plots() == ["components", "rescaling", "overlay", "beside"]
+        and "Degrees of freedom" in capsys.readouterr().out
+    )
     assert "Minka" in (tmp_path / "out" / "report.html").read_text("utf-8")
 
 

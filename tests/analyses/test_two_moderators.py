@@ -65,7 +65,7 @@ def test_it_is_blank_where_there_are_no_pairs(analysis, tmp_path):
     table = ls.load(found.save(tmp_path / "out", plots=False)).components.query("quantity == 'A'")
     opposite, alike = table.target * table.target2 < -3, (table.target - table.target2).abs() < 0.2
     assert len(table) == 25 and (table.status[opposite] == "no pairs").all() and table.estimate[opposite].isna().all()
-    assert table.estimate[alike].notna().all() and found.plots() == ["surface", "slices"]
+    assert table.estimate[alike].notna().all() and found.plots() == ["surface", "slices", "rescaling"]
     cells = found.plot().axes[0].collections[0].get_array()
     assert cells.shape == (5, 5) and cells.mask.sum() == table.estimate.isna().sum()
 

@@ -118,14 +118,6 @@ def test_ordinal_is_the_default_for_two_values_and_ordered_categories(frame, gra
         assert ls.fit(model, ls.TwinData(data)).minus2ll == approx(ORDINAL["ace"]["minus2ll"], abs=0.01)
 
 
-def test_unbuilt_combinations_are_refused(frame):
-    binary = cut(frame, "bmi", [22.5])
-    with pytest.raises(ls.ModelError, match="several traits"):
-        ls.fit(ls.model("cholesky", "ht", "bmi"), ls.TwinData(binary))
-    with pytest.raises(ls.ModelError, match="unknown zygosity"):
-        ls.fit(BMI, ls.TwinData(binary, p_mz=0.5))
-
-
 def test_each_sex_has_its_own_trend():
     frame = twins(1, pairs=100_000).assign(women=lambda f: f.index % 2 == 0)
     slope = np.where(frame.women, 0.6, -0.6) * frame.m

@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ACE, BMI, OPENMX, PEERS, pick, twins
+from helpers import OPENMX, PEERS, pick, twins
 from pytest import approx
 from scipy import stats
 
 import losem_sem as ls
+
+# The paper's model, which the peers fit. The default scale is tested with the tests on any scale.
+ACE, BMI = ls.model("ace", "y", scale="measured"), ls.model("ace", "bmi", sex_means=False, scale="measured")
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +37,7 @@ def test_two_traits_with_known_and_unknown_pairs(families):
     frame = families.frame.reset_index(drop=True)
     frame = frame.assign(p=stats.logistic.cdf(2 * (frame.zygosity == "MZ") - 1 + frame.ses))
     frame["zygosity"] = frame.zygosity.where(frame.index % 3 == 2, "UD")
-    result = ls.fit(ls.model("cholesky", "y1", "y2"), ls.TwinData(frame, "zygosity", p_mz="p"))
+    result = ls.fit(ls.model("cholesky", "y1", "y2", scale="measured"), ls.TwinData(frame, "zygosity", p_mz="p"))
     assert result.minus2ll == approx(PEERS["mixture_bivariate"]["minus2ll"], abs=0.01)
     assert pick(result, "A") == approx(PEERS["mixture_bivariate"]["A"], rel=1e-4)
 
@@ -98,7 +101,7 @@ def test_a_stated_kurtosis_gives_back_the_truth():
     d, s = np.meshgrid(differences, sums, indexing="ij")
     grid = pd.DataFrame({"y1": (s + d).ravel() / 2, "y2": (s - d).ravel() / 2, "w": sum(parts).ravel()})
     data = ls.TwinData(grid, p_mz=0.5, weights="w", double_entered=False, real_values=True)
-    told, untold = (ls.fit(ls.model("ace", "y", kurtosis=k), data, intervals="wald") for k in (0.48, 0))
+    told, untold = (ls.fit(ACE.changed(kurtosis=k), data, intervals="wald") for k in (0.48, 0))
     assert told.components.estimate[4:7].to_numpy() == approx([0.22, 0.3, 0.48], abs=0.002)
     assert pick(untold, "A_share") > 0.5
 
@@ -116,7 +119,7 @@ def test_summary_shows_what_the_estimates_depend_on():
     result = ls.fit(ACE, ls.TwinData(frame, p_mz=0.35))
     table = result.sensitivity.query("quantity == 'A_share'")
     assert "depend on these assumptions" in result.summary()
-    kurtotic = ls.fit(ls.model("ace", "y", kurtosis=1), ls.TwinData(frame, p_mz=0.35))
+    kurtotic = ls.fit(ACE.changed(kurtosis=1), ls.TwinData(frame, p_mz=0.35))
     assert table.query("kurtosis == 1").estimate.item() == approx(pick(kurtotic, "A_share")[0], abs=1e-5)
     more = table.iloc[-1]
     assert more.estimate == approx(pick(ls.fit(ACE, ls.TwinData(frame, p_mz=more.p_mz)), "A_share")[0], abs=1e-5)

@@ -23,7 +23,7 @@ def full_curve(data):
 
 
 RESULTS = {
-    "components overlay beside bandwidths permutations": full_curve,
+    "components rescaling overlay beside bandwidths permutations": full_curve,
     "components correlations diagram": lambda data: ls.fit(ls.model("cholesky", "ht", "wt"), data),
     "components correlations": lambda data: ls.losem(
         ls.model("sex_limitation", "ht", "wt", sources="AE"), data, "age", [30, 40]
@@ -33,8 +33,8 @@ RESULTS = {
         ls.TwinModel(REFERENCE / "lavaan/direct_variances.txt", groups=["MZ", "DZ"]), data
     ),
     "correlations differences": lambda data: ls.check(data, "bmi"),
-    "components": lambda data: ls.categorical(BMI, data, "cohort"),
-    "components ": lambda data: ls.compare(data, "bmi"),
+    "components rescaling": lambda data: ls.categorical(BMI, data, "cohort"),
+    "components": lambda data: ls.compare(data, "bmi"),
 }
 
 

@@ -14,7 +14,7 @@ from ...engine.quantities import Quantities
 from ...engine.structure import Structure
 from ...errors import DataError
 from ...specification.table import PairTable
-from ...support import Array
+from ...support import Array, distinct_rows
 from ...support.normal import density
 from ..family import Family, Scores
 from ..intervals.censored import Censored, censoring, is_pairwise, refuse_mixture
@@ -30,6 +30,14 @@ _FEWEST_DISCORDANT = 2
 _FEWEST_KNOWN = 20  # the worth, in pairs of known zygosity, of the differences in the probability of being MZ
 _LARGEST_EFFECT = 3.0
 _FEW_CATEGORIES = 20
+
+
+def _with_shared_offsets(observations: Observations, offset: Array) -> Observations:
+    """Pairs with the same predictors get the mean of their offsets, so that they can share a cell."""
+    predictors = np.hstack([observations.seen, observations.covariates, observations.inputs])
+    alike = distinct_rows([observations.group, *predictors.T])[1]
+    sums = np.column_stack([np.bincount(alike, column) for column in offset.T])
+    return replace(observations, offset=(sums / np.bincount(alike)[:, None])[alike])
 
 
 @dataclass(frozen=True)
@@ -89,7 +97,7 @@ class Liability(Censored):
     def likelihood(self, structure: Structure, observations: Observations) -> Likelihood:
         assert isinstance(structure, LiabilityStructure)
         if observations.offset is not None and observations.inputs.size:
-            observations = observations.with_shared_offsets()
+            observations = _with_shared_offsets(observations, observations.offset)
         return (
             LiabilityLikelihood(structure, observations)
             if self.two_twins
