@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from benchmark_cases import EVERY_ANALYSIS, HEADLINE, TARGETS, VARIED, frame_of, ours
+from benchmark_cases import EVERY_ANALYSIS, FLOOR, HEADLINE, TARGETS, VARIED, frame_of, ours
 
 from losem_sem.moderation.moderator import Moderator
 
@@ -52,7 +52,7 @@ def peer_times(case, seed, rscript, limit, threads):
     frame, found = frame_of(case, seed), []
     task, complete = case.analysis.split()[-1], not frame.isna().to_numpy().any()
     job = {"task": TASKS.get(task, task), "kind": case.kind, "traits": case.names, "complete": complete}
-    job |= {"cut": float(frame.m.median()), "replicates": case.repeats}
+    job |= {"cut": float(frame.m.median()), "replicates": case.repeats, "floor": FLOOR}
     if task == "curve":
         moderator = Moderator(("m",), frame.m[frame.filter(like="_T").notna().any(axis=1)].to_numpy()[:, None, None])
         job |= {"targets": moderator.grid(TARGETS).tolist(), "bandwidth": moderator.paper_bandwidth}
@@ -131,7 +131,8 @@ def main():
         lambda v: "" if pd.isna(v) else v if isinstance(v, str) else f"{v:,.0f}" if v >= 100 else f"{v:.2g}"
     )
     print(cells.to_markdown(index=False, disable_numparse=True))
-    if "gap" in table and (table.gap > np.where(table.analysis.str.endswith(DEVIANCES), 0.01, 0.002)).any():
+    kinds = [table.analysis.str.endswith(DEVIANCES), table.analysis.str.startswith("pairwise")]
+    if "gap" in table and (table.gap > np.select(kinds, [0.01, 0.02], 0.002)).any():
         sys.exit("Some answers differ from the peer's: see the column gap.")
 
 

@@ -1,5 +1,6 @@
 """The cases of the benchmark: their data, and each analysis through Python and the command line."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +8,9 @@ import numpy as np
 import losem_sem as ls
 
 TARGETS = 401
-KINDS = ("mixture", "ordinal", "bivariate", "two-moderator parametric", "parametric")  # that peers have models of
+# Those that peers have models of. A mixed model's first trait is ordinal, and a pairwise one's all are.
+KINDS = ("mixture", "ordinal", "mixed", "pairwise", "censored", "bivariate", "two-moderator parametric", "parametric")
+FLOOR = -0.3
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,7 @@ HEADLINE = [
 ]
 EVERY_ANALYSIS = [*map(Case, ANALYSES), Case("permutation", repeats=999), Case("bootstrap", repeats=999)]
 EVERY_ANALYSIS += [Case("bivariate parametric", 2100, 2, 0), Case("two-moderator parametric", 1000)]
+EVERY_ANALYSIS += [Case("mixed fit", 2100, 2), Case("pairwise fit", 2100, 3), Case("censored fit", 2100)]
 VARIED = [
     *(Case("published curve", missing=missing, whole=whole) for missing, whole in ((0, False), (0, True), (0.2, True))),
     *(Case(name, pairs) for pairs in (300, 40_000, 1_000_000) for name in ("fit", "published curve", "reading")),
@@ -86,6 +90,7 @@ VARIED = [
     *(Case("smooth curve", pairs) for pairs in (1000, 40_000, 1_000_000)),
     *(Case("smooth curve", traits=traits, missing=missing) for traits, missing in ((2, 0.2), (6, 0))),
     Case("two-moderator curve", 40_000),
+    *(Case(f"{kind} curve", 2100, traits) for kind, traits in (("mixed", 2), ("pairwise", 3), ("censored", 1))),
 ]
 
 # The function, moderators and options of the analyses that have several moderators or one fit for all targets.
@@ -123,11 +128,12 @@ def frame_of(case, seed):
         frame["s"] = noise[0]
     if case.analysis.startswith("own"):
         frame["own_T1"], frame["own_T2"] = frame.m.to_numpy() + 8 * noise
-    if case.kind == "ordinal":
-        values = frame[["y1_T1", "y1_T2"]]
-        frame[values.columns] = np.where(
-            values.isna(), np.nan, np.digitize(values, np.nanquantile(values, [0.42, 0.8]))
-        )
+    for name in case.names[: {"ordinal": 1, "mixed": 1, "pairwise": case.traits}.get(case.kind, 0)]:
+        values = frame[[f"{name}_T1", f"{name}_T2"]]
+        ranks = np.digitize(values, np.nanquantile(values, [0.42, 0.8]))
+        frame[values.columns] = np.where(values.isna(), np.nan, ranks)
+    if case.kind == "censored":
+        frame[["y1_T1", "y1_T2"]] = frame[["y1_T1", "y1_T2"]].clip(FLOOR)
     return frame
 
 
@@ -138,10 +144,11 @@ def share(result, quantity="A_share", column="estimate"):
 def ours(case, file, folder):
     """The work to time in Python, a function that reads its answer, and the same work as a command."""
     data = ls.TwinData(file, p_mz=0.5) if case.kind == "mixture" else ls.TwinData(file)
-    ordinal, name = (case.kind == "ordinal" or None, case.analysis.removeprefix("mixture ").removeprefix("ordinal "))
-    model, cut = ls.model("ace", *case.names, ordinal=ordinal, scale="measured"), float(data.frame.m.median())
+    name = re.sub("^(mixture|ordinal|mixed|pairwise|censored) ", "", case.analysis)
+    floor, cut = FLOOR if case.kind == "censored" else None, float(data.frame.m.median())
+    model = ls.model("ace", *case.names, floor=floor, scale="measured")
     common = f"{file} " + " ".join(f"--trait {trait}" for trait in case.names)
-    common += " --p-mz 0.5 --scale measured" * (case.kind == "mixture") + " --ordinal" * bool(ordinal)
+    common += " --p-mz 0.5 --scale measured" * (case.kind == "mixture") + f" --floor {floor}" * bool(floor)
     method = name.split()[0] if " " in name else "published" if name == "curve" else "detrended"
     method, engine = ("published", method) if method == "semopy" else (method, "fast")
     curve_line = f"curve {common} --moderator m --target-count {TARGETS} --method {method} --engine {engine}"

@@ -221,9 +221,10 @@ mixed_model <- function(data, traits, ordinal = character(), floor = c(), member
       if (at_floor[rows[1], i]) own[[i]] <- mxFactor(rep(0, length(rows)), levels = 0:1)
     }
     cut <- which(sapply(own, is.factor))
+    own$weight <- data$weight[rows]
     mxModel(paste0("g", rows[1]), algebra("S", sprintf("vec2diag(%s) %%&%% (%s)", everyone("top.unit"), family_covariance(KINS[[data$zygosity[rows[1]]]], members))),
       # Left to itself OpenMx may condition on the categories, which it can only do approximately.
-      algebra("mu", everyone("top.m")), mxData(own, "raw"), mxFitFunctionML(jointConditionOn = "continuous"),
+      algebra("mu", everyone("top.m")), raw(own), mxFitFunctionML(jointConditionOn = "continuous"),
       if (length(cut)) algebra("cuts", "cbind(", paste0("top.all[, ", (cut - 1) %% k + 1, "]", collapse = ", "), ")"),
       if (length(cut)) mxExpectationNormal("S", "mu", columns, thresholds = "cuts", threshnames = columns[cut]) else mxExpectationNormal("S", "mu", columns))
   })

@@ -47,14 +47,16 @@ with_lavaan <- function(rows, from, errors) {
 }
 with_openmx <- function(rows, from, errors) {
   model <- from
-  if (is.null(from) || job$kind == "mixture") {
+  rebuilt <- job$kind %in% c("mixture", "mixed", "pairwise", "censored")
+  if (is.null(from) || rebuilt) {
     model <- switch(job$kind, normal = twin_model(if (job$peer == "OpenMx on moments") head(rows[sample(nrow(rows)), ], 2000) else rows, traits),
       mixture = mixture_model(rows, traits), ordinal = ordinal_model(rows, traits), parametric = parametric_model(rows, traits),
+      mixed = mixed_model(rows, traits, traits[1]), pairwise = mixed_model(rows, traits, traits), censored = mixed_model(rows, traits, floor = c(y1 = job$floor)),
       bivariate = linear_model(with_moderating(rows, traits[1]), traits, list(both("z"))),
       "two-moderator parametric" = linear_model(transform(rows, zs = z * s), traits, lapply(c("z", "s", "zs"), rep, 2)))
     if (!is.null(from)) model <- omxSetParameters(model, names(coef(from)), values = coef(from))
   }
-  for (name in if (job$peer == "OpenMx on moments" || (!is.null(from) && job$kind != "mixture")) names(KINS)) {
+  for (name in if (job$peer == "OpenMx on moments" || (!is.null(from) && !rebuilt)) names(KINS)) {
     own <- rows[rows$zygosity == name, intersect(names(rows), c(both(traits), "weight"))]
     model[[name]]$data <- if (job$peer == "OpenMx on moments") with(moments(own), mxData(cov * n / (n - 1), "cov", mean, n))
       else raw(if (job$kind == "ordinal") ordered_twins(own, traits) else own)

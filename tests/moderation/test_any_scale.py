@@ -10,8 +10,16 @@ from pytest import approx
 import losem_sem as ls
 
 SCALES = {"lognormal": lambda z: np.exp(0.4 * z), "floor": lambda z: z.clip(-0.4)}
+
+
+def permuted(data):
+    curve = ls.losem(ACE, data, "m", target_count=11)
+    curve.permutation_test(39)
+    return curve
+
+
 RESULTS = {
-    "permutation": lambda data: ls.losem(ACE, data, "m", target_count=11, permutations=39),
+    "permutation": permuted,
     "smooth": lambda data: ls.smooth(ACE, data, "m", target_count=11),
     "parametric": lambda data: ls.parametric(ACE, data, "m", target_count=5),
     "categorical": lambda data: ls.categorical(ACE, data, "m", [-0.5, 0.5]),
