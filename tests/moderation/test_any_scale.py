@@ -49,7 +49,7 @@ def test_a_main_effect_on_a_bent_scale_is_not_taken_for_moderation(analysis, sca
 @pytest.mark.parametrize("scale", SCALES)
 @pytest.mark.parametrize("analysis", RESULTS)
 def test_real_moderation_survives(analysis, scale):
-    result = RESULTS[analysis](scored(SCALES[scale], 1, e=lambda m: 0.55 + 0.15 * m))
+    result = RESULTS[analysis](scored(SCALES[scale], 1, e=lambda m: 0.55 + 0.1 * m))
     assert row_of_e(result).p_value_any_scale < 0.05
     assert "survives any increasing rescaling" in str(result)
 
