@@ -125,8 +125,8 @@ def _ends(sample: Sample) -> pd.DataFrame:
             rows.append({"end": end, "value": values[place], "share": share, "pile_up": piled})
             if piled and np.isinf(sample.model.limits(trait)[place]):
                 sample.notes.append(
-                    f"{share:.0%} of {trait}'s scores pile up at {values[place]:g}, which biases a continuous model. "
-                    f"Give `{end}={values[place]:g}` or `ordinal=True`."
+                    f"{share:.0%} of {trait}'s scores pile up at {values[place]:g}, which biases a continuous model."
+                    + f" Give `{end}={values[place]:g}` or `ordinal=True`." * bool(sample.observations.certain.all())
                 )
     return pd.DataFrame(rows, columns=["end", "value", "share", "pile_up"])
 

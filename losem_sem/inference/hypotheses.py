@@ -70,19 +70,26 @@ def weights_at(problem: Problem, theta: Array, free: Array, local: Weights | Non
     return chi2_weights(information(problem, theta, totals)[..., 0], meat[..., 0], free)
 
 
+def unevenness(weights: Array) -> float:
+    """The root mean square of χ² weights over their mean. Those of a pairwise likelihood differ fiftyfold."""
+    return float(np.sqrt(np.mean(weights**2)) / weights.mean()) if weights.sum() > 0 else 1.0
+
+
 def ratio_test(
-    ratio: float, df: int, scale: float, true_likelihood: bool, dropped: int = 0, shift: float = 0.0
+    ratio: float, df: int, scale: float, true_likelihood: bool, dropped: int = 0, uneven: float = 1.0
 ) -> dict[str, float]:
     """The `TEST_COLUMNS` of a rise in −2LL. Normal theory needs a `true_likelihood`.
 
-    If the hypothesis drops a bounded source, `dropped` is the number of traits.
+    If the hypothesis drops a bounded source, `dropped` is the number of traits. With `uneven` weights the ratio is
+    shifted too, to the variance of χ² as well as its mean.
     """
 
     def p_value(statistic: float) -> float:
         return boundary_p(statistic, dropped) if dropped else chi2_p(statistic, df)
 
     ratio = float(np.maximum(ratio, 0.0))
-    scaled, normal = ratio / scale + shift if scale > 0 else math.nan, ratio if true_likelihood else math.nan
+    scaled = (ratio / scale - df) / uneven + df if scale > 0 else math.nan
+    normal = ratio if true_likelihood else math.nan
     return dict(zip(TEST_COLUMNS, (scaled, df, p_value(scaled), normal, p_value(normal)), strict=True))
 
 

@@ -16,7 +16,7 @@ from ..specification.moderated import by_source
 from ..support import Array
 from ..support.linalg import pseudo_inverse
 from ..syntax.algebra import ZERO
-from .hypotheses import ratio_test, weights_at
+from .hypotheses import ratio_test, unevenness, weights_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +91,7 @@ def nested_test(model: Solved, wider: Solved, true_likelihood: bool, weights: Ar
     and shifted, to the mean and the variance of χ².
     """
     df, weights = wider.free - model.free, _chi2_weights(model, wider) if weights is None else weights
-    scale = float(np.sqrt(np.mean(weights**2)))
-    shift = df * (1 - float(weights.mean()) / (scale + 1e-300))
-    return ratio_test(model.minus2ll - wider.minus2ll, df, scale, true_likelihood, shift=shift)
+    return ratio_test(model.minus2ll - wider.minus2ll, df, weights.mean(), true_likelihood, uneven=unevenness(weights))
 
 
 def _mlr_scale(model: Solved, saturated: Solved) -> float:
@@ -193,4 +191,5 @@ def dropping_test(sample: Sample, wider: Solved, source: str, fewer: Solved | No
     scale = float(weights.mean()) if weights.size and (sample.family.regular or not sample.design.simple) else 1.0
     bounded = (problem.structure.lower[zero] == 0).any() and zero.sum() == traits * (traits + 1) // 2
     ratio = float(solution.value[0] - wider.solution.value[0]) * len(sample)
-    return ratio_test(ratio, int(zero.sum()), scale, sample.true_likelihood, traits * bool(bounded))
+    uneven = 1.0 if sample.family.is_likelihood else unevenness(weights)
+    return ratio_test(ratio, int(zero.sum()), scale, sample.true_likelihood, traits * bool(bounded), uneven)

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.linalg import block_diag
 
 from ..inference.estimates import Fits
-from ..inference.hypotheses import chi2_weights, information, ratio_test
+from ..inference.hypotheses import chi2_weights, information, ratio_test, unevenness
 from ..inference.uncertainty import Uncertainty
 from ..optimize.solver import Space, minimise
 from ..sample.sample import Sample
@@ -91,11 +91,14 @@ def category_tests(sample: Sample, errors: Uncertainty) -> pd.DataFrame:
         lowest = _shared_fit(fits, totals, always, always, problem.or_generic(pooled))[0]
     for hypothesis, parameters in _hypotheses(sample).items():
         if (shared := np.isin(problem.structure.names, parameters) & ~always).any():
-            df, ratio, scale = int(shared.sum()) * (fits.weights.fits - 1), np.nan, np.nan
+            df, ratio, scale, uneven = int(shared.sum()) * (fits.weights.fits - 1), np.nan, np.nan, 1.0
             if errors.fits.usable.all() and errors.fits.covariance.units.min() > 2.5:
                 minus2ll, weights = _shared_fit(fits, totals, shared, always, problem.or_generic(pooled))
                 ratio, scale = minus2ll - lowest, errors.scaling(weights, parameters)
+                uneven = 1.0 if sample.family.is_likelihood else unevenness(weights)
                 # A category in which a covariate is constant has fewer means to compare.
                 df = len(weights) if sample.table.parameters[shared.argmax()].location and ratio == ratio else df
-            rows.append({"hypothesis": hypothesis} | ratio_test(ratio, df, scale, sample.true_likelihood))
+            rows.append(
+                {"hypothesis": hypothesis} | ratio_test(ratio, df, scale, sample.true_likelihood, uneven=uneven)
+            )
     return pd.DataFrame(rows)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..inference.estimates import Fits
-from ..inference.hypotheses import TEST_COLUMNS, ratio_test, weights_at, without_curved_effect
+from ..inference.hypotheses import TEST_COLUMNS, ratio_test, unevenness, weights_at, without_curved_effect
 from ..inference.uncertainty import Uncertainty
 from ..sample.sample import Sample
 from ..specification.moderated import Powers, coefficient, terms
@@ -23,7 +23,7 @@ def _ratio_tests(sample: Sample, errors: Uncertainty, search: Search, starts: Ar
     fits, rows = errors.fits, []
     problem, theta = fits.problem, fits.solution.theta
     for coefficients in sets.values():
-        zero, ratio, scale = np.isin(problem.structure.names, coefficients), np.nan, np.nan
+        zero, ratio, scale, uneven = np.isin(problem.structure.names, coefficients), np.nan, np.nan, 1.0
         if fits.usable[0]:
             held = search.holding(zero)
             fewer = held.best(np.hstack([problem.interior(theta), starts[:, : max(starts.shape[1] // 2, 1)]]))
@@ -33,7 +33,8 @@ def _ratio_tests(sample: Sample, errors: Uncertainty, search: Search, starts: Ar
             )
             weights = weights_at(problem, beside * ~zero[:, None], np.eye(len(zero))[:, ~zero])
             scale = errors.scaling(weights, [label.rpartition(":")[0] for label in coefficients])
-        rows.append(ratio_test(ratio, int(zero.sum()), scale, sample.true_likelihood))
+            uneven = 1.0 if sample.family.is_likelihood else unevenness(weights)
+        rows.append(ratio_test(ratio, int(zero.sum()), scale, sample.true_likelihood, uneven=uneven))
     return pd.DataFrame(rows, pd.Index(sets, name="hypothesis", dtype="str"), TEST_COLUMNS)
 
 

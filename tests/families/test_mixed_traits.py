@@ -1,4 +1,4 @@
-"""Several ordinal traits, ordinal and censored traits beside continuous ones, and thresholds in a whole pair's script."""
+"""Ordinal, censored and continuous traits together, and thresholds in a whole pair's script."""
 
 import numpy as np
 import pandas as pd
@@ -56,7 +56,9 @@ def test_the_pairwise_likelihood_of_three_traits_is_near_openmx_and_has_no_aic(f
     assert pick(result, "A_share") == approx(LIABILITY["three_ordinal"]["A_share"], abs=0.02)
     # It is another estimator, so a correlation that 750 pairs pin down badly may differ by part of its error.
     for quantity in ("rA", "rE"):
-        assert (np.abs(pick(result, quantity) - LIABILITY["three_ordinal"][quantity]) < pick(result, quantity, "se")).all()
+        assert (
+            np.abs(pick(result, quantity) - LIABILITY["three_ordinal"][quantity]) < pick(result, quantity, "se")
+        ).all()
     assert "pairwise" in str(result) and np.isnan(result.statistics.get("aic", np.nan))
 
 
@@ -137,6 +139,11 @@ def test_ordinal_traits_take_partly_unknown_zygosity_and_refuse_wholly_unknown()
 def test_limits_that_cannot_be_meant_are_refused(options, message):
     with pytest.raises(ls.LosemError, match=message):
         fit(ls.model("ace", "y", **options), twins(6))
+
+
+def test_an_ordinal_trait_has_no_floor():
+    with pytest.raises(ls.ModelError, match="no floor or ceiling"):
+        fit(ls.model("ace", "y", ordinal=True, floor=1), cut(twins(6), "y", [-1, 0, 1]))
 
 
 def test_simulate_makes_mixed_and_censored_traits():

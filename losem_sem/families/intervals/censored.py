@@ -59,19 +59,18 @@ def is_pairwise(scores: Scores, limited: Iterable[str], censored: bool) -> bool:
 def refuse_mixture(scores: Scores) -> None:
     if scores.uncertain or scores.model.kurtosis:
         raise ModelError(
-            "Unknown zygosity and `kurtosis` take continuous traits without a floor or ceiling, or else ordinal traits "
-            "alone. Use the pairs of known zygosity, or fit the traits apart."
+            "A floor or ceiling, or an ordinal trait beside a continuous one, needs known zygosity and no `kurtosis`. "
+            "Use the pairs of known zygosity, or fit one trait without its limits."
         )
 
 
 @dataclass(frozen=True)
 class Censored(Family):
-    """`ends` are each variable's floor and ceiling, and `censored` the same by trait. A curve has `many` fits."""
+    """`ends` are each variable's floor and ceiling, and `censored` the same by trait."""
 
     censored: Limits
     ends: tuple[tuple[float, float], ...]
     pairwise: bool
-    many: bool
     name = "censored"
 
     @staticmethod
@@ -84,12 +83,7 @@ class Censored(Family):
         if not (censored := censoring(scores, scores.table.traits)):
             return None
         refuse_mixture(scores)
-        return cls(
-            censored,
-            cls.ends_of(scores, censored),
-            is_pairwise(scores, [own[0] for own in censored], True),
-            scores.along,
-        )
+        return cls(censored, cls.ends_of(scores, censored), is_pairwise(scores, [own[0] for own in censored], True))
 
     @property
     def is_likelihood(self) -> bool:  # type: ignore[override]
@@ -105,7 +99,7 @@ class Censored(Family):
         )
 
     def likelihood(self, structure: Structure, observations: Observations) -> Likelihood:
-        return IntervalLikelihood(structure, observations, self.pairwise, 1.5e5 if self.many else 3e6)
+        return IntervalLikelihood(structure, observations, self.pairwise)
 
     def settings(self) -> dict[str, Any]:
         ends = {

@@ -48,16 +48,15 @@ def _products(left: Array, right: Array, site: Array, sites: int) -> Array:
 
 
 class IntervalLikelihood(Likelihood):
-    """The expected information in categories is the outer product of their terms' scores. A censored score is an
-    interval only where it is extreme, so there that identity fails.
-
-    The observed Hessian is taken by finite differences. For categories the expected one stands in for it where it
-    would take more than the `budget` of quadrature points.
+    """The solver takes the outer product of the categories' scores for the Hessian. That is too large where a model
+    fits real data badly, so errors and tests use the observed one, by finite differences. A censored score is an
+    interval only where it is extreme, so there the solver needs the observed one too.
     """
 
     score_memory = 20_000_000
+    expected = False
 
-    def __init__(self, structure: Structure, observations: Observations, pairwise: bool, budget: float) -> None:
+    def __init__(self, structure: Structure, observations: Observations, pairwise: bool) -> None:
         super().__init__(structure, observations)
         self._moments, self._pairwise, table = moments_of(structure), pairwise, structure.table
         ordinal, traits = self._moments.counts > 0, [variable.trait for variable in table.observed]
@@ -66,7 +65,7 @@ class IntervalLikelihood(Likelihood):
         )
         limited = np.isin(traits, np.array(traits)[censored.any(axis=0)]) & pairwise
         self._kinds = np.select([~observations.seen, ordinal | censored, limited], [ABSENT, INTERVAL, EXACT], GIVEN)
-        self._common, self.expected = _frequencies(observations, traits, ordinal), not censored.any()
+        self._common, self.rough = _frequencies(observations, traits, ordinal), not censored.any()
         plain = replace(observations, traits=np.where(self._kinds == GIVEN, observations.traits, np.nan))
         self._normal = NormalLikelihood(structure, plain) if plain.seen.any() else None
         self._shifts, self.cell = Shifts(self._moments, observations), np.arange(len(censored))
@@ -76,7 +75,6 @@ class IntervalLikelihood(Likelihood):
             [terms.shapes for _, terms in self._pieces],
         )
         self.work = max(sum(len(s.site) * s.points ** max(s.intervals - 1, 0) for s in own) for own in shapes) + 100
-        self.rough, self._observed = self.expected, not self.expected or self.work * len(structure.names) <= budget
 
     def _split(self, rows: Array) -> Iterator[Array]:
         """The rows in parts that each have few enough distinct inputs."""
@@ -139,11 +137,18 @@ class IntervalLikelihood(Likelihood):
         first, second = np.tril_indices(count)
         sds = np.sqrt(arguments.reshape(-1, shape.width, fits)[:, np.flatnonzero(first == second)])
         units = np.hstack([sds[:, first] * sds[:, second], sds, sds])[..., None]
-        steps = _STEP / (np.abs(moves.reshape(*units.shape[:3], size) / units).max(axis=1) + 1e-100).repeat(
-            shape.width, 0
-        )
-        moved = shape.deviance((arguments[..., None] + steps * moves).reshape(len(moves), -1))[1].reshape(moves.shape)
-        return moves.swapaxes(0, 1), ((moved - slope[..., None]) / steps).swapaxes(0, 1)
+        # Where a term has fewer arguments than there are parameters, it is quicker to move each argument.
+        by_argument = shape.width < size
+        ways = np.tile(np.eye(shape.width)[:, None], (len(units), fits, 1)) if by_argument else moves
+        sizes = np.abs(ways.reshape(*units.shape[:3], -1) / units).max(axis=1) + 1e-100
+        steps = _STEP / sizes.repeat(shape.width, 0)
+        moved = shape.deviance((arguments[..., None] + steps * ways).reshape(len(ways), -1))[1].reshape(ways.shape)
+        changes = np.nan_to_num((moved - slope[..., None]) / steps).swapaxes(0, 1)
+        moves = moves.swapaxes(0, 1)
+        if by_argument:
+            by_term = (fits, len(units), shape.width, -1)
+            changes = (changes.reshape(by_term) @ moves.reshape(by_term)).reshape(moves.shape)
+        return moves, changes
 
     def _part(
         self, terms: Terms, theta: Array, shifts: Array, counts: Array, exact: Array, curved: bool
@@ -157,19 +162,14 @@ class IntervalLikelihood(Likelihood):
         edges = np.cumsum([len(shape.site) for shape in terms.shapes])[:-1]
         shares = [own.repeat(shape.width, 0) for shape, own in zip(terms.shapes, np.split(shares, edges), strict=True)]
         basis = self.observations.basis.at(self.observations.inputs[terms.sites])
-        sites, differenced = len(terms.sites) if basis.by_site else 1, exact * self._observed
-        local = _products(scores, scores * (counts * (1 - differenced) / 2).T[..., None], terms.site, sites)
+        sites = len(terms.sites) if basis.by_site else 1
+        local = _products(scores, scores * (counts * (1 - exact) / 2).T[..., None], terms.site, sites)
         slope = np.zeros(moments.shape)
         for shape, own, share in zip(terms.shapes, slopes, shares, strict=True):
             slope += shape.matrix.T @ (own * share)
-            if differenced.any():
+            if exact.any():
                 moves, changes = self._differenced(shape, moments, jacobian, own)
-                part = _products(
-                    moves,
-                    np.nan_to_num(changes) * (share * differenced).T[..., None],
-                    shape.site.repeat(shape.width),
-                    sites,
-                )
+                part = _products(moves, changes * (share * exact).T[..., None], shape.site.repeat(shape.width), sites)
                 local = local + (part + part.swapaxes(0, 1)) / 2
         slope = slope.reshape(-1, *point.shape[1:])
         jacobian = jacobian.reshape(len(jacobian), *slope.shape[:2], -1).transpose(1, 3, 2, 0)

@@ -69,6 +69,10 @@ def recoded(scores: Scores, trait: str) -> Categories:
     values[seen] = ranks
     # Steps between thresholds can differ by sex only if each sex is seen in every category.
     steps_by_sex = all(len(np.unique(values[seen & (scores.sex == sex)])) == len(levels) for sex in (-0.5, 0.5))
+    if not steps_by_sex and len(levels) > 2 and scores.table.sex_columns:
+        scores.selection.notes.append(
+            f"One sex lacks a category of {trait}, so the sexes' thresholds differ by one shift."
+        )
     shares = counts / counts.sum()
     spacing = zip(shares[1:-1].round(6).tolist(), np.diff(ndtri(np.cumsum(shares)[:-1])).round(6).tolist(), strict=True)
     return Categories(

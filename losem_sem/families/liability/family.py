@@ -12,7 +12,7 @@ from ...engine.observations import Observations
 from ...engine.program import Function
 from ...engine.quantities import Quantities
 from ...engine.structure import Structure
-from ...errors import DataError
+from ...errors import DataError, ModelError
 from ...specification.table import PairTable
 from ...support import Array, distinct_rows
 from ...support.normal import density
@@ -64,6 +64,8 @@ class Liability(Censored):
             return None
         if len(ordinal) < len(table.traits) or scores.model.kurtosis:
             refuse_mixture(scores)
+        if len(ordinal) == len(table.traits) and np.isfinite(scores.model.limits(table.traits[0])).any():
+            raise ModelError("An ordinal trait has no floor or ceiling. Give one or the other, or merge categories.")
         p_mz = (scores.chances @ table.is_mz)[scores.selection.kept]
         if scores.uncertain and 4 * len(p_mz) * p_mz.var() < _FEWEST_KNOWN:
             raise DataError(
@@ -75,12 +77,7 @@ class Liability(Censored):
         pairwise = is_pairwise(scores, [*ordinal, *(trait for trait, _, _ in censored)], bool(censored))
         traits = tuple(ordinal.get(variable.trait) for variable in table.observed)
         return cls(
-            censored,
-            cls.ends_of(scores, censored),
-            pairwise,
-            scores.along,
-            traits,
-            plain and len(first.names) <= _FEW_CATEGORIES,
+            censored, cls.ends_of(scores, censored), pairwise, traits, plain and len(first.names) <= _FEW_CATEGORIES
         )
 
     @property
