@@ -234,11 +234,14 @@ def _parametric(
     tables["coefficients"] = partial(
         protected, tables["coefficients"], result._own_tests, sets, chosen, settings["level"]
     )
+    remedy = f"Use `form='exponential'`, a curve, a less skewed scale of {moderator}, or `floor=` if scores pile up."
     if pole:
         result.notes.append(
             f"The likelihood has no maximum: it rises without end as the whole variance vanishes at one pair at an end "
-            f"of {moderator}. Use `form='exponential'`, a curve, or a less skewed scale of {moderator}."
+            f"of {moderator}. {remedy}"
         )
+    elif not solution.converged[0]:
+        result.notes.append(f"No start led to a maximum of the likelihood. {remedy}")
     elif search.near_pole(solution):
         result.notes.append(
             f"E falls to nearly zero within the range of {moderator}, so a few pairs steer this fit. "

@@ -21,7 +21,7 @@ def permuted(data):
 RESULTS = {
     "permutation": permuted,
     "smooth": lambda data: ls.smooth(ACE, data, "m", target_count=11),
-    "parametric": lambda data: ls.parametric(ACE, data, "m", target_count=5),
+    "parametric": lambda data: ls.parametric(ACE, data, "m", target_count=5, form="exponential"),
     "categorical": lambda data: ls.categorical(ACE, data, "m", [-0.5, 0.5]),
 }
 
