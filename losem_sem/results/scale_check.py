@@ -46,20 +46,21 @@ class ScaleChecked(Fitted):
 
     @cached_property
     @one_thread
-    def _rescaled(self) -> Self | None:
-        """The analysis on the other scale, unless it cannot be made there."""
+    def _rescaled(self) -> list[Self]:
+        """The analyses on the other scales, unless one cannot be made."""
         assert self._again is not None
         try:
-            other = self._again(self._scale.sample)
+            others = list(map(self._again, self._scale.samples))
         except LosemError:
-            return None
-        other._again = None
-        return other
+            return []
+        for other in others:
+            other._again = None
+        return others
 
     def _table_of_scale(self, name: str) -> pd.DataFrame:
         if name == "rescaling":
             return self._scale.rescaling
-        return self._rescaled.plotted() if self._rescaled else self.plotted()[:0]
+        return self._rescaled[0].plotted() if self._rescaled else self.plotted()[:0]
 
     def _add_scale_tables(self) -> None:
         if self._again and self._state().sample.family.has_units:
@@ -79,7 +80,8 @@ class ScaleChecked(Fitted):
         self._add_scale_tables()
         if self._state().sample.family.has_units:
             keys = [key for key in ("trait", "other_trait", "group", "quantity", "hypothesis") if key in table]
-            other = table[keys].merge(tests(self._rescaled), "left", keys).p_value if self._rescaled else np.nan * other
+            found = [table[keys].merge(tests(own), "left", keys).p_value for own in self._rescaled]
+            other = np.max(found, axis=0) if found else np.nan * other
         table.insert(
             table.columns.get_loc("p_value") + 1, "p_value_any_scale", np.maximum(table.p_value, other).where(wanted)
         )
@@ -105,7 +107,7 @@ class ScaleChecked(Fitted):
         if "rescaling" in self.tables:
             yield (
                 "Each test of moderation was repeated on the increasing rescaling of the trait that makes it normal "
-                "around its mean, with tied scores as intervals, and the larger p is given as that on any scale."
+                "around its mean, with tied scores as intervals, and the largest p is given as that on any scale."
             )
         yield from super()._own_methods()
 
