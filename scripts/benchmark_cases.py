@@ -123,7 +123,7 @@ def frame_of(case, seed):
             case.names, [("bmi", 1)] if case.traits == 1 else [("ht", 100), ("wt", 1)], strict=True
         ):
             frame[[f"{name}_T1", f"{name}_T2"]] = source[[f"{trait}1", f"{trait}2"]].to_numpy() * units
-    noise = np.random.default_rng(seed).normal(size=(2, len(frame))).round(5)
+    noise = np.random.default_rng([seed, 1]).normal(size=(2, len(frame))).round(5)
     if case.analysis.startswith("two-moderator"):
         frame["s"] = noise[0]
     if case.analysis.startswith("own"):
