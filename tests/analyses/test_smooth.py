@@ -101,6 +101,7 @@ def test_every_kind_of_data(kind):
         frame, model = cut(frame, "y", [0, 1]), ls.model("ace", "y", ordinal=True)
     elif kind == "mixture":
         frame, options = frame.drop(columns="zygosity"), {"p_mz": 1 / 3}
+        model = ls.model("ace", "y", scale="measured")  # on which the truth is known
     elif kind == "missing":  # at random, given the co-twin
         frame = frame.assign(x1=other.y1, x2=other.y2, y1=frame.y1 + other.y1, y2=frame.y2 + other.y2)
         frame, model = frame.assign(y2=frame.y2.mask(frame.y1 > 1)), ls.model("ace", "y", covariates="x")
