@@ -35,8 +35,8 @@ _TESTED = "equal bands shape_tests contrasts contrast parametric"
 # fmt: off
 ANALYSES = {
     "check": Analysis("check", "check", "Show counts, twin correlations, distributions and assumptions.", "level"),
-    "compare": Analysis("compare", "compare", "Compare the saturated, ACE, ADE, AE, CE and E models.",
-                        "intervals level standard_errors"),
+    "compare": Analysis("compare", "compare", "Compare the saturated, ACE, ADE, AE, CE and E models, or your own.",
+                        "intervals level standard_errors models drop equate sources groups"),
     "fit": Analysis("fit", "fit", "Fit a twin model to all pairs.",
                     f"{_FITTED} intervals standard_errors starts engine estimator"),
     "curve": Analysis("curve", "losem", "Refit a twin model along a moderator (LOSEM).",

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from operating_designs import (
     DESIGNS,
+    FACTOR,
     LOADINGS,
     PLAIN,
     draw,
@@ -17,37 +18,14 @@ from operating_designs import (
     with_moderating_trait,
     with_second_moderator,
 )
+from operating_outcomes import covered, rejected, true_values
+from operating_papers import imputed, own_models, published
 from operating_scales import HIDDEN, KINDS, OTHER_DESIGNS, POWER, SCALES, draw_other
 from reproduction import Run
 
 import losem_sem as ls
 
 GOALS = {"size": (3, 7), "coverage": (92, 98), "power": (0.1, 99.9)}
-FACTOR = """F =~ 1*first + l2*second + l3*third; A =~ a*F; C =~ c*F; E =~ e*F
-additive: A; shared: C; unique: E"""
-
-
-def true_values(study, table, at):
-    """The truth for each row of a table at these values of the moderator, or NaN where it has none."""
-    a, c, e = np.broadcast_arrays(*study.truth(at), at)[:3]
-    values = {"A": a, "C": c, "E": e, "total": a + c + e}
-    values |= {f"{source}_share": values[source] / values["total"] for source in "ACE"}
-    values |= dict.fromkeys(["rA", "rE", "rP"], 0.5)
-    values["mean"] = study.mean(at) if study.mean is not None else np.nan
-    return np.select([table.quantity == name for name in values], list(values.values()), np.nan)
-
-
-def covered(kind, table, truth, whole=False):
-    """How often each quantity's intervals hold the truth, or with `whole`, whether they all do."""
-    known = table.assign(truth=truth).dropna(subset=["truth", "estimate"])
-    inside = (known.lower - 1e-9 <= known.truth) & (known.truth <= known.upper + 1e-9)
-    if whole:
-        inside = inside.groupby([known.quantity, known.trait]).all()
-    return [("coverage", kind, *row) for row in inside.groupby("quantity" if whole else known.quantity).mean().items()]
-
-
-def rejected(kind, names, p_values):
-    return [("size", kind, name, p <= 0.05) for name, p in zip(names, p_values, strict=True) if p == p]
 
 
 def fit(study, data, seed):
@@ -231,7 +209,8 @@ def other_kinds(study, data, seed):
 
 
 PLAINEST = (fit, least_squares, compare, check, parametric, categorical, curve, smooth)
-ANALYSES = {each.__name__: each for each in (*PLAINEST, two_moderators, bivariate, equal, any_scale, other_kinds)}
+FURTHER = (two_moderators, bivariate, equal, own_models, imputed, published, any_scale, other_kinds)
+ANALYSES = {each.__name__: each for each in (*PLAINEST, *FURTHER)}
 ONLY = {"study 3": ["curve", "smooth", "two_moderators", "equal"]}
 ONLY |= dict.fromkeys([*SCALES, *POWER], ("any_scale",)) | dict.fromkeys([*KINDS, *HIDDEN], ("other_kinds",))
 

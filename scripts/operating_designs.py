@@ -14,6 +14,8 @@ import losem_sem as ls
 PLAIN = (0.4, 0.3, 0.3)
 WITHOUT_C = (0.6, 0.0, 0.4)
 LOADINGS = {"first": 1.0, "second": 0.8, "third": 1.2}
+FACTOR = """F =~ 1*first + l2*second + l3*third; A =~ a*F; C =~ c*F; E =~ e*F
+additive: A; shared: C; unique: E"""
 DESIGNS = {
     "normal": "A, C, E = .4, .3, .3, a standard normal moderator m, and a main effect of 0.3 m",
     "skewed": "exp(0.5 y), to which the main effect is then added",

@@ -37,5 +37,10 @@ def twin_families(families):
 
 
 @pytest.fixture(scope="session")
+def waves():
+    return ls.TwinData(REFERENCE / "waves.csv")
+
+
+@pytest.fixture(scope="session")
 def csv():
     return str(AUSTRALIAN)

@@ -18,6 +18,16 @@ OPENMX, ORDINAL, PEERS, READINGS, ROBUST, MODERATION, LIABILITY = (
     json.loads((REFERENCE / f"{name}.json").read_text())
     for name in ("australian", "australian_ordinal", "peers", "readings", "robust", "moderation", "liability")
 )
+PAPERS = json.loads((REFERENCE / "papers.json").read_text())
+OF_WAVES = {  # the traits of waves.csv that each of the larger library models is fitted to
+    "growth": ["y1", "y2", "y3", "y4"],
+    "cross_lagged": ["y1", "y2", "y3", "y4"],
+    "direction_of_causation": ["y1", "y2"],
+    "co_twin_control": ["y1", "y2"],
+    "sibling_interaction": ["y1"],
+    "twins_with_parents": ["p"],
+    "children_of_twins": ["y1", "y4"],
+}
 ACE = ls.model("ace", "y")
 BMI = ls.model("ace", "bmi", sex_means=False)  # as in the peers' reference fits
 
@@ -28,6 +38,10 @@ def pick(result, quantity, column="estimate"):
     if quantity in set(table.quantity):
         return table.loc[table.quantity == quantity, column].to_numpy()
     return result.parameters.loc[result.parameters.label == quantity, column].to_numpy()
+
+
+def by_label(result, column="estimate", table="parameters"):
+    return result.tables[table].drop_duplicates("label").set_index("label")[column]
 
 
 def assert_recovers(result, quantity, truth, se):

@@ -28,6 +28,7 @@ from ..sample.categories import draw_categories
 from ..sample.sample import Sample
 from ..specification.model import TwinModel
 from ..support import Array, checked, listed, one_thread
+from .imputed import over_imputations
 from .options import confidence, engine_and_estimator, is_robust
 
 
@@ -57,6 +58,7 @@ def _main_effect(sample: Sample, which: Array, cut: bool, degree: int | None) ->
 
 @one_thread
 @checked
+@over_imputations
 def categorical(
     model: TwinModel,
     data: TwinData,

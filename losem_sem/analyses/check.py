@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,18 +26,25 @@ from ..specification.library import model as library_model
 from ..specification.model import TwinModel, for_traits
 from ..support import Array, checked, listed, one_thread
 from .fit import fit_sample
+from .imputed import over_imputations
 from .options import confidence
+
+_ESTIMATE = ("estimate", "se", "lower", "upper", "status")
 
 
 class Check(ModelResult):
-    analysis, heading, fitted = "check", "Twin correlations and assumptions", "saturated models"
+    analysis, heading = "check", "Twin correlations and assumptions"
     names_model = False
     captions: ClassVar[dict[str, str]] = {
         "correlations": "Twin correlations",
+        "cross_correlations": "Correlations between traits, in one person and across twins",
         "assumptions": "Equal means and variances (each line against the one before)",
         "distributions": "Distributions",
         "ends": "Scores at either end",
     }
+
+    def _fitted(self) -> str:
+        return "saturated models"
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
         from ..reporting.check_plots import differences, twin_correlations
@@ -63,21 +71,46 @@ def _subsets(sample: Sample) -> dict[str, Array]:
     return {name: pairs for name, pairs in subsets.items() if pairs.any()}
 
 
+def _alone(sample: Sample, name: str, pairs: Array) -> Sample:
+    kins = sample.table.kins
+    return sample.as_one_group(pairs, next((kin for kin in kins if kin.name == name), replace(kins[0], name=name)))
+
+
 def _correlations(sample: Sample, level: float) -> Iterator[dict[str, Any]]:
     """Counts and the maximum-likelihood twin correlation of each group, each from a saturated fit of its own."""
     for name, pairs in _subsets(sample).items():
-        kin = next((kin for kin in sample.table.kins if kin.name == name), replace(sample.table.kins[0], name=name))
-        alone, seen = sample.as_one_group(pairs, kin), sample.observations.seen[pairs].sum(axis=1)
+        alone, seen = _alone(sample, name, pairs), sample.observations.seen[pairs].sum(axis=1)
         row = {"group": name, "pairs": len(seen), "complete": np.sum(seen == 2), "lone": np.sum(seen == 1)}
         told = np.sum(seen == 2) >= limits.FEWEST_PAIRS
         try:
-            saturated = alone.saturated(frozenset() if kin.sexes else sample.family.equal_in_same_sex)
+            saturated = alone.saturated(frozenset() if alone.table.kins[0].sexes else sample.family.equal_in_same_sex)
             found = fit_sample(saturated, "wald", level).parameters.iloc[-1]
         except ModelError:
             found = pd.Series({"status": "not identified"})
         found = pd.Series({"status": "withheld"}) if not told and found.status == "sparse" else found
-        row |= {column: found.get(column, np.nan) for column in ("estimate", "se", "lower", "upper", "status")}
+        row |= {column: found.get(column, np.nan) for column in _ESTIMATE}
         yield row | (sample.family.described(alone.observations.traits, alone.scale) if told else {})
+
+
+def _cross_correlations(model: TwinModel, data: TwinData, level: float) -> Iterator[dict[str, Any]]:
+    """Two traits' correlations in each group, from a saturated fit of its own with the twins alike."""
+    sample, equal = (
+        draw(model.changed(scale=model.scale or "measured"), data),
+        frozenset({"twin means", "twin variances", "twin covariances"}),
+    )
+    for name, pairs in _subsets(sample).items():
+        alone, about = (
+            _alone(sample, name, pairs),
+            {"trait": model.traits[0], "other_trait": model.traits[1], "group": name},
+        )
+        found = pd.DataFrame({"status": "not identified"}, ["within person", "cross-twin"])
+        with suppress(ModelError):
+            found = fit_sample(alone.saturated(equal), "wald", level).parameters.set_index("label").loc[found.index]
+        seen = alone.observations.seen.astype(int)
+        for kind, other in zip(found.index, ([1, 3], [3, 1]), strict=True):
+            count = int(np.count_nonzero((seen[:, [0, 2]] * seen[:, other]).any(axis=1)))
+            row = found.loc[kind] if count >= limits.FEWEST_PAIRS or not count else pd.Series({"status": "withheld"})
+            yield about | {"quantity": kind, "pairs": count} | {column: row.get(column, np.nan) for column in _ESTIMATE}
 
 
 def _assumptions(sample: Sample) -> Iterator[dict[str, Any]]:
@@ -144,11 +177,15 @@ def _one_trait(model: TwinModel, data: TwinData, level: float) -> tuple[Sample, 
             ]
         correlations += [row for row in _correlations(sexed, level) if row["group"] != "unknown"]
     tables = {"correlations": pd.DataFrame(correlations)}
-    for grouped in [each for each in (sexed, sample) if each is not None and known]:
+    for grouped in [each for each in (sexed, sample) if each is not None and known and each.family.equalities]:
         with suppress(ModelError):  # a group lacks complete pairs
             tables["assumptions"] = pd.DataFrame(_assumptions(grouped))
             break
-    tables |= _distributions(sample, data.sexes) | {"ends": _ends(sample)} if sample.family.has_units else {}
+    tables |= (
+        _distributions(sample, data.sexes) | {"ends": _ends(sample)}
+        if sample.family.has_units and sample.family.raw
+        else {}
+    )
     try:
         saturated = fit_sample(sample.saturated(), "wald", level)
         tables |= {"components": saturated.components, "parameters": saturated.parameters}
@@ -161,6 +198,7 @@ def _one_trait(model: TwinModel, data: TwinData, level: float) -> tuple[Sample, 
 
 @one_thread
 @checked
+@over_imputations
 def check(data: TwinData, *traits: str | Sequence[str], level: float = 0.95, **options: Any) -> Result:
     """Describe each trait before modelling it.
 
@@ -177,7 +215,8 @@ def check(data: TwinData, *traits: str | Sequence[str], level: float = 0.95, **o
         `correlations` has the counts and twin correlations of each group, by sex too where the data give it; for an
         ordinal trait they are tetrachoric or polychoric, with prevalence and probandwise concordance. `assumptions`
         tests equal means and variances, within sex where it is known. `distributions` has skewness, kurtosis and
-        normality tests of the trait and of pair differences, and `ends` any pile-up at a floor or ceiling.
+        normality tests of the trait and of pair differences, and `ends` any pile-up at a floor or ceiling. With several
+        traits, `cross_correlations` has each two's correlations by zygosity, within a person and across twins.
 
     Examples
     --------
@@ -199,4 +238,7 @@ def check(data: TwinData, *traits: str | Sequence[str], level: float = 0.95, **o
     if len(found) > 1:
         notes.append(f"The sample is that of {sample.table.traits[0]}, the largest; each trait's is in the table.")
     settings, joined = {"traits": list(found), "level": level}, {k: stacked(v, "trait") for k, v in tables.items()}
+    both = (library_model("saturated", *two, **for_traits(options, two, names)) for two in combinations(names, 2))
+    if rows := [row for model in both for row in _cross_correlations(model, data, level)]:
+        joined["cross_correlations"] = pd.DataFrame(rows)
     return Check(sample.settings() | settings, {"pairs": len(sample)}, joined, sample.accounting(), notes)

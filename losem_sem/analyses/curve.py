@@ -20,12 +20,14 @@ from ..specification.model import TwinModel, names
 from ..specification.moderated import named_parameters
 from ..support import checked, one_thread
 from .drawing import draw_shared
+from .imputed import over_imputations
 from .options import confidence, engine_and_estimator
 from .parametric import parametric
 
 
 @one_thread
 @checked
+@over_imputations
 def losem(
     model: TwinModel,
     data: TwinData,

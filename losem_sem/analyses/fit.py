@@ -25,7 +25,8 @@ from ..results.tables import estimate_tables
 from ..sample.draw import draw
 from ..sample.sample import Sample
 from ..specification.model import TwinModel
-from ..support import checked, one_thread
+from ..support import Array, checked, one_thread
+from .imputed import over_imputations
 from .options import confidence, engine_and_estimator, is_robust
 
 
@@ -39,7 +40,12 @@ class Fit(Fitted):
         return solved(self).minus2ll if self._kept and self._kept.sample.family.is_likelihood else super().minus2ll
 
     def _estimates(self) -> Iterable[Section]:
-        return [(name.capitalize(), readable(self.tables[name])) for name in ("components", "parameters")]
+        shown = {"components": "Components", "factors": "Latent traits", "parts": "Parts", "parameters": "Parameters"}
+        shown |= {"standardized": "Standardised solution"} if "factors" in self.tables else {}
+        return [(caption, readable(self.tables[name])) for name, caption in shown.items() if name in self.tables]
+
+    def _limits(self, errors: Uncertainty) -> Array:
+        return _intervals(errors, self.settings["intervals"], critical_value(self.settings["level"]))[0]
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
         return super()._figures(against, truth) | Diagram({}, {}, {"paths": self.paths})._figures((), None)
@@ -48,6 +54,18 @@ class Fit(Fitted):
 def solved(result: Fit) -> Solved:
     fits = result._state().errors.fits
     return Solved(fits.problem, fits.solution)
+
+
+def _intervals(errors: Uncertainty, kind: str, critical: float) -> tuple[Array, list[str]]:
+    """The limits, and the quantities for which Wald's stand in for a profile's."""
+    bounds, fits = wald_intervals(errors, critical), errors.fits
+    if kind != "profile" or not fits.usable[0]:
+        return bounds, []
+    profiled, items = profile_intervals(errors, critical)[..., None], fits.quantities
+    wanted = items.of_kind("variance", "share", "correlation", "definition") & (fits.estimates.sd[:, 0] > 0)
+    lacking = items.subset(wanted & np.isnan(profiled).any(axis=(0, 2)))
+    missed = dict.fromkeys(" ".join(filter(None, [q.name, q.trait, q.group])) for q in lacking)
+    return np.where(np.isnan(profiled), bounds, profiled), list(missed)
 
 
 @one_thread
@@ -61,6 +79,7 @@ def _statistics(sample: Sample, fits: Fits) -> dict[str, float]:
 
 
 @checked
+@over_imputations
 def fit(
     model: TwinModel,
     data: TwinData,
@@ -97,7 +116,8 @@ def fit(
     Returns
     -------
     Result
-        With `components`, `parameters` and `statistics`, and the methods `bootstrap`, `diagram` and `semopy_model`.
+        With `components`, `parameters`, `standardized` and `statistics`; where they apply, `factors` and `parts`; and
+        the methods `bootstrap`, `diagram` and `semopy_model`.
 
     Examples
     --------
@@ -129,13 +149,7 @@ def fit_sample(
         small, sds = len(problem.generic) <= 30 and not problem.structure.multimodal, fits.estimates.sd
         quick = small and sample.family.wants_profile(problem.likelihood, len(items), sds[items.of_kind("share")])
         intervals = "profile" if quick else "wald"
-    bounds, missed = wald_intervals(errors, critical), []
-    if intervals == "profile" and fits.usable[0]:
-        profiled = profile_intervals(errors, critical)[..., None]
-        bounds = np.where(np.isnan(profiled), bounds, profiled)
-        wanted = items.of_kind("variance", "share", "correlation", "definition") & (fits.estimates.sd[:, 0] > 0)
-        lacking = items.subset(wanted & np.isnan(profiled).any(axis=(0, 2)))
-        missed = list(dict.fromkeys(" ".join(filter(None, [q.name, q.trait, q.group])) for q in lacking))
+    bounds, missed = _intervals(errors, intervals, critical)
     tables = estimate_tables(fits, bounds) | {"paths": partial(paths_at, sample, fits, 0)}
     settings = {"intervals": intervals, "level": level, "engine": engine}
     result = Fit.keeping(State(sample, errors), settings, partial(_statistics, sample, fits), tables)

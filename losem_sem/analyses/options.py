@@ -19,7 +19,7 @@ def is_robust(standard_errors: str, sample: Sample) -> bool:
             "Normal-theory standard errors are wrong with sampling weights, clusters, least squares or a pairwise "
             "likelihood. Keep the robust ones."
         )
-    return robust
+    return robust and sample.family.sandwich
 
 
 def engine_and_estimator(engine: str, estimator: str) -> tuple[str, str]:

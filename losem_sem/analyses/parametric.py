@@ -29,6 +29,7 @@ from ..specification.model import TwinModel, names
 from ..specification.moderated import by_source, chosen_parameters, moderated
 from ..support import Array, checked, listed, one_thread
 from .drawing import draw_own
+from .imputed import over_imputations
 from .options import confidence, is_robust
 
 
@@ -103,6 +104,7 @@ def _mean(sample: Sample, degree: int | None, residualise: bool) -> tuple[bool, 
 
 @one_thread
 @checked
+@over_imputations
 def parametric(
     model: TwinModel,
     data: TwinData,

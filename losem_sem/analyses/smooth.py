@@ -22,6 +22,7 @@ from ..specification.model import TwinModel, names
 from ..specification.moderated import by_source, chosen_parameters, named_parameters
 from ..support import Array, checked, one_thread
 from .drawing import draw_own
+from .imputed import over_imputations
 from .options import confidence
 from .parametric import parametric
 
@@ -102,6 +103,7 @@ def _smoothness(model: SplineModel) -> pd.DataFrame:
 
 @one_thread
 @checked
+@over_imputations
 def smooth(
     model: TwinModel,
     data: TwinData,

@@ -13,17 +13,19 @@ from ..specification.model import TwinModel
 from ..support import checked
 from .compare import Comparison, side_by_side
 from .fit import fit_sample
+from .imputed import over_imputations
 
 
 class ZygosityComparison(Comparison):
-    analysis, heading, fitted = "zygosity", "Known zygosity beside the mixture", ModelResult.fitted
-    names_model = True
+    analysis, heading = "zygosity", "Known zygosity beside the mixture"
+    names_model, _fitted = True, ModelResult._fitted
 
     def _own_methods(self) -> Iterable[str]:
         return ()
 
 
 @checked
+@over_imputations
 def compare_zygosity(
     model: TwinModel, data: TwinData, p_mz: float | str | None = None, *, intervals: str = "auto", level: float = 0.95
 ) -> Result:

@@ -130,13 +130,18 @@ def _written(content: Mapping[str, Any]) -> _Written:
 def _data(options: TwinData | dict[str, Any], base: Path) -> TwinData:
     if isinstance(options, TwinData):
         return options
-    check_keys("[data]", options, ["file", "example", *keywords(TwinData)])
+    check_keys("[data]", options, ["file", "example", "moments", *keywords(TwinData)])
     if ("file" in options) == ("example" in options):
         raise SettingError('The section [data] needs either `file = "..."` or `example = "australian"`.')
     if "example" in options:
         return example(options.pop("example"), **options)
+    read: Any = TwinData.from_moments if options.pop("moments", False) else TwinData
     source = options.pop("file")
-    return TwinData(base / os.path.expanduser(source) if isinstance(source, str | os.PathLike) else source, **options)
+    paths = [
+        base / os.path.expanduser(own) if isinstance(own, str | os.PathLike) else own
+        for own in (source if isinstance(source, list) else [source])
+    ]
+    return read(paths if isinstance(source, list) else paths[0], **options)
 
 
 def _jobs(plan: _Written, base: Path) -> Iterator[Job]:
@@ -157,6 +162,11 @@ def _jobs(plan: _Written, base: Path) -> Iterator[Job]:
     for analysis, lists in factors.items():
         seed = {"seed": plan.seed} if plan.seed is not None and "seed" in result_type(analysis).steps else {}
         check_options(analysis, options := seed | plan.__pydantic_extra__.get(analysis, {}))
+        if "models" in options:  # a file stands for its syntax, so that a job is refitted when that changes
+            options["models"] = [
+                TwinModel(base / own, groups=plan.model.get("groups")).syntax if os.path.isfile(base / own) else own
+                for own in listed(options["models"])
+            ]
         for traits, name, moderator in product(*lists):
             from_file = name.lower() not in ("", *models()) and (not name.isidentifier() or os.path.isfile(base / name))
             own = {k: v for k, v in plan.model.items() if from_file or k not in ("groups", "defaults", "std_lv")}

@@ -76,7 +76,15 @@ def run(
         built = library_model(model or "ace", *traits, **model_options)
         arguments = [built, data, *[moderator] * bool(about.moderator)]
     else:
-        arguments, own = [data, *traits], own | {k: v for k, v in model_options.items() if k in OF_TRAITS}
+        arguments, own = (
+            [data, *traits],
+            own
+            | {
+                k: v
+                for k, v in model_options.items()
+                if k in OF_TRAITS or ("models" in own and k not in ("drop", "equate"))
+            },
+        )
     result = about.load()(*arguments, **own)
     result._follow(steps, progress)
     return result

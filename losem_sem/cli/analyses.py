@@ -20,13 +20,19 @@ def _analyse(analysis: str, file: str, moderator: str | list[str] | None, given:
     options = convert.arguments(given["own"])
     if "p_mz" in recipes.keywords(ANALYSES[analysis].load()) and "p_mz" in given["data"]:
         options["p_mz"] = number_or_text(given["data"].pop("p_mz"))
-    per_pair = options.pop("probabilities", None)
+    per_pair, of_models = (
+        options.pop("probabilities", None),
+        {k: options.pop(k) for k in ("sources", "groups") if k in options},
+    )
     recipes.check_options(analysis, options)
     output.check_output(given)
     if per_pair:
         output.check_new(per_pair, given["output"].get("overwrite", False))
     traits, name, model_options = convert.model_options(given)
-    data = convert.twin_data(file, given, traits or ls.model(name or "ace", **model_options).traits)
+    model_options.update(of_models.items())
+    data = convert.twin_data(
+        file, given, traits or ls.model(name or options.get("models", ["ace"])[0], **model_options).traits
+    )
     result: Any = recipes.run(analysis, data, traits, name, moderator, model_options, options, progress=True)
     output.finish(result, given)
     if per_pair:
@@ -49,4 +55,6 @@ def command(analysis: str) -> Callable[..., None]:
         _analyse(analysis, file, convert.moderators(moderator), given)
 
     groups = ["model"] * about.takes_model + ["traits", "data", "output"]
-    return sharing(*groups, own=about.options.removeprefix("model").split())(moderated if about.moderator else plain)
+    return sharing(*groups, own=[name for name in about.options.split() if name != "model"])(
+        moderated if about.moderator else plain
+    )

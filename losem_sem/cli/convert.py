@@ -45,13 +45,15 @@ def moderators(texts: list[str]) -> Any:
     return one_or_more(_names(texts))
 
 
-_LISTS = ("mz", "dz", "unknown", "sibling_codes", "suffixes", "names", "moderate", "equal")
-_NUMBERS = ("misclassification", "cuts", "bandwidths", "moderator_correlations")
+_LISTS = ("mz", "dz", "unknown", "sibling_codes", "suffixes", "names", "moderate", "equal", "models")
+_NUMBERS = ("misclassification", "cuts", "bandwidths", "moderator_correlations", "times")
 _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_LISTS, items),
     **{key: partial(numbers, key.replace("_", "-")) for key in _NUMBERS},
     **dict.fromkeys(("trait", "covariate", "adjust"), _names),
     **dict.fromkeys(("p_mz", "kurtosis"), number_or_text),
+    **dict.fromkeys(("drop", "equate"), lambda texts: [items([text]) for text in texts]),
+    "imputation": lambda text: False if text.lower() in ("no", "false") else text,
     "moderator": moderators,
     "thresholds": partial(_by_trait, "thresholds", read=lambda text: numbers("thresholds", [text])),
     "order": partial(_by_trait, "order", read=lambda text: items([text])),
@@ -90,7 +92,8 @@ def twin_data(file: str, given: Given, traits: list[str]) -> "ls.TwinData":
     hide = options.pop("hide_zygosity", False)
     p_mz = options.pop("p_mz", None) if hide else None
     bundled = file == "australian" and not os.path.exists(file)
-    data = ls.example(file, **options) if bundled else ls.TwinData(file, **options)
+    read: Any = ls.TwinData.from_moments if options.pop("moments", False) else ls.example if bundled else ls.TwinData
+    data = read(file, **options)
     data = data.without_zygosity(p_mz) if hide else data
     return ls.adjust(data, traits, adjusted_for, limit) if adjusted_for or limit else data
 

@@ -1,38 +1,17 @@
-"""Covariates as numeric columns, and traits adjusted for them beforehand."""
+"""Traits adjusted for covariates beforehand."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from .. import limits
 from ..errors import DataError, listing
-from ..files.values import as_categories, is_categorical
-from ..support import Array, checked, listed
+from ..support import checked, listed
+from ..syntax.products import crossed
+from .covariates import covariate_columns, for_members
 from .twin_data import TwinData
-
-
-def covariate_columns(data: TwinData, name: str, columns: list[pd.Series], used: Array) -> dict[str | None, Array]:
-    """A covariate's values (pairs, members) under None, or its dummies by category, but for the first in use.
-
-    Only the people who are `used` (pairs, members) count. A slope on a few of them would give their scores away, so
-    a category of under five families counts as missing.
-    """
-    used = used[:, : len(columns)] if len(columns) > 1 else np.asarray(used.any(axis=1, keepdims=True))
-    if not is_categorical(columns):
-        return {None: data.numbers(columns, name, "covariate")}
-    data.check_labels(columns, name)
-    which, names = as_categories(columns)
-    ranked = np.sort(np.where(used, which, -1), axis=1) + 1
-    families = np.bincount(ranked[np.diff(ranked, prepend=-1) > 0])
-    present = np.flatnonzero(families[1:]).tolist()
-    if len(present) > limits.CATEGORIES:
-        raise DataError(f"The covariate '{name}' has {len(present):,} categories; the limit is {limits.CATEGORIES}.")
-    present = [number for number in present if families[number + 1] >= limits.FEWEST_PAIRS]
-    dummies: dict[str | None, Array] = {
-        names[n]: np.where(np.isin(which, present), which == n, np.nan) for n in present[1:] or present
-    }
-    return dummies or {None: which * np.nan}
 
 
 def trait_columns(data: TwinData, trait: str, members: int = 2) -> list[pd.Series]:
@@ -44,6 +23,10 @@ def trait_columns(data: TwinData, trait: str, members: int = 2) -> list[pd.Serie
             "the file has a row per person, name the family column with `pair=`."
         )
     return columns
+
+
+def _of_members(data: TwinData, members: int, name: str) -> list[pd.Series]:
+    return data.variable(name)[:members]
 
 
 @checked
@@ -70,6 +53,9 @@ def adjust(
     >>> len(ls.adjust(ls.example("australian"), "bmi", on=["age", "sex"]))
     3808
     """
+    data.need_raw("`adjust`")
+    if len(data.imputations) > 1:
+        return data.each(partial(adjust, traits=traits, on=on, exclude_sd=exclude_sd))
     residuals, lost = {}, 0
     scale = np.nan_to_num(data.sampling_weights()) * ~data.set_aside
     excluded = np.zeros(len(data), dtype=bool)
@@ -80,12 +66,9 @@ def adjust(
             raise DataError(f"'{trait}' is ordinal, and categories have no residuals. Give the model `covariates=`.")
         values = data.numbers(columns, trait, "trait")
         design, seen = [np.ones(values.shape)], ~np.isnan(values)
-        for name in listed(on):
-            for part in covariate_columns(data, name, data.variable(name)[: len(columns)], seen).values():
-                absent = (values.shape[1] - part.shape[1]) * (part.shape[1] > 1)
-                design.append(
-                    np.broadcast_to(np.pad(part, ((0, 0), (0, absent)), constant_values=np.nan), values.shape)
-                )
+        for term in crossed(listed(on)):
+            parts = covariate_columns(data, term, partial(_of_members, data, len(columns)), seen)
+            design += [for_members(part, len(columns)) for part in parts.values()]
         predictors = np.stack(design, axis=-1)
         weight = np.isfinite(values + predictors.sum(axis=-1)) * scale[:, None]
         if len(np.unique(values[usable := weight > 0])) <= 2:

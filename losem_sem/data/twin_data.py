@@ -3,10 +3,11 @@
 import copy
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import blake2b
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,18 @@ from ..files.missing_codes import refuse_codes, refuse_labels
 from ..files.table import Reading, read_table
 from ..files.values import as_categories, as_numbers, is_categorical
 from ..support import Array, checked, listed, printable
+from ..syntax.products import columns_of
 from ..syntax.spelling import Meaning
 from ..syntax.suffixes import folded, split_suffix
 from .chances import Sexes, mz_chances, read_sexes, weinberg
 from .columns import Columns
-from .pairs import Arrangement, resolve
+from .imputations import split_imputations
+from .pairs import Arrangement, Pairs, resolve
 from .people import identifiers
+from .summaries import Summary, made_up_pairs, read_groups
 from .zygosity import UNKNOWN, Codebook, kinships
+
+_FORMAT = ("sheet", "decimal", "encoding")
 
 
 class TwinData:
@@ -33,7 +39,8 @@ class TwinData:
     Parameters
     ----------
     source
-        A DataFrame, or the path of a text, Excel, SPSS, Stata, SAS, R or Parquet file.
+        A DataFrame, or the path of a text, Excel, SPSS, Stata, SAS, R or Parquet file; or a list of these,
+        one for each imputation.
     zygosity
         The zygosity column. Text such as MZ, dz or DZOS is understood. By default it is the column called
         zygosity or zyg, unless `p_mz` is given.
@@ -69,6 +76,9 @@ class TwinData:
         The column names of a file without a header; the sheet or R object; and the decimal mark, if ambiguous.
     encoding
         That of a file which is not UTF-8, UTF-16 or Western Windows, such as "cp1251".
+    imputation
+        The column that numbers stacked imputations, in which 0 is the unimputed copy. Those of mice, SPSS, SAS and
+        Stata are recognised, unless this is False. Every analysis is then pooled by Rubin's rules.
 
     Attributes
     ----------
@@ -82,10 +92,14 @@ class TwinData:
     3
     """
 
+    _columns: Columns
+    summary: Summary | None = None  # what was published, if the pairs are only made up to match that
+    _others: tuple["TwinData", ...] = ()  # the imputations after the first, which these data are
+
     @checked
     def __init__(
         self,
-        source: pd.DataFrame | str | os.PathLike[str],
+        source: pd.DataFrame | str | os.PathLike[str] | list[Any] | tuple[Any, ...],
         zygosity: str | None = None,
         *,
         mz: Any = None,
@@ -113,6 +127,7 @@ class TwinData:
         sheet: str | int | None = None,
         decimal: str | None = None,
         encoding: str | None = None,
+        imputation: str | bool | None = None,
     ) -> None:
         given = {
             name: value for name, value in locals().items() if name not in ("self", "source") and value is not None
@@ -122,35 +137,114 @@ class TwinData:
         }
         header = names.replace(",", " ").split() if isinstance(names, str) else names
         decimal = decimal and choose("decimal mark", decimal, [".", ","])
-        table = read_table(source, Reading(header, sheet, decimal, encoding, list(filter(None, (pair, cluster)))))
-        self.name = "data frame" if isinstance(source, pd.DataFrame) else os.path.basename(source)
-        self._columns = Columns(table, columns or {}, [str(suffix) for suffix in listed(suffixes)], missing)
+        reading, sources = (
+            Reading(header, sheet, decimal, encoding, list(filter(None, (pair, cluster)))),
+            source if isinstance(source, list | tuple) else [source],
+        )
+        if not 0 < len(sources) <= limits.IMPUTATIONS or not all(
+            isinstance(s, pd.DataFrame | str | os.PathLike) for s in sources
+        ):
+            raise DataError(f"A list of imputations has from 1 to the limit of {limits.IMPUTATIONS} frames or files.")
+        tables = [table for each in sources for table in split_imputations(read_table(each, reading), imputation)]
+        if len({len(table.frame) for table in tables}) > 1:
+            raise DataError("The imputations have different numbers of rows, but each must hold the same people.")
+        self.name = "data frame" if isinstance(sources[0], pd.DataFrame) else os.path.basename(sources[0])
         self._real = None if real_values is True else listed(real_values)
-        self._variables: dict[tuple[str, int], list[pd.Series]] = {}
-        self._replaced: dict[str, list[pd.Series]] = {}
         self._sex, self._female, self._opposite_sex = sex, female, opposite_sex
         self.weights, self.cluster, self.trusted = weights, cluster, bool(trust_zygosity)
-        if zygosity is None and p_mz is None:
-            zygosity = self._columns.exact("zygosity") or self._columns.exact("zyg")
-            if zygosity is None:
-                raise DataError(
-                    "Name the zygosity column with `zygosity=`, or give `p_mz=` if zygosity is unknown. The columns "
-                    f"are {listing(table.frame.columns, 12)}."
-                )
         kins = kinships(relatedness or {})
         self.kins = {kin.name: kin for kin in kins.values()}
-        how = Arrangement(zygosity, pair, member, siblings, double_entered)
-        self._pairs = resolve(self._columns, how, Codebook(mz, dz, unknown, codes or {}, kins), p_mz is not None)
+        how, codebook = (
+            Arrangement(zygosity, pair, member, siblings, double_entered),
+            Codebook(mz, dz, unknown, codes or {}, kins),
+        )
+        self._others = tuple(copy.copy(self) for _ in tables[1:])
+        for own, table in zip((self, *self._others), tables, strict=True):
+            own._columns = Columns(table, columns or {}, [str(suffix) for suffix in listed(suffixes)], missing)
+            own._find_pairs(how, codebook, p_mz is not None)
+            own._set_chances(p_mz, misclassification)
+
+    @classmethod
+    @checked
+    def from_moments(cls, groups: Mapping[Any, Any] | str | os.PathLike[str], **options: Any) -> "TwinData":
+        """Published covariances or correlations, for `fit`, `compare` and `check`. Their errors assume normality.
+
+        Parameters
+        ----------
+        groups
+            For each zygosity: its number of `pairs`; a DataFrame as its `covariance` (over n − 1) or `correlation`, of
+            which one triangle will do; and any `means`, and `sds` of the correlations. Or a file of the same.
+        options
+            Those of `TwinData` that name groups, columns or a file's format.
+
+        Returns
+        -------
+        TwinData
+
+        Examples
+        --------
+        >>> def twins(r):
+        ...     return {"correlation": pd.DataFrame([[1, r], [r, 1]], columns=["iq1", "iq2"]), "pairs": 400}
+        >>> len(TwinData.from_moments({"MZ": twins(0.8), "DZ": twins(0.5)}))
+        800
+        """
+        for name in sorted(
+            options.keys() - {"mz", "dz", "codes", "relatedness", "suffixes", "columns", "trust_zygosity", *_FORMAT}
+        ):
+            raise DataError(f"`{name}=` needs raw data, and these are published moments. Leave it out.")
+        sheet, decimal, encoding = (options.pop(name, None) for name in _FORMAT)
+        given = (
+            groups if isinstance(groups, Mapping) else read_groups(groups, Reading(None, sheet, decimal, encoding, []))
+        )
+        frame, summary = made_up_pairs(given)
+        data = cls(frame, "zygosity", double_entered=False, real_values=True, imputation=False, **options)
+        data.summary, data.settings = summary, options
+        data.name = "published moments" if isinstance(groups, Mapping) else os.path.basename(groups)
+        return data
+
+    @property
+    def has_means(self) -> bool:
+        return self.summary is None or self.summary.means
+
+    def need_raw(self, what: str) -> None:
+        if self.summary is not None:
+            raise DataError(f"{what} needs raw data, and these are published moments. Use `fit`, `compare` or `check`.")
+
+    @property
+    def imputations(self) -> list["TwinData"]:
+        """Each imputation by itself. Data that were not imputed are their only one."""
+        if not self._others:
+            return [self]
+        first = copy.copy(self)
+        first._others = ()
+        return [first, *self._others]
+
+    def each(self, change: Callable[["TwinData"], "TwinData"]) -> "TwinData":
+        """The data after a `change`, which gives a copy, to each imputation."""
+        first, *others = map(change, self.imputations)
+        first._others = tuple(others)
+        return first
+
+    def _find_pairs(self, how: Arrangement, codebook: Codebook, mixture: bool) -> None:
+        self._variables: dict[tuple[str, int], list[pd.Series]] = {}
+        self._replaced: dict[str, list[pd.Series]] = {}
+        if how.zygosity is None and not mixture:
+            how = replace(how, zygosity=self._columns.exact("zygosity") or self._columns.exact("zyg"))
+            if how.zygosity is None:
+                raise DataError(
+                    "Name the zygosity column with `zygosity=`, or give `p_mz=` if zygosity is unknown. The columns "
+                    f"are {listing(self._columns.table.frame.columns, 12)}."
+                )
+        self._pairs: Pairs = resolve(self._columns, how, codebook, mixture)
         if not len(self):
             raise DataError(
-                f"No pair is left by the column '{zygosity}': {'; '.join(self.dropped)}. Check `zygosity=`, `mz=` and "
-                "`dz=`."
+                f"No pair is left by the column '{how.zygosity}': {'; '.join(self.dropped)}. Check `zygosity=`, `mz=` "
+                "and `dz=`."
             )
         self.set_aside = np.zeros(len(self), dtype=bool)
-        for name in filter(None, (weights, sex)):
+        for name in filter(None, (self.weights, self._sex)):
             self.variable(name)
         self.clusters()
-        self._set_chances(p_mz, misclassification)
 
     def _set_chances(self, p_mz: float | str | None, misclassification: Any) -> None:
         prior = np.full(len(self), np.nan)
@@ -176,11 +270,13 @@ class TwinData:
     def __repr__(self) -> str:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in pd.Series(self.kind).value_counts().items())
         dropped = "".join(f"\n  dropped {count:,}: {reason}" for reason, count in self.dropped.items())
-        return printable(f"<TwinData {self.name}: {len(self):,} pairs ({counts})>{dropped}")
+        imputed = f" in each of {len(self._others) + 1} imputations" * bool(self._others)
+        return printable(f"<TwinData {self.name}: {len(self):,} pairs ({counts}){imputed}>{dropped}")
 
     @property
     def frame(self) -> pd.DataFrame:
-        """The rows as read, without the pairs that were dropped."""
+        """The rows as read, without the pairs that were dropped; of imputed data, the first imputation's."""
+        self.need_raw("`frame`")
         return self._columns.table.frame.iloc[np.sort(self._pairs.rows[self._pairs.rows >= 0])]
 
     @property
@@ -228,7 +324,10 @@ class TwinData:
         """Stop, with the nearest name, unless the data have this variable or this twin's column of one."""
         by_stem = (split := split_suffix(name)) and not self._pairs.wide and self.has(split[0])
         if not (self.has(name) or by_stem or self.implies(name)):
-            raise self._columns.unknown(name)
+            if (parts := columns_of(name)) == [name]:
+                raise self._columns.unknown(name)
+            for part in parts:
+                self.require(part)
 
     def variable(self, name: str, members: int = 0) -> list[pd.Series]:
         """A variable's cleaned values: one series for the pair, or one for each member.
@@ -334,6 +433,8 @@ class TwinData:
 
     def redacted(self, message: str) -> str:
         """A message without its numbers, and without any text that these data hold in a cell or a value label."""
+        for other in self._others:
+            message = other.redacted(message)
         table, texts = self._columns.table, {self._pairs.example}
         texts |= {str(label) for labels in table.labels.values() for label in labels.values()}
         for _, column in table.frame.items():
@@ -348,6 +449,8 @@ class TwinData:
 
     def excluding(self, excluded: Array, reason: str) -> "TwinData":
         """A copy without some pairs, which are counted as dropped."""
+        if self._others:
+            return self.each(partial(TwinData.excluding, excluded=excluded, reason=reason))
         other, kept = copy.copy(self), np.flatnonzero(~excluded)
         if not kept.size:
             raise DataError(f"No pair is left: all were dropped ({reason}).")
@@ -370,9 +473,14 @@ class TwinData:
 
     def only(self, names: Iterable[str]) -> "TwinData":
         """A copy that holds only these variables and those of the design, light enough to send to a worker."""
+        if self._others:
+            return self.each(partial(TwinData.only, names=list(names)))
         other = copy.copy(self)
         design = filter(None, (self.weights, self.cluster, self._sex, "sex", "gender"))
-        other._columns, other._variables = self._columns.narrowed([*names, *design]), {}
+        other._columns, other._variables = (
+            self._columns.narrowed([*chain(*([n, *columns_of(n)] for n in names)), *design]),
+            {},
+        )
         return other
 
     def fingerprint(self) -> str:
@@ -387,6 +495,7 @@ class TwinData:
         hashes = (pd.util.hash_pandas_object(frame, index=False).to_numpy() for frame in frames)
         for array in (pairs.rows, pairs.code, self.p_mz, *hashes):
             digest.update(array.tobytes())
+        digest.update(repr([self.summary, *map(TwinData.fingerprint, self._others)]).encode())
         return digest.hexdigest()
 
     def without_zygosity(self, p_mz: float | str | None = None) -> "TwinData":
@@ -401,6 +510,9 @@ class TwinData:
         -------
         TwinData
         """
+        self.need_raw("Hiding the zygosity")
+        if self._others:
+            return self.each(partial(TwinData.without_zygosity, p_mz=p_mz))
         if p_mz is None:
             twins = np.isin(self.kind, ("MZ", "DZ")) & ~self.sexes.opposite
             if not twins.any():

@@ -64,7 +64,7 @@ class LiveModel(GroupModel):
             residuals = self.residuals
         else:
             raise ModelError(
-                "Factor scores need continuous traits of known zygosity, in a fit, curve or categories. Pairs "
+                "Factor scores need raw, continuous traits of known zygosity, in a fit, curve or categories. Pairs "
                 "other than its own need no covariates and `sex_means=False`; otherwise call it without data."
             )
         sigma, (loadings, effects) = self.calc_sigma()

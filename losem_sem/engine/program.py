@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ..support import Array
-from ..syntax.algebra import Call, Monomial, Poly, evaluate_call
+from ..syntax.algebra import Call, Monomial, Poly, Root, evaluate_call
 
 
 class LinearMap:
@@ -31,6 +31,24 @@ class LinearMap:
         return (self._matrix @ flat).reshape(self._matrix.shape[0], *values.shape[1:])
 
 
+class _RootFinder:
+    """Newton's method for a `Root`. Its `symbols` are the inputs. Where it finds no root, the value is NaN."""
+
+    def __init__(self, root: Root, argument: Poly) -> None:
+        self._root, self.symbols = root, sorted(argument.symbols - {root.unknown})
+        self._program = Program([argument, argument.derivative(root.unknown)], [root.unknown, *self.symbols])
+
+    @np.errstate(all="ignore")
+    def __call__(self, inputs: Array) -> Array:
+        point = np.concatenate([np.full((1, *inputs.shape[1:]), self._root.start), inputs])
+        for _ in range(40):
+            value, slope = self._program(point)
+            point[0] -= (step := np.clip(value / slope, -self._root.size / 2, self._root.size / 2))
+            if not (np.abs(step) > 1e-10 * self._root.size).any():
+                break
+        return np.where(np.abs(step) <= 1e-10 * self._root.size, point[0], np.nan)
+
+
 class Program:
     """Evaluates many polynomials at once. Each distinct monomial is computed once, in a register."""
 
@@ -38,14 +56,16 @@ class Program:
         self._register: dict[Monomial, int] = {(): 0} | {(name,): i + 1 for i, name in enumerate(symbols)}
         self._depth = [0] * len(self._register)
         self._inputs = len(symbols)
-        self._pending: dict[tuple[int, str | float], list[Any]] = defaultdict(list)
+        self._pending: dict[tuple[int, Any], list[Any]] = defaultdict(list)
         entries = self._entries(outputs)
         size = len(self._depth)
-        self._steps: list[tuple[str | float, Array, Any]] = []
+        self._steps: list[tuple[Any, Array, Any]] = []
         for (_, kind), items in sorted(self._pending.items(), key=lambda step: step[0][0]):
             targets, operands = zip(*items, strict=True)
             if kind == "*":
                 self._steps.append((kind, np.array(targets), np.array(operands).T))
+            elif isinstance(kind, _RootFinder):
+                self._steps.append((kind, np.array(targets), np.array(operands[0], dtype=int)))
             else:
                 sums = [(row, column, value) for row, terms in enumerate(operands) for _, column, value in terms]
                 self._steps.append((kind, np.array(targets), LinearMap(sums, (len(items), size), dense=False)))
@@ -59,15 +79,20 @@ class Program:
     def _place(self, monomial: Monomial) -> int:
         if monomial not in self._register:
             operands: Any
-            kind: str | float = "*"
+            sources: tuple[int, ...]
+            kind: Any = "*"
             if len(monomial) > 1:
                 operands = sources = (self._place(monomial[:-1]), self._place(monomial[-1:]))
             else:
                 (call,) = monomial
                 assert isinstance(call, Call), f"unbound symbol {call}"
-                kind, operands = call.function, self._entries([call.argument])
-                sources = tuple(column for _, column, _ in operands)
-            depth = 1 + max(self._depth[source] for source in sources)
+                if isinstance(call.function, Root):
+                    kind = _RootFinder(call.function, call.argument)
+                    operands = sources = tuple(self._place((name,)) for name in kind.symbols)
+                else:
+                    kind, operands = call.function, self._entries([call.argument])
+                    sources = tuple(column for _, column, _ in operands)
+            depth = 1 + max((self._depth[source] for source in sources), default=0)
             self._register[monomial] = len(self._depth)
             self._pending[depth, kind].append((len(self._depth), operands))
             self._depth.append(depth)
@@ -80,6 +105,8 @@ class Program:
         for kind, targets, operands in self._steps:
             if kind == "*":
                 registers[targets] = registers[operands[0]] * registers[operands[1]]
+            elif isinstance(kind, _RootFinder):
+                registers[targets] = kind(registers[operands])
             else:
                 registers[targets] = evaluate_call(kind, operands(registers))
         return self._output(registers)

@@ -1,20 +1,22 @@
 """What is reported of a model: components, shares, correlations, means, labels and definitions."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import combinations, product
 
 import numpy as np
 
 from ..errors import ModelError
-from ..specification.table import Variable
+from ..specification.table import PairTable, Variable
+from ..specification.whole_pair import identify
 from ..support import Array
 from ..syntax.algebra import ONE, Poly, Substitution, symbol, total
-from .program import Function
+from .program import Function, Program
 from .structure import Structure
 
+Signs = dict[str, tuple[bool, bool]]
 _NEGLIGIBLE = 1e-4  # the share of a trait's variance below which a source has no correlations
 
 
@@ -24,6 +26,7 @@ class Quantity:
     A path that enters only squared has its interval from its `square`, a quantity of that kind that no table shows.
 
     It cannot leave the range from `least` to `most`, and it means nothing where `support` is near zero.
+    The `trait` of a `latent` one is a factor.
     """
 
     name: str
@@ -36,6 +39,7 @@ class Quantity:
     most: float = math.inf
     support: Poly = ONE
     square: bool = False
+    latent: bool = False
 
     @property
     def component(self) -> bool:
@@ -88,14 +92,14 @@ class Quantities(list[Quantity]):
         return self._subsets.setdefault(key, Quantities(self.structure, [self[i] for i in key]))
 
 
-def _nonnegative(structure: Structure) -> dict[str, tuple[bool, bool]]:
+def signs_of(structure: Structure) -> Signs:
     """For each source in the model: whether its variances cannot be negative, and whether it stays definite."""
     table = structure.table
-    sources, member = dict(table.sources), table.member
+    sources, member = table.named_sources, table.member
     floor = {parameter.name: parameter.lower for parameter in table.parameters}
-    found: dict[str, tuple[bool, bool]] = {}
-    for row in table.rows:
-        if row.op == "~~" and row.value:
+    found: Signs = {}
+    for row in table.rows if sources else ():
+        if row.op == "~~" and row.value and table.reach[row.lhs] and table.reach[row.rhs]:
             source = sources.get(row.lhs, "E")
             if source != sources.get(row.rhs, "E"):
                 raise ModelError(
@@ -112,12 +116,10 @@ def _nonnegative(structure: Structure) -> dict[str, tuple[bool, bool]]:
     return {source: found[source] for source in "ADCTE" if source in found}
 
 
-def _person(
-    structure: Structure, group: int, person: list[Variable], signs: dict[str, tuple[bool, bool]]
-) -> Iterator[Quantity]:
+def _person(structure: Structure, signs: Signs, group: int, person: list[Variable]) -> Iterator[Quantity]:
     """The components of one member of one group."""
     table, implied = structure.table, structure.implied[group]
-    sources = dict(table.sources)
+    sources = table.named_sources
 
     def part(source: str, first: Variable, second: Variable, among: Callable[[str], bool] = bool) -> Poly:
         return implied.covariance(first.name, second.name, lambda n: source in ("P", sources.get(n, "E")) and among(n))
@@ -126,6 +128,8 @@ def _person(
     for variable in person:
         whole, trait = part("P", variable, variable), variable.trait
         parts = {source: part(source, variable, variable) for source in signs}
+        if latent := variable.name not in table.member:
+            parts = {source: value for source, value in parts.items() if value}
         least = {source: 0.0 if positive else -math.inf for source, (positive, _) in signs.items()}
         most = 1.0 if all(bound == 0 for bound in least.values()) else math.inf
         for source, value in parts.items():
@@ -134,15 +138,17 @@ def _person(
         for source, value in parts.items():
             shares[source, trait] = value.folded(3) / whole if len(parts) > 1 else ONE
             yield Quantity(f"{source}_share", "share", shares[source, trait], trait, least=least[source], most=most)
-        for source, value in parts.items() if table.moderating not in ("", trait) else ():
+        for source, value in parts.items() if table.moderating not in ("", trait) and not latent else ():
             common = part(source, variable, variable, table.in_moderator)
             for name, own in (("common", common), ("specific", value - common)) if common else ():
                 support = shares[source, table.moderating]  # without which the split could be any
                 yield Quantity(f"{source}_{name}", "variance", own, trait, least=least[source], support=support)
-        for sex, coded in structure.sexes.items():
+        # A factor has a mean only if the model gives it one, and a liability's has no units.
+        located = table.has_means and not (latent and (table.thresholds or not implied.mean(variable.name)))
+        for sex, coded in structure.sexes.items() if located else ():
             for name, kind, value, low, high in structure.locations(implied, variable.name, coded):
                 yield Quantity(name, kind, value, trait, "", sex, low, high)
-    for first, second in combinations(person, 2) if sources or not table.whole_pair else ():
+    for first, second in combinations(person, 2) if sources or (table.decomposed and not table.whole_pair) else ():
         for source in [*signs, "P"]:
             if (spreads := [part(source, v, v) for v in (first, second)]) and all(spreads):
                 value = part(source, first, second).folded(3) * spreads[0] ** -0.5 * spreads[1] ** -0.5
@@ -157,6 +163,7 @@ def _check_unique(structure: Structure) -> None:
     for (first, second), implied in product(combinations(structure.table.observed, 2), structure.implied):
         apart = first.member and second.member and first.member != second.member
         linked = first.name in reach[second.name] or second.name in reach[first.name]
+        linked |= any(own == "E" and {first.name, second.name} <= reach[name] for name, own in sources.items())
         if apart and not linked and implied.covariance(first.name, second.name, lambda n: sources.get(n, "E") == "E"):
             raise ModelError(
                 f"'{first.name}' and '{second.name}' covary through something that no source line names, which would "
@@ -164,28 +171,66 @@ def _check_unique(structure: Structure) -> None:
             )
 
 
+def factors(table: PairTable) -> list[Variable]:
+    """The latent traits: factors that the sources act on, and that are not just another name for one trait."""
+    sources, found = table.named_sources, []
+    for name in (name for name in table.latent if sources and name not in sources):
+        acted_on = any(
+            row.ends[0] == name and row.op in ("=~", "~") and row.value and row.ends[1] in table.latent
+            for row in table.rows
+        )
+        if acted_on and len({v.trait for v in table.observed if v.name in table.reach[name]}) > 1:
+            found.append(name)
+    return identify(found)
+
+
 def _components(structure: Structure) -> Iterator[Quantity]:
-    """Each component once, or once for each kind of person where the model makes them differ."""
-    table = structure.table
-    signs = _nonnegative(structure) if table.sources else {}
-    if table.sources and table.whole_pair:
+    table, make = structure.table, partial(_person, structure, signs_of(structure))
+    if table.named_sources and table.whole_pair:
         _check_unique(structure)
-    people: dict[object, list[Variable]] = {}
-    for variable in table.observed:
+    for item in each_person(structure, table.observed, make):
+        if item.kind != "variance" or item.trait not in table.standardised:
+            yield item
+    for item in each_person(structure, factors(table), make):
+        if item.kind != "variance" or not table.standardised:
+            yield replace(item, latent=True)
+
+
+def each_person(
+    structure: Structure, variables: Iterable[Variable], make: Callable[[int, list[Variable]], Iterable[Quantity]]
+) -> Iterator[Quantity]:
+    """What `make` gives of a group and one member's variables: once, or for each kind of person where they differ."""
+    table, people = structure.table, dict[object, list[Variable]]()
+    for variable in variables:
         people.setdefault(variable.member or variable.name, []).append(variable)
     # Results are read where all members have the same value of the moderator, so they need not be told apart.
     same = Substitution({name: symbol(table.inputs[n % table.moderators]) for n, name in enumerate(table.inputs)})
     found: dict[tuple[str, ...], dict[Quantity, list[tuple[int, int]]]] = {}
     for group in range(len(table.kins)):
         for person in people.values():
-            for item in _person(structure, group, person, signs):
+            for item in make(group, person):
                 item = replace(item, value=same(item.value), support=same(item.support))
                 versions = found.setdefault((item.trait, item.other_trait, item.name, item.group), {})
                 versions.setdefault(item, []).append((group, person[0].member))
-    for versions in found.values():
+    for versions in map(_merged, found.values()):
         for item, owners in versions.items():
             who = _who(structure, owners) if len(versions) > 1 else ""
             yield replace(item, group=", ".join(filter(None, [who, item.group])))
+
+
+@np.errstate(all="ignore")
+def _merged(versions: dict[Quantity, list[tuple[int, int]]]) -> dict[Quantity, list[tuple[int, int]]]:
+    """The versions of a quantity, without those that are only another way of writing one, as feedback loops give."""
+    if len({item.value.symbols for item in versions}) == len(versions):
+        return versions
+    names = sorted(frozenset().union(*(item.value.symbols for item in versions)))
+    point = np.random.default_rng(0).uniform(0.2, 0.5, (len(names), 1))
+    first, merged = dict[object, Quantity](), dict[Quantity, list[tuple[int, int]]]()
+    for (item, owners), value in zip(versions.items(), Program([q.value for q in versions], names)(point), strict=True):
+        merged.setdefault(first.setdefault(f"{value[0]:.10g}" if np.isfinite(value[0]) else item, item), []).extend(
+            owners
+        )
+    return merged
 
 
 def _who(structure: Structure, owners: list[tuple[int, int]]) -> str:
@@ -231,7 +276,4 @@ def _labels(structure: Structure) -> Iterator[Quantity]:
 
 @lru_cache(maxsize=64)
 def quantities(structure: Structure) -> Quantities:
-    items = (*_components(structure), *_labels(structure))
-    return Quantities(
-        structure, [item for item in items if item.kind != "variance" or item.trait not in structure.table.standardised]
-    )
+    return Quantities(structure, [*_components(structure), *_labels(structure)])

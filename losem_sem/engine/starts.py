@@ -76,8 +76,11 @@ class Starts:
                 if row.op == "=~":
                     self._first.setdefault(row.lhs, row.rhs)
         self._spread = _spreads(table, known, self._parts)
-        self._plain_size, self._likely = np.array([self._guess(parameter) for parameter in table.parameters]).T
-        self.size = self._plain_size ** (1 + structure.squared)
+        self.plain_size, self._likely = np.array([self._guess(parameter) for parameter in table.parameters]).T
+        self.size = self.plain_size ** (1 + structure.squared)
+
+    def size_of(self, parameter: Parameter) -> float:
+        return self._guess(parameter)[0]
 
     def _sd(self, variable: str, variance: float) -> float:
         return variance**0.5 or 1.0
@@ -117,8 +120,10 @@ class Starts:
         """
         structure = self._structure
         factors, additions = _scatter(structure, count, sign_changes)
-        theta = (self._likely[:, None] * factors + additions) * self._plain_size[:, None]
+        theta = (self._likely[:, None] * factors + additions) * self.plain_size[:, None]
         for place, parameter in enumerate(self._table.parameters):
+            if parameter.anchored:
+                theta[place] = (parameter.start or 0.0) + 0.02 * theta[place] * (1 if parameter.lower == 0 else -1)
             if written and parameter.start is not None:
                 theta[place, 0] = parameter.start
         theta[structure.squared] **= 2

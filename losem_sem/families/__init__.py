@@ -6,6 +6,7 @@ from .least_squares import LeastSquares
 from .liability.family import Liability
 from .mixture.family import Mixture
 from .normal import Normal
+from .summarised import Summarised
 
 # A sample belongs to the first family that claims it.
-FAMILIES: list[type[Family]] = [Liability, Censored, Mixture, LeastSquares, Normal]
+FAMILIES: list[type[Family]] = [Summarised, Liability, Censored, Mixture, LeastSquares, Normal]

@@ -59,6 +59,8 @@ class Family(ABC):
     is_likelihood = True  # so that −2LL, AIC and normal theory mean something
     regular = True  # whether the usual regularity conditions hold, on which scaled tests and fit indices rest
     has_units = True  # whether the traits have a scale, and so variances, residuals and a distribution
+    raw = True  # whether the pairs are real ones, whose distribution can be described and resampled
+    sandwich = True  # whether that can differ from the inverse of the information
     location = "mean"
     fitted_by = "full-information maximum likelihood"
     # What `check` tests in turn; and what a saturated model holds equal, in all groups and in one alone.

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..errors import DataError
 from ..sample.sample import Sample
 from ..sampling.resampling import Resampler, percentiles, replicate
 from ..support import Array
@@ -19,6 +20,8 @@ def bootstrap(
     Percentiles alone are too close under heavy tails and at a bound, and miss a curve's smoothing bias. So each
     limit is the percentile or Wald's, whichever lies further out.
     """
+    if not sample.family.raw:
+        raise DataError("The bootstrap needs raw data, and these are published moments. Use the fit's own intervals.")
     fits, resampler = errors.fits, Resampler(sample.strata, sample.order, seed)
     items = fits.quantities.subset(wanted := fits.quantities.tested)
 

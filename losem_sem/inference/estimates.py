@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from ..engine.observations import Observations
-from ..engine.quantities import Quantities, quantities
+from ..engine.quantities import Quantities, Quantity, quantities
 from ..estimation.equal import fit_jointly
 from ..estimation.problem import Problem
 from ..families.family import Family
@@ -55,6 +56,19 @@ class Fits:
     @property
     def quantities(self) -> Quantities:
         return self.others or quantities(self.problem.structure)
+
+    def also(self, more: Sequence[Quantity]) -> Self:
+        """The same fits with `more` quantities after their own. These are withheld wherever any other is."""
+        items, rows = self.quantities, ((0, len(more)), (0, 0))
+        withheld = np.broadcast_to(self.withheld, (len(items), self.withheld.shape[1]))
+        other = replace(
+            self,
+            others=Quantities(items.structure, [*items, *more]),
+            withheld=np.pad(withheld, rows, "maximum"),
+            floor=np.pad(self.floor, rows) if np.ndim(self.floor) else self.floor,
+        )
+        vars(other)["covariance"] = self.covariance
+        return other
 
     @property
     def columns(self) -> int:

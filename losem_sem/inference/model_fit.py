@@ -91,6 +91,11 @@ def nested_test(model: Solved, wider: Solved, true_likelihood: bool, weights: Ar
     and shifted, to the mean and the variance of χ².
     """
     df, weights = wider.free - model.free, _chi2_weights(model, wider) if weights is None else weights
+    if not model.problem.family.raw:  # variances that were set to 1 cannot misfit, and have weights of zero
+        df, weights = (
+            df - int(np.sum(weights < 0.02)),
+            weights[weights >= 0.02] if weights.max() >= 0.02 else np.ones(1),
+        )
     return ratio_test(model.minus2ll - wider.minus2ll, df, weights.mean(), true_likelihood, uneven=unevenness(weights))
 
 
@@ -154,13 +159,16 @@ def _fit_indices(sample: Sample, model: Solved, saturated: Solved, independent: 
     own, worst = tests = [nested_test(each, saturated, True, weights[each]) for each in weights]
     if not (math.isfinite(own["chi2_normal"] + worst["chi2_normal"]) and own["df"] >= 0 < worst["df"]):
         return {}
-    robust = [test["chi2_normal"] - test["df"] * w.mean() for test, w in zip(tests, weights.values(), strict=True)]
+    robust = [
+        test["chi2_normal"] - (w.sum() if len(w) > test["df"] else test["df"] * w.mean())
+        for test, w in zip(tests, weights.values(), strict=True)
+    ]
     if complete := sample.family.complete_data(
         saturated.problem.likelihood, saturated.weights, saturated.solution.theta
     ):
         robust = _misfits([model, independent], saturated, *complete)
     found = {name: own[name] for name in ("chi2", "df", "p_value")}
-    if sample.family.is_likelihood and whole:
+    if sample.family.is_likelihood and sample.family.raw and whole:
         found["chi2_mlr"] = own["chi2_normal"] / scale if (scale := _mlr_scale(model, saturated)) > 0 else math.nan
     found |= _indices(robust[0], own["df"], robust[1], worst["df"], pairs)
     if sample.true_likelihood and whole:

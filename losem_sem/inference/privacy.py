@@ -33,7 +33,10 @@ def _sides(sample: Sample, used: Array) -> Iterator[Array]:
         values, reached = observations.covariates[:, own], table.reached[used][:, own]
         ends = [((values == end) @ reached.T) & seen for end in (values.min(), values.max())]
         if np.count_nonzero(ends) > 0.5 * seen.sum():
-            yield from (end.any(axis=1) for end in ends)
+            rarer, commoner = sorted(ends, key=np.count_nonzero)
+            # A product such as age:sex has one common value, and a whole range beside it.
+            rarer = rarer if 2 * rarer.sum() > (others := seen & ~commoner).sum() else others
+            yield from (end.any(axis=1) for end in (rarer, commoner))
             high |= {key: ends[1]} if not table.sex or key[0] != table.sex.covariate else {}
     # The dummies of one covariate, or columns that the user made as such.
     for dummies in [[high[key] for key in high if name in (key[0], None)] for name in {None, *dict(list(high))}]:

@@ -81,6 +81,7 @@ def _limits(errors: Uncertainty, wanted: Array, criticals: Array) -> Array:
         hessian = hessian + 2 * weight * slope * slope[:, None] + function.curvature(point, force)
         return value + weight * miss**2, gradient + 2 * weight * miss * slope, hessian
 
+    margins, before = [p.margin for p in problem.structure.table.parameters], np.full(len(item), np.nan)
     brackets = np.zeros((2, 2, len(item)))  # the last point short of each limit, and the last beyond it
     for _ in range(_ROUNDS):
         if not open_.size:
@@ -99,7 +100,11 @@ def _limits(errors: Uncertainty, wanted: Array, criticals: Array) -> Array:
         reach = np.where((past > 0) & ((reach <= short) | (reach >= past)), (short + past) / 2, reach)
         reach = np.minimum(reach, np.where(past > 0, np.inf, 4 * np.maximum(short, unit[open_])))
         at_edge = (toward * (edge[open_] - value) < 1e-6 * unit[open_]) & (rise < critical[open_] ** 2)
-        settled = at_edge | (np.abs(np.sqrt(rise) - critical[open_]) < 0.01 * critical[open_])
+        # An inequality is an edge too, where a harder pull moves the quantity no further.
+        held = problem.space.at_bound(solution.theta)[margins].any(axis=0) & (rise < critical[open_] ** 2)
+        held &= np.abs(value - before[open_]) < 1e-5 * unit[open_]
+        before[open_], reach = value, np.where(held, here[0], reach)
+        settled = at_edge | held | (np.abs(np.sqrt(rise) - critical[open_]) < 0.01 * critical[open_])
         limits[open_[settled]] = np.where(at_edge, edge[open_], estimate[open_] + toward * reach)[settled]
         goal[open_] = estimate[open_] + toward * (reach + slope / (2 * stiffness[open_]))
         open_ = open_[solution.converged & ~settled]
@@ -111,7 +116,7 @@ def profile_intervals(errors: Uncertainty, critical: float) -> Array:
     items, defined = errors.fits.quantities, np.isfinite(errors.fits.estimates.sd[:, 0])
     criticals = _criticals(errors, critical)
     limits = np.full((2, len(items)), np.nan)
-    wanted = items.of_kind("variance", "share", "definition", "square") & defined
+    wanted = items.of_kind("variance", "share", "definition", "square", "part") & defined
     if wanted.any():
         limits[:, wanted] = _limits(errors, wanted, criticals)
     # If a trait's variance from a source may be zero, its correlations from that source may be anything.

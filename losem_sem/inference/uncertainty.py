@@ -4,11 +4,14 @@ Near a bound such as C = 0, the bounded quantity is a `nuisance` parameter for t
 its regression on the nuisance and an orthogonal `rest`. The bound cuts off the first part, and not the second.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from ..engine.quantities import Quantity
+from ..engine.structure import Structure
 from ..optimize.weights import Weights
 from ..support import Array
 from ..support.linalg import product, sandwich
@@ -34,6 +37,12 @@ class Uncertainty:
     ) -> None:
         self.fits, self.pooled, self.refined = fits, pooled, refined and fits.robust
         self.weights = fits.weights if corrected is None else corrected
+
+    def also(self, more: Callable[[Structure], Sequence[Quantity]]) -> Self:
+        """The same errors, of `more` quantities too."""
+        corrected = None if self.weights is self.fits.weights else self.weights
+        fits = self.fits.also(more(self.fits.problem.structure))
+        return type(self)(fits, self.pooled and self.pooled.also(more), corrected, self.refined)
 
     @cached_property
     def _gradients(self) -> Array:

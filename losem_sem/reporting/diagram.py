@@ -98,8 +98,9 @@ def _arrow(axes: Axes, nodes: list[Patch], ends: list[Array], colour: str, two_w
     return (1 - along) ** 2 * start + 2 * along * (1 - along) * control + along**2 * stop
 
 
-def diagram(record: Record) -> Plot:
+def diagram(record: Record, standardized: bool = False) -> Plot:
     table = record.tables["paths"]
+    table = table.assign(estimate=table.standardized.round(2), label="") if standardized else table
     roles = dict(zip(table["to"], table.to_role, strict=True)) | dict(zip(table["from"], table.from_role, strict=True))
     arrows = dict(list(table.groupby(["from", "to", "two_way"], sort=False)))
     effects: dict[str, list[str]] = {}

@@ -77,10 +77,12 @@ def _where(table: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([part.assign(where=title) for title, part in split(table, KEYS[:3])])
 
 
-def components(record: Record, truth: pd.DataFrame | None = None) -> Plot:
+def components(record: Record, truth: pd.DataFrame | None = None, name: str = "components") -> Plot:
     """Variances, shares and the mean: a row of panels for each trait, or for a single fit, the shares of all."""
-    table = record.tables["components"]
-    if record.settings.get("moderating"):  # the moderator's own components are constant, and so are the means
+    table = record.tables[name]
+    if (
+        record.settings.get("moderating") and name == "components"
+    ):  # the moderator's own components are constant, and so are the means
         table = table[(table.trait != table.trait.iloc[0]) & (table.quantity != "mean")]
     kinds = {kind: table.quantity.str.contains(pattern) for kind, pattern in _KINDS.items()}
     kinds = {kind: table[rows] for kind, rows in kinds.items() if rows.any()}
@@ -103,9 +105,28 @@ def components(record: Record, truth: pd.DataFrame | None = None) -> Plot:
     return _figure(record, panels[:36], 2 if columns == 4 else columns, truth)
 
 
+def factors(record: Record, truth: pd.DataFrame | None = None) -> Plot:
+    return components(record, truth, "factors")
+
+
+def parts(record: Record) -> Plot:
+    """The common and the specific shares of each trait, and each source's part of each phenotypic correlation."""
+    table, panels = record.tables["parts"], []
+    for kind, pattern in (
+        ("common share", "_common_share"),
+        ("specific share", "_specific_share"),
+        ("part of rP", "rP_"),
+    ):
+        rows = table[table.quantity.str.contains(pattern)]
+        rows = rows.assign(quantity=rows.quantity.str.replace(pattern, ""))
+        own = split(rows, KEYS[:3]) if "target" in rows else [("", _where(rows))] if len(rows) else []
+        panels += [(title, kind, part) for title, part in own]
+    return _figure(record, panels[:36], 3, None)
+
+
 def correlations(record: Record, truth: pd.DataFrame | None = None) -> Plot:
     """Genetic, environmental and phenotypic correlations, for each two traits."""
-    table = record.tables["components"].dropna(subset="other_trait")
+    table = record.plotted().dropna(subset="other_trait")
     table = table[table.groupby(["trait", "other_trait", "quantity"]).estimate.transform("count") > 0]
     parts = split(table, KEYS[:3]) if "target" in table or "model" in table else [("", _where(table))]
     return _figure(record, [(title, "correlation", part) for title, part in parts], 3, truth)

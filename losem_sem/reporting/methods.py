@@ -11,6 +11,11 @@ REFERENCES = {
         "Benyamin, B., Deary, I. J., & Visscher, P. M. (2006). Precision and bias of a normal finite mixture "
         "distribution model to analyze twin data when zygosity is unknown. Behavior Genetics, 36."
     ),
+    "Li et al., 1991": (
+        "Li, K.-H., Meng, X.-L., Raghunathan, T. E., & Rubin, D. B. (1991). Significance levels from repeated p-values "
+        "with multiply-imputed data. Statistica Sinica, 1, 65–92."
+    ),
+    "Rubin, 1987": "Rubin, D. B. (1987). Multiple imputation for nonresponse in surveys. Wiley.",
     "Minka, 2001": (
         "Minka, T. P. (2001). Expectation propagation for approximate Bayesian inference. Proceedings of the 17th "
         "Conference on Uncertainty in Artificial Intelligence."

@@ -7,8 +7,8 @@ from ..specification.table import PairTable
 from ..support import Array
 
 
-def path_table(table: PairTable, estimates: Array | None = None) -> pd.DataFrame:
-    """A row for each path and covariance in each group. `estimates` has one for each of the table's rows.
+def path_table(table: PairTable, estimates: Array | None = None, standardized: Array | None = None) -> pd.DataFrame:
+    """A row for each path and covariance in each group. The values have one for each of the table's rows.
 
     One twin stands for the pair where the model has several traits and is written for one twin.
     """
@@ -26,8 +26,10 @@ def path_table(table: PairTable, estimates: Array | None = None) -> pd.DataFrame
         label = table.named.get(row.value, repr(row.value) if row.value.linear else "")
         names = [end.removesuffix("_T1") if alone else end for end in (origin, to)]
         estimate = np.nan if estimates is None or row.value.number is not None else float(estimates[place])
+        scaled = np.nan if standardized is None else float(standardized[place])
         # What belongs to one person goes by their sex, where the groups have one.
         kin, owners = table.kins[row.group], {member[name] for name in table.reach[to] | table.reach[origin]}
         who = kin.sexes[min(owners) - 1] if kin.sexes and len(owners) == 1 else kin.name
-        rows.append((who, *names, roles[origin], roles[to], row.op == "~~", label, estimate))
-    return pd.DataFrame(rows, columns=["group", "from", "to", "from_role", "to_role", "two_way", "label", "estimate"])
+        rows.append((who, *names, roles[origin], roles[to], row.op == "~~", label, estimate, scaled))
+    columns = ["group", "from", "to", "from_role", "to_role", "two_way", "label", "estimate", "standardized"]
+    return pd.DataFrame(rows, columns=columns)

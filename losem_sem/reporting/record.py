@@ -93,10 +93,18 @@ class Record:
         return self.analysis
 
     def plotted(self) -> pd.DataFrame:
-        """The components, followed by the definitions as quantities without a trait."""
+        """The components, those of any latent traits, and the definitions as quantities without a trait."""
         components, parameters = self.tables["components"], self.tables["parameters"]
         defined = parameters[parameters.defined].drop(columns="defined").rename(columns={"label": "quantity"})
-        return pd.concat([components, defined], ignore_index=True) if len(defined) else components
+        others = [table for table in (self.tables.get("factors", ()), defined) if len(table)]
+        if not others:
+            return components
+        table = pd.concat([components, *others], ignore_index=True)
+        return (
+            table.assign(group=table.group.mask(table.group.isna() & table.trait.notna(), "all"))
+            if "group" in table
+            else table
+        )
 
     def _estimates(self) -> Iterable[Section]:
         return ()

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 
+from ..engine.implied import Implied
 from ..engine.live_model import LiveModel
 from ..engine.observations import Observations
 from ..engine.quantities import Quantities, Quantity
+from ..engine.standardized import standardised_cell
 from ..errors import ModelError
 from ..inference.estimates import Fits
 from ..optimize.weights import Weights
@@ -19,7 +21,7 @@ from ..sample.sample import Sample
 from ..specification.model import group_number
 from ..specification.semopy_text import semopy_text
 from ..support import Array
-from ..syntax.algebra import Poly
+from ..syntax.algebra import ZERO, Poly
 from .result import Result
 
 
@@ -29,9 +31,13 @@ class Diagram(Result):
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
         from ..reporting.diagram import diagram
 
-        return {"diagram": ("Path diagram. Variances of 1 and means are not drawn.", partial(diagram, self))}
+        found: Figures = {"diagram": ("Path diagram. Variances of 1 and means are not drawn.", partial(diagram, self))}
+        if "standardized" in self.paths:  # which 0.1.0 did not save
+            found["standardized"] = "The standardised solution.", partial(diagram, self, True)
+        return found
 
 
+@np.errstate(all="ignore")
 def _values(fits: Fits, column: int, polys: list[Poly]) -> Array:
     structure = fits.problem.structure
     values = structure.function(polys, structure.inputs).value(fits.point(fits.solution.theta))[:, column, 0]
@@ -41,7 +47,11 @@ def _values(fits: Fits, column: int, polys: list[Poly]) -> Array:
 
 def paths_at(sample: Sample, fits: Fits, column: int) -> pd.DataFrame:
     table = fits.problem.structure.drawn(sample.written)
-    return path_table(table, _values(fits, column, [row.value for row in table.rows]))
+    implied = cache(partial(Implied, table))
+    variance = cache(lambda group, name: implied(group).covariance(name, name))
+    scaled = [standardised_cell(table, row, partial(variance, row.group)) or ZERO for row in table.rows]
+    values = _values(fits, column, [*(row.value if row.op != "|" else ZERO for row in table.rows), *scaled])
+    return path_table(table, *values.reshape(2, -1))
 
 
 def _observed(sample: Sample, group: int, names: list[str], observations: Observations, weights: Weights) -> Array:
@@ -75,7 +85,7 @@ def live_group(
     model.load_moments(_observed(sample, number, model.observed, observations, weights))
     weight = weights.dense(slice(None))[:, 0] * observations.chances[:, number]
     model.n_samples = round(weight.sum() ** 2 / (weight @ weight + 1e-300))
-    if sample.family.has_units and observations.certain.all() and not len(fits.sites):
+    if sample.family.has_units and sample.family.raw and observations.certain.all() and not len(fits.sites):
         order, size = [structure.observed.index(name) for name in model.observed], len(model.observed)
         polys = [slope for i in order for slope in structure.means[number][i]]
         model.means = None if table.covariates else observations.centres[order] + _values(fits, column, polys)

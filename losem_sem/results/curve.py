@@ -186,7 +186,7 @@ class Curve(Flexible):
         found = super()._figures(against, truth)
         if "moderator2" in self.settings:
             return found
-        if "fit_indices" in self.tables:
+        if "cfi" in self.tables.get("fit_indices", ()):
             found["fit"] = "The model's fit along the curve.", partial(local_fit, self)
         if "bandwidths" in self.tables:
             curves = {f"bandwidth {self.statistics['bandwidth']:.3g}": self.plotted()}

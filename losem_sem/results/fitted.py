@@ -10,21 +10,27 @@ import numpy as np
 import pandas as pd
 
 from ..engine.observations import Observations
-from ..errors import SettingError, listing
+from ..engine.parts import parts
+from ..engine.quantities import Quantity
+from ..engine.standardized import standardized
+from ..engine.structure import Structure
+from ..errors import DataError, SettingError, listing
 from ..inference.bootstrap import bootstrap
 from ..inference.estimates import Fits
+from ..inference.intervals import critical_value, wald_intervals
 from ..inference.uncertainty import Uncertainty
 from ..moderation.targets import Targets
 from ..optimize.weights import Weights
 from ..reporting.record import Figures, Record
-from ..reporting.summary import Section, by_kind, few_targets
+from ..reporting.summary import Section, by_kind, few_targets, wide
 from ..sample.sample import Sample
 from ..support import Array, one_thread
 from .at_target import Diagram, live_group, paths_at
 from .folder import plain
 from .model_result import ModelResult
+from .pooling import pooled_table, pooled_tables
 from .sensitivity import sensitivity
-from .tables import identities, long_table
+from .tables import further_table, identities, long_table
 
 
 class State(NamedTuple):
@@ -66,7 +72,12 @@ class Step:
     def _take(self, result: "Fitted", /, *args: Any, **kwargs: Any) -> pd.DataFrame:
         call, name = inspect.signature(self.method).bind(result, *args, **kwargs), self.method.__name__
         saved = result.settings.get(name, {})
-        if (
+        if result._imputed:
+            for own in result._imputed:
+                self._take(own, *args, **kwargs)
+            result.settings |= result._imputed[0].settings
+            result.tables.update(pooled_tables(result._imputed))
+        elif (
             result._kept
             or self.table not in result.tables
             or any(saved.get(k) != v for k, v in _recorded(call).items())
@@ -107,9 +118,27 @@ class Fitted(ModelResult):
             sample, {**settings, "standard_errors": "robust" if fits.robust else "normal"}, statistics, tables
         )
         result._kept = state
+        if len(sample.table.traits) > 1 and sample.table.named_sources and parts(fits.problem.structure):
+            result.tables["parts"] = partial(result._further, parts)
+        result.tables["standardized"] = partial(result._standardized)
         if any(sample.family.alternatives(sample.table, sample.observations)):
             result.tables["sensitivity"] = partial(sensitivity, sample, fits, state.targets)
         return result
+
+    def _limits(self, errors: Uncertainty) -> Array:
+        """The intervals of some quantities, of the kind that this result has."""
+        return wald_intervals(errors, critical_value(self.settings["level"]))
+
+    @one_thread
+    def _further(self, more: Callable[[Structure], Sequence[Quantity]]) -> pd.DataFrame:
+        _, errors, targets = self._state()
+        wider = errors.also(more)
+        return further_table(wider.fits, self._limits(wider), targets, len(errors.fits.quantities))
+
+    def _standardized(self) -> pd.DataFrame:
+        table = self._further(standardized).rename(columns={"quantity": "label", "other_trait": "cell"})
+        first = [*table.filter(like="target"), "label"]
+        return table[[*first, *table.columns.drop([*first, "trait"])]].assign(defined=False)
 
     def _allow_for_doubt(self, again: Callable[[Sample], Self]) -> Self:
         """Widen the intervals to span those under the family's other assumption. `again` is the same analysis."""
@@ -117,11 +146,15 @@ class Fitted(ModelResult):
         if (family := sample.family.doubt()) and not sample.table.saturated:
             self._doubted = other = again(replace(sample, family=family))
             own = self.tables.copy()
-            for name in {"components", "parameters", "coefficients"}.intersection(own):
+            for name in {"components", "parameters", "coefficients", "factors", "parts", "standardized"}.intersection(
+                own
+            ):
                 self.tables[name] = partial(_spanning, own, other.tables, name)
         return self
 
     def _state(self) -> State:
+        if self._imputed:
+            raise SettingError("That belongs to one imputation. Analyse one of the data's `imputations` by itself.")
         if self._kept is None:
             raise SettingError("That needs the data, which a loaded result does not have. Run the analysis again.")
         return self._kept
@@ -177,7 +210,7 @@ class Fitted(ModelResult):
         fits, column = self._at(target)
         return live_group(self._state().sample, fits, column, group, *self._near(fits, column, target))
 
-    def diagram(self, target: object = None, path: Any = None) -> Any:
+    def diagram(self, target: object = None, path: Any = None, *, standardized: bool = False) -> Any:
         """The path diagram with the estimates.
 
         Parameters
@@ -186,14 +219,21 @@ class Fitted(ModelResult):
             The value or category of the moderator, if there is one.
         path
             A .png, .svg or .pdf file to write it to.
+        standardized
+            Show the standardised solution.
 
         Returns
         -------
         matplotlib.figure.Figure
         """
         saved = self.tables.get("paths") if target is None else None
-        paths = paths_at(self._state().sample, *self._at(target)) if saved is None else saved
-        return Diagram({}, {}, {"paths": paths}).plot(path=path)
+        paths = self._paths(target) if saved is None or (standardized and "standardized" not in saved) else saved
+        return Diagram({}, {}, {"paths": paths}).plot("standardized" if standardized else None, path)
+
+    def _paths(self, target: object) -> pd.DataFrame:
+        if self._imputed:
+            return pooled_table([own._paths(target) for own in self._imputed], self.settings["level"])
+        return paths_at(self._state().sample, *self._at(target))
 
     def zygosity_probabilities(self) -> pd.DataFrame:
         """Each analysed pair's probability of being MZ.
@@ -204,7 +244,12 @@ class Fitted(ModelResult):
             `prior` and `posterior`, by the pair's row in the data. These are per-pair values, so they are never saved
             or reported with the result. A curve or a categorical result uses its fit to all pairs.
         """
+        if self._imputed:
+            each = [own.zygosity_probabilities() for own in self._imputed]
+            return pooled_table(each, self.settings["level"])
         sample, errors, targets = self._state()
+        if not sample.family.raw:
+            raise DataError("Each pair's probability needs raw data, and these are published moments.")
         fits, certain = errors.fits, sample.observations.certain
         theta = (fits.solution if targets is None or len(fits.sites) else fits.problem.fit()).theta
         posterior = np.where(certain, sample.p_mz, fits.problem.likelihood.group_chances(theta) @ sample.table.is_mz)
@@ -239,7 +284,10 @@ class Fitted(ModelResult):
 
     def _estimates(self) -> Iterable[Section]:
         table = few_targets(self.plotted())
-        return by_kind(table, [*table.filter(like="target")], f" by {' and '.join(self.moderators)} (SE)")
+        rows, caption = [*table.filter(like="target")], f" by {' and '.join(self.moderators)} (SE)"
+        yield from by_kind(table, rows, caption)
+        if "parts" in self.tables and len(paired := few_targets(self.parts).query("quantity.str.startswith('rP')")):
+            yield f"Parts of the phenotypic correlations{caption}", wide(paired, rows)
 
     def _sections(self) -> Iterator[Section]:
         yield from super()._sections()
@@ -247,9 +295,13 @@ class Fitted(ModelResult):
             yield from by_kind(table, [*table.filter(like="target")], " (bootstrap SE)")
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
-        from ..reporting.estimate_plots import definitions
+        from ..reporting.estimate_plots import definitions, factors, parts
 
         found = super()._figures(against, truth)
+        if "factors" in self.tables:
+            found["factors"] = "The latent traits' estimates with their intervals.", partial(factors, self, truth)
+        if "parts" in self.tables:
+            found["parts"] = "What the traits' variances and correlations consist of.", partial(parts, self)
         if not self.tables["parameters"].defined.any():
             return found
         own: Figures = {"definitions": ("The := definitions, with their intervals.", partial(definitions, self, truth))}

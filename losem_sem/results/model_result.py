@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import pandas as pd
 
@@ -25,9 +25,7 @@ SCALED_TESTS = "Likelihood-ratio tests were scaled by the sandwich at the restri
 
 
 class ModelResult(Result):
-    """`fitted` is what the methods text says was fitted. `_own_methods` adds to it."""
-
-    fitted: ClassVar[str] = "the {model} twin model"
+    """`_fitted` is what the methods text says was fitted. `_own_methods` adds to it."""
 
     @classmethod
     def of(cls, sample: Sample, settings: Mapping[str, Any], statistics: Any, tables: Mapping[str, Any]) -> Self:
@@ -52,6 +50,8 @@ class ModelResult(Result):
         groups += f"; {sample['lone_twins']:,} with one twin only" * bool(sample["lone_twins"])
         yield f"Read {sample['read']:,} pairs from {sample['source']}; analysed {sample['analysed']:,} ({groups})."
         yield from (f"Dropped {count:,}: {reason}." for reason, count in sample["dropped"].items())
+        if count := settings.get("imputations"):
+            yield f"Pooled over {count} imputations by Rubin's rules. −2LL, AIC and BIC are their means."
         if kind := {"profile": "profile likelihood", "wald": "Wald"}.get(settings.get("intervals", "")):
             yield f"Intervals: {settings['level'] * 100:g}%, {kind}."
         if settings.get("engine") == "semopy":
@@ -77,6 +77,9 @@ class ModelResult(Result):
             found["correlations"] = "Correlations with their intervals.", partial(plots.correlations, self, truth)
         return found
 
+    def _fitted(self) -> str:
+        return f"the {self.settings.get('model')} twin model"
+
     def _own_methods(self) -> Iterable[str]:
         return [SCALED_TESTS] * ("scaled" in self.settings)
 
@@ -84,7 +87,7 @@ class ModelResult(Result):
         settings, family = self.settings, self._family()
         weighted, units = design_words(settings["data"])
         how = "pairwise likelihood" if "pairwise" in settings else family.fitted_by
-        what = f"{self.fitted.format(model=settings.get('model'))} to {', '.join(settings['traits'])}"
+        what = f"{self._fitted()} to {', '.join(settings['traits'])}"
         yield f"We fitted {what} in {self.sample['analysed']:,} pairs, by {how}."
         if covariates := settings.get("covariates"):
             yield f"Means were adjusted for {', '.join(covariates)} within the model."
@@ -92,7 +95,15 @@ class ModelResult(Result):
         if scaled := ", ".join(settings.get("normal_scores", ())):
             yield f"Scores of {scaled} were rescaled to be normal around their mean, keeping their mean and SD."
         yield from (*weighted, *family.methods(settings), *self._own_methods())
-        robust, profile = settings.get("standard_errors") != "normal", settings.get("intervals") == "profile"
+        if count := settings.get("imputations"):
+            yield (
+                f"Each of {count} imputations was analysed. Estimates were pooled by Rubin's rules (Rubin, 1987), and "
+                "tests by the D2 statistic (Li et al., 1991)."
+            )
+        robust, profile = (
+            settings.get("standard_errors") != "normal" and family.raw,
+            settings.get("intervals") == "profile",
+        )
         errors = f"sandwich estimates over {units}" if robust else "from the observed information"
         kind = "profile-likelihood" if profile else "Wald"
         yield f"Standard errors are {errors}, and intervals are {settings['level'] * 100:g}% {kind} intervals."

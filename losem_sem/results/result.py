@@ -41,10 +41,11 @@ class Result(Record):
     >>> import losem_sem as ls
     >>> fit = ls.fit(ls.model("ae", "bmi"), ls.example("australian"))
     >>> list(fit.tables), fit.plots()
-    (['components', 'parameters', 'paths'], ['components', 'diagram'])
+    (['components', 'parameters', 'paths', 'standardized'], ['components', 'diagram', 'standardized'])
     """
 
     steps: ClassVar[tuple[str, ...]] = ()  # the options of a command or plan that `_follow` acts on
+    _imputed: tuple[Any, ...] = ()  # the results that this one pools
 
     def __init_subclass__(cls) -> None:
         if "analysis" in vars(cls):

@@ -16,7 +16,7 @@ from .tables import identities, long_table
 def sensitivity(sample: Sample, fits: Fits, targets: Targets | None) -> pd.DataFrame:
     """The shares (or the definitions) under each assumption, at up to three of the targets."""
     problem, items, table, parts = fits.problem, fits.quantities, sample.table, []
-    shown = items.of_kind("share" if table.sources else "definition" if table.definitions else "variance")
+    shown = items.of_kind("share" if table.named_sources else "definition" if table.definitions else "variance")
     places = np.quantile(np.arange(fits.columns), [0, 0.5, 1] if fits.columns < 9 else [0.2, 0.5, 0.8])
     few = np.unique(places.round().astype(int))
     hidden = np.broadcast_to(fits.withheld, (len(items), fits.columns))[shown][:, few]

@@ -59,12 +59,23 @@ def statuses(fits: Fits) -> Array:
     return np.select(np.broadcast_arrays(*conditions), [3, 4, 5, 2, 1], 0)
 
 
+def _values(fits: Fits, intervals: Array) -> dict[str, Array]:
+    values = {"estimate": fits.estimates.value, "se": fits.estimates.se, "lower": intervals[0], "upper": intervals[1]}
+    return values | {"status": statuses(fits)}
+
+
+def further_table(fits: Fits, intervals: Array, targets: Targets | None, first: int) -> pd.DataFrame:
+    """The table of the quantities from the `first` on."""
+    shown = (np.arange(len(fits.quantities)) >= first) & ~fits.quantities.of_kind("square")
+    values = {name: value[shown] for name, value in _values(fits, intervals).items()}
+    return long_table(identities(fits.quantities, shown), targets, values)
+
+
 def estimate_tables(fits: Fits, intervals: Array, targets: Targets | None = None) -> dict[str, Any]:
-    """`components` and `parameters`, and a parametric fit's `coefficients`."""
-    items, estimates = fits.quantities, fits.estimates
-    values = {"estimate": estimates.value, "se": estimates.se, "lower": intervals[0], "upper": intervals[1]}
-    values["status"] = statuses(fits)
-    components, labels = np.array([item.component for item in items]), items.of_kind("label", "path", "definition")
+    """`components` and `parameters`; any latent traits' `factors`; and a parametric fit's `coefficients`."""
+    items, values = fits.quantities, _values(fits, intervals)
+    latent, labels = np.array([item.latent for item in items]), items.of_kind("label", "path", "definition")
+    components = np.array([item.component for item in items]) & ~latent
     of_components, of_labels = (
         {name: value[which] for name, value in values.items()} for which in (components, labels)
     )
@@ -74,6 +85,9 @@ def estimate_tables(fits: Fits, intervals: Array, targets: Targets | None = None
         "components": long_table(identities(items, components), targets, of_components | dict(counts)),
         "parameters": partial(long_table, {"label": identities(items, labels)["quantity"]}, targets, of_labels),
     }
+    if latent.any():
+        of_factors = {name: value[latent] for name, value in values.items()} | dict(counts)
+        tables["factors"] = long_table(identities(items, latent), targets, of_factors)
     if (coefficients := items.of_kind("coefficient")).any():
         first = {name: value[coefficients, :1] for name, value in values.items()}
         tables["coefficients"] = long_table({"label": identities(items, coefficients)["quantity"]}, None, first)

@@ -45,6 +45,7 @@ def draw_categories(
     model: TwinModel, data: TwinData, name: str, cuts: float | Sequence[float] | None, pair_mean: bool, estimator: str
 ) -> tuple[Sample, Array, Array]:
     """The sample, each pair's category as a number, and the categories' names."""
+    data.need_raw("A moderator")
     refuse_trait(model, name)
     if cuts is None:
         edges, (values, names) = None, _levels(data, name)

@@ -1,37 +1,41 @@
 """A model's covariates as columns of the sample."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
+import pandas as pd
 
 from .. import limits
-from ..data.adjust import covariate_columns
+from ..data.covariates import Columns, covariate_columns
 from ..data.twin_data import TwinData
 from ..errors import DataError, ModelError
 from ..specification.model import TwinModel
 from ..specification.table import PairTable
 from ..support import Array
+from ..syntax.products import columns_of
 from ..syntax.suffixes import folded
 
 
-def read_covariates(model: TwinModel, data: TwinData, present: Array) -> dict[str, dict[str | None, Array]]:
+def _columns(data: TwinData, members: int, name: str) -> list[pd.Series]:
+    """Those of so many members, or the one that a script names."""
+    return data.variable(name)[:members] if members else [data.single(name)]
+
+
+def read_covariates(model: TwinModel, data: TwinData, present: Array) -> dict[str, Columns]:
     """The columns of each covariate, but for a sex that only the zygosity codes give.
 
     `present` (pairs, members) says who has a trait. The others' covariates do not count.
     """
     members = int(model.table().members.max())
-    found = {}
+    found, taken = {}, {folded(name) for name in (*model.traits, *model.table().member)}
     for name in model.covariates:
-        if folded(name) in map(folded, model.traits):
-            raise ModelError(f"'{name}' is a trait, so it cannot be a covariate too.")
+        for part in (part for part in columns_of(name) if folded(part) in taken):
+            raise ModelError(f"'{part}' is a trait, so it cannot be a covariate too.")
         if data.implies(name) and (name in model.added or not model.groups):
             continue
-        columns = (
-            [data.single(name)] if model.groups and name not in model.added else data.variable(name)[: max(members, 2)]
-        )
-        if all(column.isna().all() for column in columns):
-            raise DataError(f"The covariate '{name}' has no values. It needs one number or category in each row.")
-        found[name] = covariate_columns(data, name, columns, present)
+        read = partial(_columns, data, 0 if model.groups and name not in model.added else max(members, 2))
+        found[name] = covariate_columns(data, name, read, present)
     if sum(map(len, found.values())) > limits.COVARIATE_COLUMNS:
         raise DataError(
             f"With their categories the covariates are past the limit of {limits.COVARIATE_COLUMNS} columns."
@@ -39,7 +43,7 @@ def read_covariates(model: TwinModel, data: TwinData, present: Array) -> dict[st
     return found
 
 
-def covariate_matrix(table: PairTable, covariates: dict[str, dict[str | None, Array]], pairs: int) -> Array:
+def covariate_matrix(table: PairTable, covariates: dict[str, Columns], pairs: int) -> Array:
     matrix = np.full((pairs, len(table.covariates)), np.nan)
     for place, variable in enumerate(table.covariates):
         values = covariates[variable.trait][variable.level]

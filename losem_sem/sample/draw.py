@@ -117,7 +117,9 @@ def draw(
         refuse_reversed(table, observations)
     notes = [*(note.replace(LOCATION, family.location) for note in sexed.notes), *selection.notes]
     pairs = (own[rows], sex[rows], data.p_mz[rows], rows, data.index[rows])
-    sample = Sample(
-        model, table, family, design, observations, *pairs, data.name, data.settings, selection.dropped, notes
+    told, swapped = (
+        (data.name, data.settings, selection.dropped, notes),
+        kept & (groups.swapped is not None and groups.swapped),
     )
+    sample = Sample(model, table, family, design, observations, *pairs, *told, swapped[rows])
     return on_normal_scale(sample, family.normal_scores(sample.table, model.scale), use == "categories")

@@ -41,6 +41,7 @@ def _values(data: TwinData, name: str, twins_may_differ: bool) -> Array:
 
 def read_moderators(data: TwinData, names: Sequence[str], twins_may_differ: bool) -> Array:
     """Each member's values (pairs, members, moderators), with one member for all if they all agree."""
+    data.need_raw("A moderator")
     each = [_values(data, name, twins_may_differ) for name in names]
     members = max(values.shape[1] for values in each)
     return np.stack(

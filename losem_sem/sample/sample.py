@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..engine.observations import Observations
 from ..errors import ModelError
+from ..estimation.constraints import without_constraints
 from ..estimation.problem import Problem
 from ..families.family import Family
 from ..sampling.design import Design
@@ -25,7 +26,7 @@ class Sample:
     """The pairs analysed. `rows` are their places in the data, and `index` the data's names for them.
 
     `written` is the model's table for these data, before the family adapts it. `own` (pairs, 1 or members,
-    moderators) has the moderators, and `sex` (pairs, members) is as in `Sexed`.
+    moderators) has the moderators, and `sex` (pairs, members) is as in `Sexed`. A `swapped` pair has twin 2 first.
     """
 
     model: TwinModel
@@ -42,6 +43,7 @@ class Sample:
     data_settings: dict[str, Any]
     dropped: dict[str, int]
     notes: list[str]
+    swapped: Array
     normal_scores: Sequence[str] = ()
 
     def __len__(self) -> int:
@@ -49,7 +51,8 @@ class Sample:
 
     @cached_property
     def table(self) -> PairTable:
-        return self.family.table(self.written)
+        table = self.family.table(self.written)
+        return without_constraints(self.family, table, self.observations, self.scale) if table.constraints else table
 
     @property
     def scale(self) -> Array:
@@ -111,7 +114,7 @@ class Sample:
             family=self.family.within_one_group(),
             design=self.design.subset(pairs),
             observations=self.observations.subset(pairs, chances=np.ones((pairs.sum(), 1))),
-            **{name: getattr(self, name)[pairs] for name in ("own", "sex", "p_mz", "rows", "index")},
+            **{name: getattr(self, name)[pairs] for name in ("own", "sex", "p_mz", "rows", "index", "swapped")},
         )
 
     def problem(self, table: PairTable | None = None, observations: Observations | None = None) -> Problem:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .. import limits
+from ..data.covariates import Columns
 from ..data.twin_data import TwinData
 from ..errors import DataError
 from ..specification.model import TwinModel
@@ -20,7 +21,6 @@ LOCATION = "\1location"  # in a note, for what the family has in the place of a 
 _HARMLESS = 0.005  # the share of a trait's variance that people of unknown sex may add
 _ENOUGH = 20  # MZ and DZ pairs of known sex, without which the others cannot be left out
 _CLEAR = 3.0  # standard errors
-Columns = dict[str | None, Array]
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,9 @@ def read_sex(model: TwinModel, data: TwinData, traits: Array, covariates: dict[s
     A covariate that tells the sex is taken out of `covariates` if the model has a group for each sex.
     """
     pooled, asked = Sexed(np.zeros(traits.shape[:2])), [name for name in model.covariates if name not in covariates]
-    if not asked and (model.groups or not model.sex_means or NAME in map(folded, model.traits)):
+    if not asked and (
+        model.as_written or not model.sex_means or not data.has_means or NAME in map(folded, model.traits)
+    ):
         return pooled
     try:
         sexes = data.sexes

@@ -20,6 +20,10 @@ def _for_sex(labels: list[str], sex: str) -> Substitution:
     return Substitution({label: symbol(label + _SEXES[sex]) for label in labels} if sex else {})
 
 
+def _zygosity(kin: Kin) -> str:
+    return "_" + (kin.zygosity or kin.name).lower()
+
+
 def _cross_rows(twin: OneTwin, group: int, kin: Kin) -> Iterator[Row]:
     """The covariances of the sources across members."""
     for first, second in combinations(range(1, twin.members + 1), 2):
@@ -43,12 +47,18 @@ def double(twin: OneTwin, layout: Layout, equations: list[Equation]) -> PairTabl
 
     rows: list[Row] = []
     for group, kin in enumerate(layout.kins):
+        first = len(rows)
         for member in members:
             own = _for_sex(twin.by_sex, kin.sexes[member - 1 : member])
             rows += [Row(group, name(r.lhs, member), r.op, name(r.rhs, member), own(r.value)) for r in twin.rows]
         rows += _cross_rows(twin, group, kin)
+        if twin.by_zygosity:
+            own = Substitution({label: symbol(label + _zygosity(kin)) for label in twin.by_zygosity})
+            rows[first:] = [replace(row, value=own(row.value)) for row in rows[first:]]
+    suffixes = dict.fromkeys(twin.by_sex, tuple(_SEXES.values()))
+    suffixes |= dict.fromkeys(twin.by_zygosity, tuple(dict.fromkeys(map(_zygosity, layout.kins))))
     mentioned = {label for equation in equations if equation.op != ":=" for label in equation.value.symbols}
-    blocks, roots = definite_blocks(twin, mentioned | set(twin.by_sex)) if layout.definite else ({}, [])
+    blocks, roots = definite_blocks(twin, mentioned | set(suffixes)) if layout.definite else ({}, [])
 
     def placed(parameter: Parameter, suffix: str = "") -> Parameter:
         ends = (name(parameter.ends[0], 1), name(parameter.ends[1], 1))
@@ -57,7 +67,7 @@ def double(twin: OneTwin, layout: Layout, equations: list[Equation]) -> PairTabl
     parameters = [
         placed(parameter, suffix)
         for parameter in twin.parameters.values()
-        for suffix in (_SEXES.values() if parameter.name in twin.by_sex else [""])
+        for suffix in suffixes.get(parameter.name, [""])
     ]
     for source in dict.fromkeys(
         twin.sources[factor] for factor in twin.opposite_sex if any(kin.sexes == "FM" for kin in layout.kins)

@@ -74,6 +74,14 @@ class Cells(dict[tuple[str, ...], Cell]):
             factors.setdefault(cell.lhs, []).append(cell)
         return factors
 
+    def with_free_means(self, roles: "Roles") -> list[str]:
+        """The traits; but for one whose intercept is fixed, any factors of it that have a free mean instead."""
+        free, found = {cell.lhs for cell in self.having("~1") if not cell.fixed}, []
+        for trait in roles.observed:
+            factors = [cell.lhs for cell in self.having("=~") if cell.rhs == trait and cell.lhs in free]
+            found += factors if factors and trait not in free else [trait]
+        return list(dict.fromkeys(found))
+
     def spread_levels(self, covariates: Collection[str], layout: Layout) -> None:
         """Give each categorical covariate a regression for every category after the first."""
         for cell in self.having("~"):

@@ -1,18 +1,21 @@
-"""Definitions, bounds and linear constraints, applied to a parameter table."""
+"""Definitions, bounds and constraints, applied to a parameter table."""
 
 import math
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
+from .. import limits
 from ..errors import ModelError, suggestion
 from ..syntax.algebra import Poly, Substitution, symbol
 from ..syntax.expressions import checked
 from ..syntax.parser import Equation
-from .table import PairTable
+from .elimination import closed_form
+from .table import Constraint, PairTable
 
 
 def apply_equations(table: PairTable, equations: list[Equation]) -> PairTable:
-    """The table with its definitions, and with one free parameter fewer for each equality."""
+    """The table with its definitions, and with one free parameter fewer for each equality that is solved
+    in the same way whatever the data. The other constraints wait in the table."""
     labels = dict(table.labels)
     written: dict[str, Equation] = {}
     for equation in equations:
@@ -32,10 +35,9 @@ def apply_equations(table: PairTable, equations: list[Equation]) -> PairTable:
         if equation.op != ":=":
             value = Substitution(dict(table.labels))(Substitution(definitions)(equation.value))
             if not value.linear:
-                raise equation.at.error(
-                    "Only linear constraints are supported. To fix a factor's scale, fix one of its loadings."
-                )
-            table = _equate(table, value, equation) if equation.op == "==" else _bound(table, value, equation)
+                table = _nonlinear(table, value, equation)
+            else:
+                table = _equate(table, value, equation) if equation.op == "==" else _bound(table, value, equation)
     for parameter in table.parameters:
         if not parameter.lower < parameter.upper:
             raise ModelError(f"The bounds of '{parameter.name}' leave it no room. Widen them, or fix its value.")
@@ -60,6 +62,24 @@ def _expanded(written: dict[str, Equation]) -> dict[str, Poly]:
     return {name: values[name] for name in written}
 
 
+def _waiting(table: PairTable, value: Poly, equation: Equation) -> PairTable:
+    if len(table.constraints) >= limits.CONSTRAINTS:
+        raise equation.at.error(
+            f"This is past the limit of {limits.CONSTRAINTS} inequalities and nonlinear constraints."
+        )
+    return replace(table, constraints=(*table.constraints, Constraint(value, equation.op != "==", equation.text)))
+
+
+def _nonlinear(table: PairTable, value: Poly, equation: Equation) -> PairTable:
+    """In a script, `label == formula` replaces that label if it has no bounds."""
+    first = next((p for p in table.parameters if p.name == equation.mentions[0].text), None)
+    free = first and table.whole_pair and equation.op == "==" and math.isinf(first.lower) and math.isinf(first.upper)
+    if first and free and value.derivative(first.name).number and (formula := closed_form(value, first.name)):
+        return table.replacing({first.name: formula[0]})
+    own = Substitution(dict(table.definitions))(equation.value)
+    return _waiting(table, -own if equation.op == "<" else own, equation)
+
+
 def _equate(table: PairTable, value: Poly, equation: Equation) -> PairTable:
     """Solve `value == 0` for one parameter, an unbounded one if there is any."""
     value = Poly({monomial: factor for monomial, factor in value.terms.items() if abs(factor) > 1e-14})
@@ -80,7 +100,7 @@ def _equate(table: PairTable, value: Poly, equation: Equation) -> PairTable:
 
 
 def _bound(table: PairTable, value: Poly, equation: Equation) -> PairTable:
-    """Turn `value > 0` or `value < 0` into a bound on the one parameter in it."""
+    """Turn `value > 0` or `value < 0` into a bound, if it has one parameter."""
     value = value if equation.op == ">" else -value
     offset = value.terms.get((), 0.0)
     floors = {parameter.name: parameter.lower for parameter in table.parameters}
@@ -91,9 +111,7 @@ def _bound(table: PairTable, value: Poly, equation: Equation) -> PairTable:
     if not value.symbols:
         raise equation.at.error("This contradicts a fixed value or a bound.")
     if len(value.symbols) > 1:
-        raise equation.at.error(
-            "A bound can hold for one free parameter only. Name the difference with a new label and ==, and bound that."
-        )
+        return _waiting(table, value, equation)
     (name,) = value.symbols
     factor = value.terms[(name,)]
     edge = -offset / factor + 0.0

@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,14 @@ from .. import limits
 from ..errors import ModelError, choose, suggestion
 from ..support import checked, decode, listed, printable
 from ..syntax.parser import Script, parse
+from ..syntax.products import columns_of, crossed
 from ..syntax.suffixes import folded
+from ..syntax.tokens import bare, quoted
 from . import one_twin, whole_pair
 from .builder import double, sexed_equations
 from .cells import Roles
 from .equations import apply_equations
+from .moderated import by_source
 from .saturated import saturate
 from .semopy_text import semopy_text
 from .table import BY_SEX, DZ, MZ, Layout, PairTable
@@ -65,7 +69,7 @@ def _table(
     if groups:
         return apply_equations(whole_pair.build(script, roles, groups, added, layout, sem, std_lv), equations)
     twin = one_twin.build(script, roles, added, layout, sex_means)
-    table = double(twin, layout, equations)
+    table = replace(double(twin, layout, equations), decomposed=not script.operands("components"))
     return saturate(table) if twin.saturated else apply_equations(table, sexed_equations(equations, twin.by_sex))
 
 
@@ -98,10 +102,11 @@ class TwinModel:
         For a whole pair's script: its groups, in the order of each `c(...)`. Each is "MZ", "DZ", a value
         of the zygosity column, or a list of such values.
     covariates
-        Columns on which every trait is regressed, beside any that the syntax names.
+        Columns on which every trait is regressed, beside any that the syntax names; or terms such as "age^2",
+        "age:sex" and "age*sex".
     sex_means
-        Whether each sex has its own mean or thresholds, where the data give the sexes. A whole pair's script
-        stays as it is written.
+        Whether each sex has its own mean or thresholds, where the data give the sexes. A script that is given
+        `groups` here stays as it is written.
     ordinal
         Whether the traits are ordinal, or their categories from lowest to highest; or either, by trait. By default a
         trait is ordinal if it is an ordered categorical, has two values, or has up to five whole numbers.
@@ -145,7 +150,10 @@ class TwinModel:
     ) -> None:
         self.syntax = read_syntax(syntax)
         self.name = name or ("custom" if isinstance(syntax, str) and not os.path.isfile(syntax) else Path(syntax).stem)
-        self.groups = [list(g) if isinstance(g, list | tuple) else [g] for g in ([] if groups is None else groups)]
+        script, roles = _read(self.syntax)
+        self.as_written = groups is not None and bool(len(groups)) and not script.operands("groups")
+        groups = [token.text for token in script.operands("groups")] if groups is None else groups
+        self.groups = [list(g) if isinstance(g, list | tuple) else [g] for g in groups]
         self.group_names = tuple("+".join(map(str, group)) for group in self.groups)
         if len(set(self.group_names)) != len(self.groups) or len(self.groups) > limits.CATEGORIES:
             raise ModelError(f"`groups` is a list of up to {limits.CATEGORIES} different groups, such as ['MZ', 'DZ'].")
@@ -153,9 +161,8 @@ class TwinModel:
         self.std_lv = bool(std_lv)
         if std_lv and not self.groups:
             raise ModelError("`std_lv` belongs to a whole pair's script. In one-twin syntax sources have variance 1.")
-        self.added, self.sex_means = names(covariates), bool(sex_means)
+        self.added, self.sex_means = crossed(names(covariates)), bool(sex_means)
         self.kurtosis = kurtosis if kurtosis in ("estimate", None) else limits.number("kurtosis", kurtosis, 0, 10)
-        script, roles = _read(self.syntax)
         self.ordinal, self.floor, self.ceiling = ordinal, floor, ceiling
         self.scale = scale and choose("scale", scale, ["measured", "normal"])
         self.by_sex = bool(script.operands("by_sex") or script.operands("opposite_sex"))
@@ -208,14 +215,80 @@ class TwinModel:
 
     def table(self, layout: Layout | None = None) -> PairTable:
         """The parameter table for data of this layout; by default MZ and DZ pairs with numeric covariates."""
-        layout = layout or Layout(BY_SEX if self.by_sex else (MZ, DZ))
         how = (self.group_names, self.added, self.defaults == "sem", self.std_lv, self.sex_means)
-        return _table(self.syntax, *how, layout)
+        return _table(self.syntax, *how, layout or self._layout())
 
     def without_covariate(self, name: str) -> "TwinModel":
-        """The model without this one of its `covariates=`, for an analysis that takes out that effect itself."""
-        added = tuple(added for added in self.added if folded(added) != folded(name))
+        """The model without this one of its `covariates=`, for an analysis that takes out that effect itself.
+
+        That covers its powers, and where each sex has its own mean, its products with sex.
+        """
+        covered = [{folded(name)}, {folded(name), "sex"} if self.sex_means and not self.as_written else None]
+        added = tuple(
+            a for a in self.added if folded(a) != folded(name) and set(map(folded, columns_of(a))) not in covered
+        )
         return self.changed(added=added, covariates=list(dict.fromkeys([*_read(self.syntax)[1].covariates, *added])))
+
+    def drop(self, *labels: str | Sequence[str]) -> "TwinModel":
+        """A new model in which these parameters are zero.
+
+        Parameters
+        ----------
+        labels
+            Labels, or sources such as "C" for all of their parameters.
+
+        Returns
+        -------
+        TwinModel
+
+        Examples
+        --------
+        >>> import losem_sem as ls
+        >>> ls.model("ace", "bmi").drop("c").name
+        'ace without c'
+        """
+        asked, table = [name for item in labels for name in names(item)], self.table(self._layout(definite=False))
+        sources = {source: own for source, own in by_source(table).items() if source not in dict(table.labels)}
+        if "rA_opposite_sex" in dict(table.labels):
+            sources["A"] = [*sources.get("A", ()), "rA_opposite_sex"]
+        lines = [f"{quoted(label)} == 0" for name in asked for label in sources.get(name, [name])]
+        return self._constrained(lines, f"without {', '.join(asked)}")
+
+    def equate(self, *labels: str | Sequence[str]) -> "TwinModel":
+        """A new model in which these parameters are equal.
+
+        Parameters
+        ----------
+        labels
+            Two or more labels; or lists of them, each of which is a set of its own.
+
+        Returns
+        -------
+        TwinModel
+
+        Examples
+        --------
+        >>> import losem_sem as ls
+        >>> ls.model("sex_limitation", "bmi").equate(["a1_f", "a1_m"], ["e1_f", "e1_m"]).name
+        'sex_limitation with a1_f = a1_m, e1_f = e1_m'
+        """
+        sets = [names(listed(own)) for own in ([labels] if all(isinstance(item, str) for item in labels) else labels)]
+        if min(map(len, sets)) < 2:
+            raise ModelError("To equate parameters, name two or more different labels.")
+        lines = [f"{quoted(first)} == {quoted(other)}" for first, *others in sets for other in others]
+        return self._constrained(lines, f"with {', '.join(map(' = '.join, sets))}")
+
+    def _constrained(self, lines: list[str], words: str) -> "TwinModel":
+        if not lines:
+            raise ModelError("Name a label or a source to drop.")
+        other = self.changed(
+            syntax="\n".join([bare(self.syntax).rstrip(), "", *lines, ""]), name=f"{self.name} {words}"
+        )
+        other.table()
+        return other
+
+    def _layout(self, definite: bool = True) -> Layout:
+        return Layout(BY_SEX if self.by_sex else (MZ, DZ), definite=definite)
 
     def changed(self, **options: Any) -> "TwinModel":
         other = copy.copy(self)

@@ -22,10 +22,12 @@ def by_source(table: PairTable) -> dict[str, list[str]]:
 
     Without source lines, each parameter of the covariances stands alone.
     """
-    sources = dict(table.sources)
+    sources = table.named_sources
     found: dict[str, list[str]] = {}
     for parameter in table.parameters:
-        if not parameter.location and parameter.ends[1]:
+        if parameter.margin:
+            found[parameter.name] = [parameter.name]
+        elif not parameter.location and parameter.ends[1]:
             other = "loadings" if parameter.kind in ("loading", "regression") else "E"
             source = sources.get(parameter.ends[1], other) if sources else parameter.name
             found.setdefault(source, []).append(parameter.name)
@@ -36,7 +38,7 @@ def named_parameters(table: PairTable, names: Sequence[str], means: bool = False
     """The parameters that each of these sources or labels stands for."""
     levels = [p.name for p in table.parameters if p.kind in ("mean", "threshold", "step")]
     options = {p.name: [p.name] for p in table.parameters if means or p.name not in levels} | by_source(table)
-    if loadings := [p.name for p in table.parameters if p.kind == "loading" and not table.sources]:
+    if loadings := [p.name for p in table.parameters if p.kind == "loading" and not table.named_sources]:
         options.setdefault("loadings", loadings)
     for name in names:
         if name not in options:

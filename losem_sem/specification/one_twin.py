@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 
 from .. import limits
 from ..errors import ModelError, listing
@@ -24,6 +24,7 @@ class OneTwin:
     parameters: dict[str, Parameter]
     labels: dict[str, Poly]
     by_sex: list[str]
+    by_zygosity: list[str]
     opposite_sex: list[str]
     members: int
     saturated: bool
@@ -71,7 +72,7 @@ def _members(script: Script) -> int:
 
 
 def build(script: Script, roles: Roles, added: Sequence[str], layout: Layout, sex_means: bool) -> OneTwin:
-    """The person's model. Every trait is regressed on the `added` covariates."""
+    """The person's model. The `added` covariates act wherever a mean is free."""
     cells = Cells.written(script, 0, 1)
     for cell in cells.having("|", "~*~"):
         raise cell.error("Thresholds and scale factors belong to a whole pair's script. Here, write `ordinal: trait`.")
@@ -90,8 +91,8 @@ def build(script: Script, roles: Roles, added: Sequence[str], layout: Layout, se
     _defaults(cells, roles)
     for trait in roles.observed:
         cells.add(trait, "~1")
-        for name in added:
-            cells.add(trait, "~", name)
+    for outcome, name in product(cells.with_free_means(roles), added):
+        cells.add(outcome, "~", name)
     names = list(dict.fromkeys([*roles.covariates, *added]))
     cells.spread_levels(names, layout)
     covariates = [
@@ -108,12 +109,26 @@ def build(script: Script, roles: Roles, added: Sequence[str], layout: Layout, se
             raise ModelError(
                 f"'{row.value.name}' is a variance or covariance of a shared source. Let its paths differ by sex."
             )
+    for token in free_labels(script.operands("by_zygosity"), parameters):
+        if token.text in by_sex or _members(script) > 2:
+            raise token.error("A label that differs by zygosity cannot differ by sex too, nor belong to siblings.")
+    by_zygosity = [token.text for token in script.operands("by_zygosity")]
     for token in script.operands("opposite_sex"):
         if roles.sources.get(token.text, "E") == "E":
             raise token.error(f"`opposite_sex:` takes factors that twins share: {listing(roles.sources)}.")
     opposite, members = [token.text for token in script.operands("opposite_sex")], _members(script)
     return OneTwin(
-        roles.observed, covariates, roles.sources, rows, parameters, labels, by_sex, opposite, members, saturated
+        roles.observed,
+        covariates,
+        roles.sources,
+        rows,
+        parameters,
+        labels,
+        by_sex,
+        by_zygosity,
+        opposite,
+        members,
+        saturated,
     )
 
 

@@ -9,7 +9,8 @@ from .table import Kin, PairTable, Parameter, Row, Variable
 def saturate(table: PairTable, equal: frozenset[str] = frozenset(), every_slope: bool = False) -> PairTable:
     """The saturated model of a table's groups and variables: every mean, variance and covariance is free.
 
-    `equal` may hold "twin means", "group means", "twin variances" and "group variances". In a whole pair's
+    `equal` may hold "twin means", "group means", "twin variances", "group variances" and "twin covariances".
+    In a whole pair's
     script, or with `every_slope`, every variable is regressed on every covariate, as lavaan does. Otherwise, and for
     a sex that gives each its own mean, the slopes stay as they are.
     """
@@ -43,10 +44,15 @@ def saturate(table: PairTable, equal: frozenset[str] = frozenset(), every_slope:
                     free(*cell, f"{variable.trait}~{stem}{sex}")
         for first, second in combinations(table.observed, 2):
             name = f"covariance {first.name}, {second.name} ({kin.name})"
+            how = "within person" if first.member == second.member else "cross-twin"
+            if alike := "twin covariances" in equal and first.trait != second.trait:
+                name = f"{how} covariance {', '.join(sorted([first.trait, second.trait]))} ({kin.name})"
             free(group, first.name, "~~", second.name, "covariance", name)
-            if first.trait == second.trait and (first.member, second.member) == (1, 2):
-                spread = symbol(label("variance", first)) * symbol(label("variance", second))
-                definitions[f"r{kin.name} {first.trait}"] = symbol(name) * spread**-0.5
+            correlation = symbol(name) * (symbol(label("variance", first)) * symbol(label("variance", second))) ** -0.5
+            if alike:
+                definitions[how] = correlation
+            elif first.trait == second.trait and (first.member, second.member) == (1, 2):
+                definitions[f"r{kin.name} {first.trait}"] = correlation
     labels = tuple((name, symbol(name)) for name in parameters)
     cells = (tuple(rows), tuple(parameters.values()), labels, tuple(definitions.items()))
     return PairTable(

@@ -113,7 +113,8 @@ class Parameter:
 
     Kinds: loading, regression, variance, covariance, root (of a covariance matrix), mean, slope (on a
     covariate), threshold, step (to the next threshold) and unit (no dimension). In a parametric model,
-    the parameter multiplies these `powers` of the moderators. A `square` path is estimated as its square.
+    the parameter multiplies these `powers` of the moderators. A `square` path is estimated as its square. A `margin`
+    is by how much an inequality holds. All starts of one that is `anchored` lie near its own, where constraints hold.
     """
 
     name: str
@@ -124,6 +125,8 @@ class Parameter:
     start: float | None = None
     powers: tuple[int, ...] = ()
     square: bool = False
+    margin: bool = False
+    anchored: bool = False
 
     @property
     def order(self) -> int:
@@ -133,6 +136,15 @@ class Parameter:
     def location(self) -> bool:
         """Whether it belongs to the means or thresholds, and not to the covariances."""
         return self.kind in ("mean", "slope", "threshold", "step")
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """That a polynomial in the labels is zero, or as an `inequality` not negative."""
+
+    value: Poly
+    inequality: bool
+    text: str
 
 
 @dataclass(frozen=True)
@@ -157,6 +169,9 @@ class PairTable:
     moderators: int = 1
     moderating: str = ""
     standardised: tuple[str, ...] = ()  # traits whose variance is 1 by convention
+    constraints: tuple[Constraint, ...] = ()  # those that can be solved only once there are data
+    decomposed: bool = True  # whether the sources' variances mean anything
+    has_means: bool = True
 
     @cached_property
     def traits(self) -> list[str]:
@@ -220,6 +235,16 @@ class PairTable:
         columns = {covariate.name for covariate in self.sex_columns}
         return frozenset(p.name for p in self.parameters if p.kind == "slope" and p.ends[1] in columns)
 
+    @property
+    def named_sources(self) -> dict[str, str]:
+        """The source of each factor that has one, if the model's variances are split by those."""
+        return dict(self.sources) if self.decomposed else {}
+
+    @cached_property
+    def own_variances(self) -> dict[tuple[int, str], Poly]:
+        """The variance of each disturbance, by group and variable."""
+        return {(row.group, row.lhs): row.value for row in self.rows if row.op == "~~" and row.lhs == row.rhs}
+
     def group_rows(self, group: int) -> list[Row]:
         return [row for row in self.rows if row.group == group]
 
@@ -249,9 +274,15 @@ class PairTable:
         """Which covariates lead to each observed variable: (variables, covariates)."""
         return np.array([[v.name in self.reach[c.name] for c in self.covariates] for v in self.observed], dtype=bool)
 
-    def replacing(self, values: Mapping[str, Poly], new: Iterable[Parameter] = ()) -> "PairTable":
-        """The table with some free parameters written as polynomials in the others and in `new` ones."""
-        substitute = Substitution(values)
+    def replacing(
+        self, values: Mapping[str, Poly], new: Iterable[Parameter] = (), squares: Iterable[str] = ()
+    ) -> "PairTable":
+        """The table with some free parameters, or their `squares`, as polynomials in the others and in `new` ones."""
+        rooted, replaced = Substitution({}, squares), Substitution(values)
+
+        def substitute(value: Poly) -> Poly:
+            return replaced(rooted(value))
+
         return replace(
             self,
             rows=tuple(replace(row, value=substitute(row.value)) for row in self.rows),

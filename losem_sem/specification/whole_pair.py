@@ -72,7 +72,7 @@ def build(
 ) -> PairTable:
     """The table of a script. `added` covariates get one slope per trait, equal across twins and groups."""
     for command in script.commands:
-        if command.name in ("ordinal", "saturated", "by_sex", "opposite_sex", "siblings"):
+        if command.name in ("ordinal", "saturated", "by_sex", "by_zygosity", "opposite_sex", "siblings"):
             raise command.at.error(
                 f"`{command.name}:` belongs to one-twin syntax, and a script with groups cannot use it."
             )
@@ -104,6 +104,13 @@ def build(
             for level in layout.covariate(name).levels:
                 for variable in observed:
                     member = variable.member * layout.covariate(name).per_member
+                    if (
+                        not variable.member
+                        and layout.sex
+                        and name == layout.sex.covariate
+                        and script.operands("groups")
+                    ):
+                        continue  # the twins' sexes say nothing of a parent
                     column = dummy(name, level) + (f"_T{member}" if member else "")
                     covariates[column] = Variable(column, name, member, level)
                     cells.add(variable.name, "~", column, label=f"{variable.trait}~{dummy(name, level)}")
@@ -119,6 +126,7 @@ def build(
         labels=tuple(labels.items()),
         sources=tuple(roles.sources.items()),
         whole_pair=True,
+        decomposed=not script.operands("components"),
         sex=layout.sex,
     )
     _check_order(table)

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from hashlib import blake2b
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -32,25 +33,37 @@ FUNCTIONS: dict[str, Callable[[Array], Array]] = {
 }
 
 
+class Root(NamedTuple):
+    """As a function: the value of the `unknown` at which the argument is zero, looked for in steps of up to `size`."""
+
+    unknown: str
+    start: float
+    size: float
+
+
 class Call(str):
     """The symbol for `function(argument)`. A number as `function` is a power."""
 
-    function: str | float
+    function: str | float | Root
     argument: Poly
     _derivatives: dict[str, Poly]
 
-    def __new__(cls, function: str | float, argument: Poly) -> Call:
+    def __new__(cls, function: str | float | Root, argument: Poly) -> Call:
         digest = blake2b(repr((function, argument.key)).encode(), digest_size=12).hexdigest()
         call = super().__new__(cls, "\0" + digest)
         call.function, call.argument, call._derivatives = function, argument, {}
         return call
 
-    def __reduce__(self) -> tuple[type, tuple[str | float, Poly]]:
+    def __reduce__(self) -> tuple[type, tuple[str | float | Root, Poly]]:
         return Call, (self.function, self.argument)
 
     def derivative(self, name: str) -> Poly:
         if name not in self._derivatives:
             inner, function = self.argument, self.function
+            if isinstance(function, Root):  # by the implicit function theorem
+                at_root = Substitution({function.unknown: symbol(self)})
+                self._derivatives[name] = at_root(-inner.derivative(name) / inner.derivative(function.unknown))
+                return self._derivatives[name]
             if function == "exp":
                 outer = symbol(self)
             elif function == "log":
@@ -87,7 +100,9 @@ class Poly:
         """The plain symbols that the value depends on, inside calls too."""
         found: set[str] = set()
         for atom in {atom for monomial in self.terms for atom in monomial}:
-            found |= atom.argument.symbols if isinstance(atom, Call) else {atom}
+            found |= (
+                atom.argument.symbols - {getattr(atom.function, "unknown", "")} if isinstance(atom, Call) else {atom}
+            )
         return frozenset(found)
 
     @cached_property
@@ -158,9 +173,9 @@ class Poly:
             return math.prod([self] * int(exponent), start=ONE)
         return self.apply(float(exponent))
 
-    def apply(self, function: str | float) -> Poly:
-        """`function(self)`, for a name in `FUNCTIONS` or a power."""
-        if self.number is None:
+    def apply(self, function: str | float | Root) -> Poly:
+        """`function(self)`, for a name in `FUNCTIONS`, a power or a root."""
+        if self.number is None or isinstance(function, Root):
             return symbol(Call(function, self))
         with np.errstate(all="ignore"):
             return constant(float(evaluate_call(function, np.array(self.number))))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .. import limits
 from ..errors import ModelError, suggestion
@@ -12,11 +12,9 @@ from .tokens import RELATIONS, Token, is_command, statements
 
 SOURCES = {"additive": "A", "dominant": "D", "shared": "C", "twin": "T", "unique": "E"}
 # How many numbers each command takes before its colon.
-_COMMANDS = dict.fromkeys([*SOURCES, "ordinal", "latent", "saturated", "by_sex", "opposite_sex"], 0) | {
-    "start": 1,
-    "bound": 2,
-    "siblings": 0,
-}
+_OF_VARIABLES = (*SOURCES, "ordinal", "latent", "saturated", "opposite_sex")
+_COMMANDS = dict.fromkeys([*_OF_VARIABLES, "by_sex", "by_zygosity", "siblings", "groups", "components"], 0)
+_COMMANDS |= {"start": 1, "bound": 2}
 _UNSUPPORTED = {"<~": "Composites (<~) are not supported."}
 _CELLS = ("=~", "~", "~~", "|", "~*~")
 FREE = True  # the modifier NA
@@ -43,6 +41,7 @@ class Equation:
     value: Poly
     at: Token
     mentions: tuple[Token, ...]
+    text: str
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def cell_key(lhs: str, op: str, rhs: str) -> tuple[str, ...]:
 def parse(source: str) -> Script:
     script = Script()
     for tokens in statements(source):
-        reader = Reader(tokens)
+        reader = Reader(_with_products(tokens))
         relation = next((token for token in tokens if token.is_sign(*RELATIONS)), None)
         if is_command(tokens):
             _command(reader, script)
@@ -87,7 +86,7 @@ def parse(source: str) -> Script:
         elif relation.text in _CELLS:
             _relation(reader, script)
         else:
-            script.equations.append(_equation(reader, relation))
+            script.equations.append(_equation(reader, relation, source[tokens[0].start : tokens[-1].stop]))
         reader.finish()
     if len({token.text for token in script.variables}) > limits.VARIABLES or len(script.equations) > limits.PARAMETERS:
         raise ModelError(
@@ -96,15 +95,29 @@ def parse(source: str) -> Script:
     return script
 
 
-def _equation(reader: Reader, relation: Token) -> Equation:
+def _with_products(tokens: list[Token]) -> list[Token]:
+    """A regression's tokens, with each predictor such as `age^2` or `age:sex` as one name."""
+    joined: list[Token] = []
+    if not any(token.is_sign("~") for token in tokens):
+        return tokens
+    for token, after in zip(tokens, [*tokens[1:], None], strict=True):
+        joined.append(token)
+        if len(joined) > 2 and joined[-3].kind == "name" and not (after and after.is_sign("*", ")", ",")):
+            first, sign, _ = joined[-3:]
+            if (sign.is_sign(":") and token.kind == "name") or (sign.is_sign("^") and token.kind == "number"):
+                joined[-3:] = [replace(first, text=first.text + sign.text + token.text, stop=token.stop)]
+    return joined
+
+
+def _equation(reader: Reader, relation: Token, text: str) -> Equation:
     if relation.text == ":=":
         name = reader.name()
         reader.expect(":=")
-        return Equation(name.text, ":=", reader.expression(), name, tuple(reader.names))
+        return Equation(name.text, ":=", reader.expression(), name, tuple(reader.names), text)
     left = reader.expression()
     reader.expect(relation.text)
     op = relation.text if relation.text == "==" else relation.text[0]
-    return Equation("", op, left - reader.expression(), relation, tuple(reader.names))
+    return Equation("", op, left - reader.expression(), relation, tuple(reader.names), " ".join(text.split()))
 
 
 def _number(reader: Reader) -> float:
@@ -148,7 +161,9 @@ def _command(reader: Reader, script: Script) -> None:
             break
         operands.append(reader.name())
         reader.skip(",", "+")
-    if name in (*SOURCES, "ordinal", "latent", "saturated", "opposite_sex"):
+    if name == "components" and [token.text for token in operands] != ["none"]:
+        raise at.error("This line is `components: none`, for a model whose sources are not A, C and E. Or delete it.")
+    if name in _OF_VARIABLES:
         script.variables += operands
     script.commands.append(Command(name, tuple(numbers), tuple(operands), at))
 
@@ -185,7 +200,7 @@ def _relation(reader: Reader, script: Script) -> None:
             raise at.error(f"The syntax is past the limit of {limits.CELLS:,} terms.")
         if reader.peek().is_sign("-", ":"):
             raise reader.peek().error(
-                "Terms are joined by +. Write a negative value as `+ -1*x`; products need a column."
+                "Terms are joined by +. Write a negative value as `+ -1*x`. Only covariates have products."
             )
         if not reader.skip("+"):
             return
@@ -265,7 +280,7 @@ def _item(reader: Reader, inside: bool) -> Item:
         return FREE
     if value.name is None and (value.number is None or not math.isfinite(value.number)):
         raise at.error(
-            "A modifier is a number or one label. For more, use a new label and a line like `new == -old`; a square or "
-            "product of variables needs its own column."
+            "A modifier is a number or one label. For more, use a new label and a line like `new == -old`. Write a "
+            "square or product of covariates as `y ~ age^2 + age:sex`."
         )
     return value.name or value.number

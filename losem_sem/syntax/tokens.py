@@ -54,6 +54,11 @@ def quoted(name: str) -> str:
     return name if plain else "`" + name.replace("`", "``") + "`"
 
 
+def bare(source: str) -> str:
+    """The syntax without any R assignment and quotes around it."""
+    return script["body"] if (script := _R_STRING.fullmatch(source)) else source
+
+
 def _tokens(source: str) -> Iterator[Token]:
     script = _R_STRING.fullmatch(source)
     place, stop = script.span("body") if script else (0, len(source))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import semopy
-from helpers import BMI, OPENMX, REFERENCE, cut, pick, run, twins
+from helpers import BMI, OF_WAVES, OPENMX, REFERENCE, cut, pick, run, twins
 from pytest import approx
 
 import losem_sem as ls
@@ -22,10 +22,12 @@ def agree(analysis, *arguments, **options):
 
 
 @pytest.mark.parametrize("name", ls.models())
-def test_every_library_model(name, australian):
+def test_every_library_model(name, australian, waves):
     data = ls.TwinData(REFERENCE / "families.csv", relatedness={"HS": 0.25})
     if name == "sex_limitation":
         agree(ls.fit, ls.model(name, "bmi"), australian, intervals="wald")
+    elif name in OF_WAVES:
+        agree(ls.fit, ls.model(name, *OF_WAVES[name]), waves, intervals="wald", starts=2)
     else:
         traits = ["y1", "y2", "y3"][: TRAITS.get(name, 1)]
         agree(ls.fit, ls.model(name, *traits, covariates="x"), data, intervals="wald", starts=4)

@@ -24,12 +24,12 @@ def full_curve(data):
 
 RESULTS = {
     "components rescaling overlay beside bandwidths permutations": full_curve,
-    "components correlations diagram": lambda data: ls.fit(ls.model("cholesky", "ht", "wt"), data),
-    "components correlations": lambda data: ls.losem(
+    "components correlations parts diagram standardized": lambda data: ls.fit(ls.model("cholesky", "ht", "wt"), data),
+    "components correlations parts": lambda data: ls.losem(
         ls.model("sex_limitation", "ht", "wt", sources="AE"), data, "age", [30, 40]
     ),
-    "components diagram": lambda data: ls.fit(BMI, data.without_zygosity()),
-    "definitions components diagram": lambda data: ls.fit(
+    "components diagram standardized": lambda data: ls.fit(BMI, data.without_zygosity()),
+    "definitions components diagram standardized": lambda data: ls.fit(
         ls.TwinModel(REFERENCE / "lavaan/direct_variances.txt", groups=["MZ", "DZ"]), data
     ),
     "correlations differences": lambda data: ls.check(data, "bmi"),

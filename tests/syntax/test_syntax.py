@@ -100,9 +100,7 @@ def test_definitions_have_delta_method_errors():
         ("h := a / 0", "finite"),
         ("h := aa^2", "Did you mean 'a'"),
         ("h := g; g := h", "itself"),
-        ("a^2 + c^2 == 1", "linear"),
         ("a == 1; a == 2", "contradicts"),
-        ("a > c", "one free parameter"),
         ("F =~ c(1, 2)*y", "groups"),
         ("F =~ y", "additive: F"),
         ("aditive: A", "Did you mean 'additive'"),
@@ -143,7 +141,7 @@ def test_any_trait_name_stays_a_name(name):
 
 
 def test_every_library_file_is_a_model():
-    assert len(ls.models()) == 15
+    assert len(ls.models()) == 22
     for name in ls.models():
         assert ls.TwinModel(ls.model_file(name)).traits[0].startswith("y")
 

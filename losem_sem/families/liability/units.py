@@ -1,5 +1,6 @@
 """A liability has no unit of its own. Where its thresholds are free, one of its variances is fixed to give it one."""
 
+import re
 from dataclasses import replace
 from functools import cache, partial
 
@@ -30,7 +31,7 @@ def _unique(table: PairTable, trait: str) -> list[Parameter]:
     )
     shared = {row.value.name for row in table.rows if _owner(table, row.ends[0]) not in (trait, None)}
     own = [p for p in last if p.name not in shared] or [p for p in own if p.name not in shared]
-    if not table.saturated and len({p.name.removesuffix("_f").removesuffix("_m") for p in own}) != 1:
+    if not table.saturated and len({re.sub("_(f|m|mz|dz)$", "", p.name) for p in own}) != 1:
         raise ModelError(
             f"The ordinal trait '{trait}' needs exactly one free parameter for its own E, which sets the scale of "
             f"its liability; this model has {listing(p.name for p in own) or 'none'}. Start from `losem models ace`."

@@ -1,0 +1,28 @@
+"""Any analysis, of each imputation in turn if its data have several."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec
+
+from ..data.twin_data import TwinData
+from ..results.pooling import Kind, pooled
+
+Arguments = ParamSpec("Arguments")
+
+
+def over_imputations(analysis: Callable[Arguments, Kind]) -> Callable[Arguments, Kind]:
+    signature = inspect.signature(analysis)
+
+    @wraps(analysis)
+    def each(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Kind:
+        call, results = signature.bind(*args, **kwargs), list[Any]()
+        if not isinstance(data := call.arguments["data"], TwinData) or len(data.imputations) == 1:
+            return analysis(*args, **kwargs)
+        for call.arguments["data"] in data.imputations:
+            results.append(analysis(*call.args, **call.kwargs))
+            if "targets" in signature.parameters:  # an imputed moderator would give each imputation its own
+                call.arguments["targets"] = results[0]._state().targets.asked
+        return pooled(results)
+
+    return each
