@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from operating_designs import FACTOR, with_indicators
+from operating_designs import FACTOR, LOADINGS, with_indicators
 from operating_outcomes import covered, rejected, true_values
 
 import losem_sem as ls
@@ -86,8 +86,7 @@ def published(study, data, seed):
     frame = study.frame[study.frame.zygosity != "DZFM"].dropna(subset=["plain1", "plain2"])
     pairs = {name: own[["plain1", "plain2"]] for name, own in frame.groupby(frame.zygosity.str[:2])}
     for kind, matrix in (("covariance", pd.DataFrame.cov), ("correlation", pd.DataFrame.corr)):
-        data = ls.TwinData.from_moments(
-            {k: {kind: matrix(v), "pairs": len(v)} for k, v in pairs.items()}, trust_zygosity=True
-        )
+        groups = {name: {kind: matrix(own), "pairs": len(own)} for name, own in pairs.items()}
+        data = ls.TwinData.from_moments(groups, trust_zygosity=True)
         shares = ls.fit(study.model("plain"), data).components.query("quantity.str.endswith('_share')")
         yield from covered(f"published {kind}s", shares, true_values(study, shares, np.zeros(3))) if study.fits else ()

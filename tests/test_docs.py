@@ -20,11 +20,11 @@ def test_page(page, tmp_path, monkeypatch, capsys):
     text, names = page.read_text("utf-8"), {}
     for target in re.findall(r"\]\((?!https:)([^)#]+)", text):
         assert (page.parent / target).exists(), target
-    for language, block in re.findall(r"```(python|sh|toml)\n(.*?)```", text, re.DOTALL):
+    for language, block in re.findall(r"```(python|sh|toml|csv)\n(.*?)```", text, re.DOTALL):
         if language == "python":
             exec(block, names)
-        elif language == "toml":
-            Path(block.splitlines()[0].removeprefix("# ")).write_text(block)
+        elif language in ("toml", "csv"):
+            Path(block.splitlines()[0].removeprefix("# ")).write_text(block.partition("\n")[2])
         for line in block.splitlines() * (language == "sh"):
             command, _, file = line.removeprefix("losem ").partition(" > ")
             capsys.readouterr()
