@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from .analyses.fit import fit as fit
     from .analyses.parametric import parametric as parametric
     from .analyses.smooth import smooth as smooth
+    from .analyses.study import study as study
     from .analyses.zygosity import compare_zygosity as compare_zygosity
     from .batch.run import run_batch as run_batch
     from .data.adjust import adjust as adjust

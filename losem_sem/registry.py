@@ -12,7 +12,7 @@ class Analysis(NamedTuple):
     """A `function` in a `module` of `analyses`, and the command's help and `options`, from `cli.options`.
 
     With the option "model" it takes a model and data, and otherwise data and traits. A `moderator` follows those: a
-    number that twins must "share", each twin's "own" number, or a "category".
+    number that twins must "share", each twin's "own" number, a "category", or "any or none".
     """
 
     module: str
@@ -25,6 +25,10 @@ class Analysis(NamedTuple):
     def takes_model(self) -> bool:
         return "model" in self.options.split()
 
+    @property
+    def needs_moderator(self) -> bool:
+        return self.moderator not in ("", "any or none")
+
     def load(self) -> Callable[..., Any]:
         return getattr(import_module(f"losem_sem.analyses.{self.module}"), self.function)
 
@@ -34,6 +38,8 @@ _ALONG = f"{_FITTED} targets target_count geographic pair_mean"
 _TESTED = "equal bands shape_tests contrasts contrast parametric"
 # fmt: off
 ANALYSES = {
+    "study": Analysis("study", "study", "Do the whole analysis, and write one report of it.",
+                      "sources permutations seed level", "any or none"),
     "check": Analysis("check", "check", "Show counts, twin correlations, distributions and assumptions.", "level"),
     "compare": Analysis("compare", "compare", "Compare the saturated, ACE, ADE, AE, CE and E models, or your own.",
                         "intervals level standard_errors models drop equate sources groups"),

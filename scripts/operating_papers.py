@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from operating_designs import FACTOR, LOADINGS, with_indicators
+from operating_designs import FACTOR, with_indicators
 from operating_outcomes import covered, rejected, true_values
 
 import losem_sem as ls

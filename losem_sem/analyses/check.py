@@ -46,6 +46,13 @@ class Check(ModelResult):
     def _fitted(self) -> str:
         return "saturated models"
 
+    def _own_methods(self) -> Iterator[str]:
+        if "assumptions" in self.tables:
+            yield "Equal means and variances across twins and zygosities were tested in turn."
+        if "distributions" in self.tables:
+            yield "Normality was tested by skewness and kurtosis, and by Lilliefors's test of one twin from each pair."
+        yield from super()._own_methods()
+
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
         from ..reporting.check_plots import differences, twin_correlations
 

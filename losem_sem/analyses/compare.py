@@ -1,6 +1,6 @@
 """The model-comparison table of a twin paper."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar
@@ -84,7 +84,7 @@ def compare(
     models
         Library names or files, in place of the default models.
     drop, equate
-        Each label or source, and each list of labels, gives one more model: the first, with that dropped or equated.
+        Each label or source, and each list of labels, gives one more model: the first that has them, so changed.
     intervals, level, standard_errors
         As in `fit`.
     options
@@ -120,9 +120,19 @@ def compare(
         for name in listed(models or ([] if own else "ace"))
     ]
     sets = [equate] if equate and all(isinstance(label, str) for label in equate) else equate or ()
-    own += [*map(own[0].drop, listed(drop)), *map(own[0].equate, sets)]
+    own += [_first(own, TwinModel.drop, labels) for labels in listed(drop)] + [
+        _first(own, TwinModel.equate, labels) for labels in sets
+    ]
     limits.whole("The number of models", len(own), 2, limits.COMPARED)
     return _of_fits(named([fit_sample(draw(each, data), intervals, level, standard_errors) for each in own]))
+
+
+def _first(models: Sequence[TwinModel], change: Callable[..., TwinModel], labels: Any) -> TwinModel:
+    """The first of the models that has these labels, after the change."""
+    for own in models[:-1]:
+        with suppress(ModelError):
+            return change(own, labels)
+    return change(models[-1], labels)
 
 
 def _options(name: Any, options: Mapping[str, Any]) -> dict[str, Any]:

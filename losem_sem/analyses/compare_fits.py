@@ -18,7 +18,7 @@ from .fit import Fit, solved
 
 
 def named(fits: Sequence[Any] | Mapping[str, Any]) -> dict[str, Fit]:
-    """The fits by their models' names, numbered where those are the same."""
+    """The fits by their models' names, and where those are the same by their traits, covariates or places."""
     given = list(fits.values() if isinstance(fits, Mapping) else fits)
     if not all(isinstance(fit, Fit) for fit in given) or not 2 <= len(given) <= limits.COMPARED:
         raise SettingError(
@@ -26,6 +26,12 @@ def named(fits: Sequence[Any] | Mapping[str, Any]) -> dict[str, Fit]:
             "A moderated result has its own `tests`."
         )
     names = list(map(str, fits)) if isinstance(fits, Mapping) else [fit.settings["model"] for fit in given]
+    for key, word in (("traits", "of"), ("covariates", "on")):
+        told = [
+            f"{name} {word} {', '.join(fit.settings.get(key, ['nothing']))}"
+            for name, fit in zip(names, given, strict=True)
+        ]
+        names = [own if told.count(own) < names.count(name) else name for name, own in zip(names, told, strict=True)]
     counts = Counter(names)
     names = [name + f" {names[: n + 1].count(name)}" * (counts[name] > 1) for n, name in enumerate(names)]
     return dict(zip(names, given, strict=True))

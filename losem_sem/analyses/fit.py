@@ -44,6 +44,10 @@ class Fit(Fitted):
         shown |= {"standardized": "Standardised solution"} if "factors" in self.tables else {}
         return [(caption, readable(self.tables[name])) for name, caption in shown.items() if name in self.tables]
 
+    def _own_methods(self) -> Iterable[str]:
+        tested = "Its fit was tested against a saturated model, with robust CFI, TLI and RMSEA."
+        return [*[tested] * ("cfi" in self.statistics), *super()._own_methods()]
+
     def _limits(self, errors: Uncertainty) -> Array:
         return _intervals(errors, self.settings["intervals"], critical_value(self.settings["level"]))[0]
 
@@ -154,4 +158,8 @@ def fit_sample(
     settings = {"intervals": intervals, "level": level, "engine": engine}
     result = Fit.keeping(State(sample, errors), settings, partial(_statistics, sample, fits), tables)
     result.notes += [f"No profile limit was found for {', '.join(missed)}; Wald's stands in."] * bool(missed)
+    margins = zip(problem.structure.table.parameters, problem.space.at_bound(solution.theta)[:, 0], strict=True)
+    result.notes += [
+        f"The estimates lie on the edge of {p.name.removeprefix('margin of ')}." for p, at in margins if p.margin and at
+    ]
     return result._allow_for_doubt(partial(fit_sample, intervals=asked, level=level, standard_errors=standard_errors))

@@ -80,10 +80,11 @@ class Parametric(Along):
         if settings.get("smooth_mean"):
             mean = "its main effect was a penalised spline, which was estimated first"
         yield (
-            f"{'Variances were exponentials of' if exponential else 'Paths were'} polynomials of degree "
+            f"In a parametric model, {'variances were exponentials of' if exponential else 'paths were'} polynomials of degree "
             f"{settings['degree']} in {self._moderator()} for {', '.join(settings['moderate'])} (Purcell, 2002); "
             f"{mean}."
         )
+        yield "Likelihood ratios tested its moderation, of all sources and of each."
         if settings["per_twin"] and not settings.get("moderating"):
             yield "Both twins' values of the moderator entered each mean, by zygosity (van der Sluis et al., 2012)."
         yield from super()._own_methods()

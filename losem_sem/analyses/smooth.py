@@ -84,7 +84,7 @@ class Smooth(Flexible):
 
     def _own_methods(self) -> Iterator[str]:
         yield (
-            f"Its parameters were penalised cubic splines in {self._moderator()}, fitted jointly and averaged over "
+            f"In a smooth fit, the parameters were penalised cubic splines in {self._moderator()}, fitted jointly and averaged over "
             "their smoothness, from constant to wiggly, by expectation propagation (Minka, 2001). Intervals include "
             "the doubt about smoothness, and tests, bands and contrasts used a fixed, light penalty."
         )

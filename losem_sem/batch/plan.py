@@ -22,7 +22,7 @@ from ..data.twin_data import TwinData
 from ..errors import DataError, LosemError, SettingError, choose
 from ..moderation.plane import moderator_of
 from ..registry import ANALYSES
-from ..results.result import extra_formats, result_type
+from ..results.result import extra_formats
 from ..sample.moderators import moderator_names
 from ..specification.library import model as library_model
 from ..specification.library import models
@@ -146,7 +146,7 @@ def _data(options: TwinData | dict[str, Any], base: Path) -> TwinData:
 
 def _jobs(plan: _Written, base: Path) -> Iterator[Job]:
     analyses = {name: ANALYSES[name] for name in (choose("analysis", each, list(ANALYSES)) for each in plan.analyses)}
-    if any(about.moderator for about in analyses.values()) and not plan.moderators:
+    if any(about.needs_moderator for about in analyses.values()) and not plan.moderators:
         raise SettingError("The plan needs `moderators` for a curve, smooth, parametric or categorical analysis.")
     check_keys("[model]", plan.model, keywords(library_model) + keywords(TwinModel, ["name"]))
     if unused := plan.__pydantic_extra__.keys() - analyses.keys():
@@ -160,7 +160,7 @@ def _jobs(plan: _Written, base: Path) -> Iterator[Job]:
         factors[analysis] = [list(dict.fromkeys(each)) for each in (map(tuple, plan.traits), own_models, moderators)]
     limits.whole("The number of jobs", sum(math.prod(map(len, lists)) for lists in factors.values()), 1, limits.JOBS)
     for analysis, lists in factors.items():
-        seed = {"seed": plan.seed} if plan.seed is not None and "seed" in result_type(analysis).steps else {}
+        seed = {"seed": plan.seed} if plan.seed is not None and "seed" in analyses[analysis].options.split() else {}
         check_options(analysis, options := seed | plan.__pydantic_extra__.get(analysis, {}))
         if "models" in options:  # a file stands for its syntax, so that a job is refitted when that changes
             options["models"] = [

@@ -53,7 +53,11 @@ def check_keys(where: str, options: Mapping[str, Any], known: Sequence[str]) -> 
 
 def check_options(analysis: str, options: Mapping[str, Any]) -> None:
     """Refuse what can be refused without looking at the data."""
-    check_keys(analysis, options, [*keywords(ANALYSES[analysis].load()), *result_type(analysis).steps])
+    check_keys(
+        analysis,
+        options,
+        [*keywords(ANALYSES[analysis].load(), ["moderator", "progress"]), *result_type(analysis).steps],
+    )
     for key, value in options.items():
         _CHECKS.get(key, bool)(value)
 
@@ -85,6 +89,8 @@ def run(
                 if k in OF_TRAITS or ("models" in own and k not in ("drop", "equate"))
             },
         )
+        own |= {"moderator": moderator} if moderator else {}
+    own |= {"progress": progress} if "progress" in keywords(about.load()) else {}
     result = about.load()(*arguments, **own)
     result._follow(steps, progress)
     return result

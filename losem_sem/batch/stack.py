@@ -10,7 +10,7 @@ from ..reporting.record import Record
 from .plan import Job
 
 _UNSTACKED = ("moderator", "paths", "differences", "envelope", "rescaling", "rescaled")
-_FAMILY = ("analysis", "model", "against", "fit", "quantity", "hypothesis", "contrast")
+_FAMILY = ("analysis", "model", "against", "fit", "method", "check", "quantity", "hypothesis", "contrast")
 
 
 def _adjusted(table: pd.DataFrame) -> pd.DataFrame:

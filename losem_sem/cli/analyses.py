@@ -18,11 +18,11 @@ def _analyse(analysis: str, file: str, moderator: str | list[str] | None, given:
     from ..batch import recipes
 
     options = convert.arguments(given["own"])
-    if "p_mz" in recipes.keywords(ANALYSES[analysis].load()) and "p_mz" in given["data"]:
+    if "p_mz" in (known := recipes.keywords(ANALYSES[analysis].load())) and "p_mz" in given["data"]:
         options["p_mz"] = number_or_text(given["data"].pop("p_mz"))
     per_pair, of_models = (
         options.pop("probabilities", None),
-        {k: options.pop(k) for k in ("sources", "groups") if k in options},
+        {k: options.pop(k) for k in ("sources", "groups") if k in options and k not in known},
     )
     recipes.check_options(analysis, options)
     output.check_output(given)
@@ -54,7 +54,15 @@ def command(analysis: str) -> Callable[..., None]:
     ) -> None:
         _analyse(analysis, file, convert.moderators(moderator), given)
 
+    def either(
+        file: File,
+        moderator: Annotated[str | None, under("Moderator", "Its column, if there is one.")] = None,
+        *,
+        given: Given,
+    ) -> None:
+        _analyse(analysis, file, moderator, given)
+
     groups = ["model"] * about.takes_model + ["traits", "data", "output"]
     return sharing(*groups, own=[name for name in about.options.split() if name != "model"])(
-        moderated if about.moderator else plain
+        moderated if about.needs_moderator else either if about.moderator else plain
     )

@@ -16,7 +16,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(tools.demo)
 for name, analysis in ANALYSES.items():
     app.command(name, help=analysis.about)(analyses.command(name))
-for command in (tools.batch, tools.simulate, tools.power, tools.models, tools.show):
+for command in (tools.batch, tools.simulate, tools.power, tools.models, tools.show, tools.plot):
     app.command()(command)
 
 _FLAGS = {argument: option.replace("_", "-") for option, argument in RENAMED.items() if option != "contrast"}

@@ -93,7 +93,7 @@ GROUPS = {
         "Output",
         out=(str | None, "The folder for tables, plots and report.html. Without it, only the summary is printed."),
         overwrite=(bool, "Replace results that are already in the folder."),
-        formats=(Texts, "Also write any of latex, markdown, svg and pdf."),
+        formats=(Texts, "Also write any of latex, word, excel, markdown, svg and pdf."),
         no_plots=(bool, "Draw nothing, which is quicker."),
     ),
     "design": _group(
@@ -139,9 +139,9 @@ OWN = _group(
 ) | _group(
     "Inference",
     models=(Texts, "Compare these library models or syntax files instead. Repeat it, or list several with commas."),
-    drop=(Texts, "Add the first model without these labels or sources, as in c1,c2. Repeat it for more."),
-    equate=(Texts, "Add the first model with these labels equal, as in a1,a2. Repeat it for more."),
-    sources=(str | None, "ACE, ADE, AE, CE or E, for library models of several traits."),
+    drop=(Texts, "Add a model without these labels or sources, as in c1,c2. Repeat it for more."),
+    equate=(Texts, "Add a model with these labels equal, as in a1,a2. Repeat it for more."),
+    sources=(str | None, "The sources of library models, such as ACE, ADE or AE."),
     groups=(Texts, "The groups of any whole pair's scripts, as in MZ,DZ."),
     engine=(str | None, "fast (the default), or semopy for its own covariances, gradients and solver."),
     estimator=(str | None, "ML (the default); or with that engine, ULS, GLS or WLS."),

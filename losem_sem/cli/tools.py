@@ -8,7 +8,7 @@ import typer
 import losem_sem as ls
 
 from . import convert, output
-from .options import Given, Texts, items, numbers, present, sharing, under
+from .options import Given, Texts, assignments, items, numbers, present, sharing, under
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already there.")]
 
@@ -43,14 +43,14 @@ def models(
 
 @sharing("output")
 def demo(*, given: Given) -> None:
-    """Draw the A, C and E curves of BMI over age for the bundled Australian twins."""
+    """Study BMI over age in the bundled Australian twins."""
     if "out" not in given["output"]:
         folders = ("losem-demo", *(f"losem-demo-{number}" for number in range(2, 10_000)))
         given["output"]["out"] = next(
             name for name in folders if given["output"].get("overwrite") or not os.path.lexists(name)
         )
     output.check_output(given)
-    output.finish(ls.losem(ls.model("ace", "bmi"), ls.example("australian"), "age"), given)
+    output.finish(ls.study(ls.example("australian"), "bmi", moderator="age"), given)
 
 
 @sharing("output")
@@ -58,6 +58,28 @@ def show(folder: Annotated[str, typer.Argument(help="A folder of saved results."
     """Print saved results again, or with --out, write them anew in other formats."""
     output.check_output(given)
     output.finish(ls.load(folder), given)
+
+
+def plot(
+    folder: Annotated[str, typer.Argument(help="A folder of saved results.")],
+    out: Annotated[str, typer.Option(help="The .png, .svg or .pdf file to write.")],
+    kind: Annotated[str | None, typer.Option(help="The name of one of its pictures. Default: the main one.")] = None,
+    panels: Annotated[Texts, typer.Option(help="Kinds of panel, such as variance,share.")] = None,
+    quantities: Annotated[Texts, typer.Option(help="Quantities, such as A,E.")] = None,
+    traits: Annotated[Texts, typer.Option(help="Some of its traits.")] = None,
+    label: Annotated[Texts, typer.Option(help="Other words, as in 'age=Age (years)'. Repeat it for more.")] = None,
+    size: Annotated[Texts, typer.Option(help="The width and height in inches, as in 6.5,3.")] = None,
+    columns: Annotated[int | None, typer.Option(help="The number of panels in a row.")] = None,
+    against: Annotated[Texts, typer.Option(help="The folder of another curve to draw with it.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Draw one figure of saved results, as a paper needs it."""
+    output.check_new(out, overwrite)
+    chosen = present(
+        panels=items(panels), quantities=items(quantities), traits=items(traits), size=numbers("size", size)
+    )
+    others = [ls.load(other) for other in against or ()]
+    ls.load(folder).plot(kind, out, against=others, labels=assignments("label", label), columns=columns, **chosen)
 
 
 @sharing("model", "traits", "design")

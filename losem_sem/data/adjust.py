@@ -11,7 +11,7 @@ from ..errors import DataError, listing
 from ..support import checked, listed
 from ..syntax.products import crossed
 from .covariates import covariate_columns, for_members
-from .twin_data import TwinData
+from .twin_data import TwinData, call
 
 
 def trait_columns(data: TwinData, trait: str, members: int = 2) -> list[pd.Series]:
@@ -86,4 +86,5 @@ def adjust(
     how = f"adjusted for {listing(listed(on))} and " * bool(listed(on))
     gaps = f" {lost:,} values were left out because a covariate of that person is missing." * bool(lost)
     adjusted = data.replacing(residuals, f"{listing(residuals)}: {how}standardised.{gaps}")
+    adjusted.recipe = call("adjust", data.recipe, traits=listed(traits), on=listed(on), exclude_sd=exclude_sd)
     return adjusted.excluding(excluded, f"a score beyond {exclude_sd or 0:g} SD")

@@ -4,7 +4,7 @@ from importlib.resources import as_file, files
 from typing import Any
 
 from ..errors import choose
-from .twin_data import TwinData
+from .twin_data import TwinData, call
 
 
 def example(name: str = "australian", **options: Any) -> TwinData:
@@ -30,4 +30,6 @@ def example(name: str = "australian", **options: Any) -> TwinData:
     name = choose("example", name, ["australian"])
     own: dict[str, Any] = {"zygosity": "zygosity", "codes": {"DZOS": "DZFM"}, "double_entered": False}
     with as_file(files("losem_sem.data") / "examples" / f"{name}.csv") as path:
-        return TwinData(path, **own | options)
+        data = TwinData(path, **own | options)
+    data.recipe = call("example", repr(name), **options)
+    return data

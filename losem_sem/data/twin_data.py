@@ -18,7 +18,7 @@ from ..errors import DataError, choose, listing
 from ..files.missing_codes import refuse_codes, refuse_labels
 from ..files.table import Reading, read_table
 from ..files.values import as_categories, as_numbers, is_categorical
-from ..support import Array, checked, listed, printable
+from ..support import Array, checked, listed, plain, printable
 from ..syntax.products import columns_of
 from ..syntax.spelling import Meaning
 from ..syntax.suffixes import folded, split_suffix
@@ -31,6 +31,11 @@ from .summaries import Summary, made_up_pairs, read_groups
 from .zygosity import UNKNOWN, Codebook, kinships
 
 _FORMAT = ("sheet", "decimal", "encoding")
+
+
+def call(function: str, *arguments: str, **options: Any) -> str:
+    """The Python text of a call to the package, whose `arguments` are text already."""
+    return f"ls.{function}({', '.join([*arguments, *(f'{name}={plain(value)!r}' for name, value in options.items())])})"
 
 
 class TwinData:
@@ -149,6 +154,9 @@ class TwinData:
         if len({len(table.frame) for table in tables}) > 1:
             raise DataError("The imputations have different numbers of rows, but each must hold the same people.")
         self.name = "data frame" if isinstance(sources[0], pd.DataFrame) else os.path.basename(sources[0])
+        files = [os.path.basename(own) for own in sources if not isinstance(own, pd.DataFrame)]
+        told = repr(files if len(files) > 1 else files[0]) if len(files) == len(sources) else "frame"
+        self.recipe = call("TwinData", told, **self.settings)  # how a script would make these data again
         self._real = None if real_values is True else listed(real_values)
         self._sex, self._female, self._opposite_sex = sex, female, opposite_sex
         self.weights, self.cluster, self.trusted = weights, cluster, bool(trust_zygosity)
@@ -192,13 +200,18 @@ class TwinData:
             options.keys() - {"mz", "dz", "codes", "relatedness", "suffixes", "columns", "trust_zygosity", *_FORMAT}
         ):
             raise DataError(f"`{name}=` needs raw data, and these are published moments. Leave it out.")
+        recipe = call(
+            "TwinData.from_moments",
+            "groups" if isinstance(groups, Mapping) else repr(os.path.basename(groups)),
+            **options,
+        )
         sheet, decimal, encoding = (options.pop(name, None) for name in _FORMAT)
         given = (
             groups if isinstance(groups, Mapping) else read_groups(groups, Reading(None, sheet, decimal, encoding, []))
         )
         frame, summary = made_up_pairs(given)
         data = cls(frame, "zygosity", double_entered=False, real_values=True, imputation=False, **options)
-        data.summary, data.settings = summary, options
+        data.summary, data.settings, data.recipe = summary, options, recipe
         data.name = "published moments" if isinstance(groups, Mapping) else os.path.basename(groups)
         return data
 
@@ -522,6 +535,7 @@ class TwinData:
         hidden: list[Meaning | None] = [meaning and replace(meaning, kind=UNKNOWN) for meaning in self._pairs.meanings]
         other._pairs = replace(other._pairs, meanings=hidden, spellings=[set() for _ in hidden])
         other.settings = self.settings | {"p_mz": p_mz}
+        other.recipe = f"{self.recipe}.without_zygosity({p_mz!r})"
         other._set_chances(p_mz, 0.0)
         return other
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.observations import Observations
+from ..engine.quantities import quantities
 from ..engine.structure import Structure
 from ..errors import DataError
 from ..optimize.weights import Weights
@@ -76,8 +77,6 @@ class Summarised(Normal):
         }
         for what in filter(asked.get, asked):
             scores.data.need_raw(what)
-        if not summary.sds and scores.model.by_sex and not scores.model.name == "saturated":
-            raise DataError("Correlations cannot show how the sexes' variances differ. Give the SDs too.")
         return cls(*summary)
 
     @property
@@ -95,6 +94,9 @@ class Summarised(Normal):
         return replace(table, rows=tuple(row for row in table.rows if row.op != "~1"), has_means=False)
 
     def likelihood(self, structure: Structure, observations: Observations) -> Likelihood:
+        totals = [(q.trait, q.value.symbols) for q in quantities(structure) if q.name == "total"]
+        if not self.sds and len(set(totals)) < len(totals):
+            raise DataError("This model makes the groups' variances differ, which correlations hide. Give the SDs too.")
         likelihood = _NormalTheory(structure, observations)
         likelihood.correlations = not self.sds
         return likelihood

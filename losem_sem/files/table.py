@@ -49,7 +49,9 @@ def _one(tables: Mapping[str, Found], sheet: str | int | None, likely: Sequence[
     if sheet is None:
         if len(likely) != 1:
             several = f"The file has several tables: {listing(likely)}. Choose one with `sheet=`."
-            raise DataError(several if likely else "The file has no table.")
+            raise DataError(
+                several if likely else "The file has no table. Of mice's imputations, save complete(imp, 'long')."
+            )
         return tables[likely[0]]
     for place, name in enumerate(tables):
         if sheet == place or folded(sheet) == folded(name):

@@ -11,7 +11,7 @@ from .hypotheses import chi2_p
 _FEWEST = 8
 
 
-def shape(values: Array, scale: Array) -> dict[str, float]:
+def shape(values: Array, scale: Array, tests: bool = True) -> dict[str, float]:
     """The moments and normality tests of values (pairs, 1 or 2). Standard errors allow for the twins' likeness."""
     seen = values[~np.isnan(values)]
     count = len(seen)
@@ -43,5 +43,7 @@ def shape(values: Array, scale: Array) -> dict[str, float]:
         "kurtosis": kurtosis,
         "kurtosis_se": kurtosis_se,
         "moments_p_value": chi2_p((skewness / skewness_se) ** 2 + (kurtosis / kurtosis_se) ** 2, 2),
-        "ks_p_value": float(lilliefors(one_each)[1]) if len(one_each) >= _FEWEST and one_each.std() > 0 else math.nan,
+        "ks_p_value": float(lilliefors(one_each)[1])
+        if tests and len(one_each) >= _FEWEST and one_each.std() > 0
+        else math.nan,
     }

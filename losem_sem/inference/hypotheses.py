@@ -70,6 +70,13 @@ def weights_at(problem: Problem, theta: Array, free: Array, local: Weights | Non
     return chi2_weights(information(problem, theta, totals)[..., 0], meat[..., 0], free)
 
 
+def informative(problem: Problem, df: int, weights: Array) -> tuple[int, Array]:
+    """The df and weights without those of variances that were set to 1, which cannot misfit."""
+    if problem.family.raw or not (none := weights < 0.02).any():
+        return df, weights
+    return df - int(none.sum()), np.ones(1) if none.all() else weights[~none]
+
+
 def unevenness(weights: Array) -> float:
     """The root mean square of χ² weights over their mean. Those of a pairwise likelihood differ fiftyfold."""
     return float(np.sqrt(np.mean(weights**2)) / weights.mean()) if weights.sum() > 0 else 1.0

@@ -16,7 +16,7 @@ from ..specification.moderated import by_source
 from ..support import Array
 from ..support.linalg import pseudo_inverse
 from ..syntax.algebra import ZERO
-from .hypotheses import ratio_test, unevenness, weights_at
+from .hypotheses import informative, ratio_test, unevenness, weights_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,11 +91,7 @@ def nested_test(model: Solved, wider: Solved, true_likelihood: bool, weights: Ar
     and shifted, to the mean and the variance of χ².
     """
     df, weights = wider.free - model.free, _chi2_weights(model, wider) if weights is None else weights
-    if not model.problem.family.raw:  # variances that were set to 1 cannot misfit, and have weights of zero
-        df, weights = (
-            df - int(np.sum(weights < 0.02)),
-            weights[weights >= 0.02] if weights.max() >= 0.02 else np.ones(1),
-        )
+    df, weights = informative(wider.problem, df, weights)
     return ratio_test(model.minus2ll - wider.minus2ll, df, weights.mean(), true_likelihood, uneven=unevenness(weights))
 
 

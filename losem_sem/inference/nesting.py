@@ -20,7 +20,7 @@ from ..sample.sample import Sample
 from ..specification.moderated import by_source
 from ..support import Array, chunks, distinct_rows
 from ..support.linalg import product, transposed
-from .hypotheses import boundary_p, chi2_p, ratio_test, unevenness, weights_at
+from .hypotheses import boundary_p, chi2_p, informative, ratio_test, unevenness, weights_at
 from .model_fit import Solved
 
 _EXACT = 1e-8  # a rise in −2LL, for each pair, that counts as none
@@ -224,7 +224,7 @@ class Nesting:
         )
         lengths = np.linalg.norm(slopes[0], axis=0) + 1e-300
         free = np.linalg.lstsq(np.nan_to_num(slopes[0] / lengths), np.nan_to_num(slopes[1]), 1e-9)[0] / lengths[:, None]
-        weights, (where, traits) = weights_at(problem, theta, free), self._boundary(df)
+        (where, traits), (df, weights) = self._boundary(df), informative(problem, df, weights_at(problem, theta, free))
         scale = float(weights.mean()) if weights.size and (sample.family.regular or not sample.design.simple) else 1.0
         uneven = (
             unevenness(weights)

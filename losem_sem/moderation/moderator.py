@@ -171,6 +171,6 @@ class Moderator:
         }
 
     def contrasts(self) -> dict[str, Array]:
-        """The two ends of each default contrast: those of the paper's Table 1."""
+        """The two ends of each default contrast: those of the paper's Table 1, if the data reach ±2 SD."""
         spans = {"overall": (-2, 2), "low": (-2, -1), "mid": (-0.5, 0.5), "high": (1, 2)}
-        return {name: self.mean + self.sd * ends for name, ends in spans.items()}
+        return {name: np.interp(ends, (-2, 2), self._span(0)) for name, ends in spans.items()}

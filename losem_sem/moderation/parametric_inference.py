@@ -31,6 +31,7 @@ def _ratio_tests(sample: Sample, errors: Uncertainty, search: Search, starts: Ar
                 float(fewer.value[0] - fits.solution.value[0]) * len(sample),
                 held.exact.interior(fewer.theta),
             )
+            ratio = ratio if ratio > -0.1 else np.nan  # the wider fit is then only a local optimum
             weights = weights_at(problem, beside * ~zero[:, None], np.eye(len(zero))[:, ~zero])
             scale = errors.scaling(weights, [label.rpartition(":")[0] for label in coefficients])
             uneven = 1.0 if sample.family.is_likelihood else unevenness(weights)

@@ -115,7 +115,11 @@ class Plane(Moderator):
     def contrasts(self) -> dict[str, Array]:
         """From 1 SD below the mean of each moderator to 1 SD above, at the other's mean."""
         steps = np.diag(self.sd)
-        return {name: self.mean + np.outer([-1, 1], step) for name, step in zip(self.names, steps, strict=True)}
+        low, high = np.transpose([self._span(number) for number in (0, 1)])
+        return {
+            name: np.clip(self.mean + np.outer([-1, 1], step), low, high)
+            for name, step in zip(self.names, steps, strict=True)
+        }
 
 
 class Map(Plane):

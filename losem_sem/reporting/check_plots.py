@@ -8,11 +8,24 @@ from .style import DASHES, MARKERS, PALETTE, Plot, grid, legend
 
 
 def twin_correlations(record: Record) -> Plot:
+    """By group, and in a study by the bins of its moderator too."""
+    along = record.tables.get("correlations_along")
     parts = list(split(record.tables["correlations"], ["trait"]))
-    figure, axes = grid(len(parts), 3)
-    for own, (title, rows) in zip(axes, parts, strict=True):
-        points(own, rows.assign(quantity=""), "group")
-        own.set(title=title, ylabel="twin correlation", ylim=(min(np.nan_to_num(rows.lower.min()) - 0.03, 0), 1))
+    figure, axes = grid(len(parts) * (1 + (along is not None)), 3 if along is None else 2 + 2 * (len(parts) > 2))
+    places = iter(axes)
+    for title, rows in parts:
+        panels = [(rows.assign(quantity=""), "group", "quantity")]
+        panels += [] if along is None else [(along[along.trait == rows.trait.iloc[0]], "bin", "group")]
+        lowest = min(0, *(np.nan_to_num(table.lower.min()) - 0.03 for table, _, _ in panels))
+        for (table, x, series), own in zip(panels, places, strict=False):
+            points(own, table, x, series)
+            own.set(
+                title=title,
+                ylabel="twin correlation",
+                ylim=(lowest, 1),
+                xlabel=record.settings["moderator"] if x == "bin" else "",
+            )
+    legend(figure)
     return figure
 
 

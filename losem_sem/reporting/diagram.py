@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse, FancyArrowPatch, Patch, Rectangle
 
 from ..support import Array
+from .layout import LAYOUT
 from .record import Record
 from .style import PALETTE, Plot, look
 
@@ -98,6 +99,11 @@ def _arrow(axes: Axes, nodes: list[Patch], ends: list[Array], colour: str, two_w
     return (1 - along) ** 2 * start + 2 * along * (1 - along) * control + along**2 * stop
 
 
+def _in_the_way(node: Array, start: Array, stop: Array) -> bool:
+    along = (node - start) @ (stop - start) / ((stop - start) @ (stop - start))
+    return bool(0.05 < along < 0.95 and np.linalg.norm(start + along * (stop - start) - node) < 0.55 * _HEIGHT)
+
+
 def diagram(record: Record, standardized: bool = False) -> Plot:
     table = record.tables["paths"]
     table = table.assign(estimate=table.standardized.round(2), label="") if standardized else table
@@ -109,8 +115,9 @@ def diagram(record: Record, standardized: bool = False) -> Plot:
             effects.setdefault(origin, []).append(to)
     joined = {end for origin, to, two_way in arrows if two_way and origin != to for end in (origin, to)}
     places = _places(*_levels(roles, effects, joined), gap=max(_LETTER * max(map(len, roles)) + 0.55, 1.25))
-    figure = Plot()
-    axes = figure.add_axes((0, 0, 1, 1))
+    layout = LAYOUT.get()
+    figure = layout.axes[0].figure if layout.axes else Plot()
+    axes = layout.axes[0] if layout.axes else figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
     nodes = {name: _node(axes, name, roles[name], place) for name, place in places.items()}
     taken, groups = list(places.values()), max(map(len, arrows.values()))
@@ -122,7 +129,7 @@ def diagram(record: Record, standardized: bool = False) -> Plot:
                 taken.append(np.array([x + 0.2, y + (0.42 if above else -0.42)]))
                 axes.text(x + 0.2, taken[-1][1], f"var {text}", va="bottom" if above else "top", fontsize=7.5)
             continue
-        passes = any(p[1] == y == places[to][1] and (p[0] - x) * (p[0] - places[to][0]) < 0 for p in places.values())
+        passes = any(_in_the_way(p, places[origin], places[to]) for p in places.values())
         bent = passes or (to, origin, False) in arrows
         spots = _arrow(
             axes, [nodes[origin], nodes[to]], [places[origin], places[to]], PALETTE[look(roles[origin])], two_way, bent
@@ -134,5 +141,6 @@ def diagram(record: Record, standardized: bool = False) -> Plot:
     (left, bottom), (right, top) = np.min(taken, axis=0) - [1.3, 0.8], np.max(taken, axis=0) + np.array([1.5, 0.8])
     axes.set(xlim=(left, right), ylim=(bottom, top))
     scale = min(_INCH, 40 / (right - left), 40 / (top - bottom))
-    figure.set_size_inches((right - left) * scale, (top - bottom) * scale)
+    if not layout.axes:
+        figure.set_size_inches(*layout.size or ((right - left) * scale, (top - bottom) * scale))
     return figure

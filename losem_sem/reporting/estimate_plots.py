@@ -1,28 +1,23 @@
 """Plots of components, correlations and definitions, alone or against other curves."""
 
-from collections.abc import Mapping
-from typing import Any
+import re
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from .layout import PANELS
 from .panels import curve, distribution, points, series_look, split
 from .record import Record
 from .style import Plot, grid, legend, look, source_of
 
-_KINDS = {
-    "variance": "^(?:[ADCTE]|total)$",
-    "share of variance": "_share$",
-    "common variance": "_common$",
-    "specific variance": "_specific$",
-    "mean": "^mean$",
-    "prevalence": "^prevalence",
-}
-_EDGE: dict[str, Any] = {"linewidth": 0.6, "linestyle": "-", "marker": None}
+_AXES = {"share": "share of variance", "common": "common variance", "specific": "specific variance"}
+_KINDS = {_AXES.get(kind, kind): pattern for kind, pattern in PANELS.items() if kind != "correlation"}
 KEYS = ["trait", "other_trait", "group", "quantity"]
 
 
-def _finish(record: Record, axes: Axes, title: str, kind: str, rows: pd.DataFrame) -> None:
+def finish(record: Record, axes: Axes, title: str, kind: str, rows: pd.DataFrame) -> None:
     axes.set(title=title, ylabel=kind, xlabel=record.settings.get("moderator", ""))
     if "variance" in kind and not rows.lower.min() < 0:
         axes.set_ylim(bottom=-0.02 * axes.get_ylim()[1])
@@ -32,19 +27,36 @@ def _finish(record: Record, axes: Axes, title: str, kind: str, rows: pd.DataFram
         distribution(axes, record.tables["moderator"])
 
 
+def on_one_scale(record: Record, axes: Sequence[Axes], parts: Sequence[tuple[str, pd.DataFrame]]) -> None:
+    """Finish panels of one quantity each. A trait's variances share a scale from zero, and so do its shares."""
+    scales: dict[tuple[str, str], list[Axes]] = {}
+    for own, (title, rows) in zip(axes, parts, strict=True):
+        own.set(title=title.replace("_share", "'s share"), xlabel=record.settings.get("moderator", ""))
+        for kind in (kind for kind in ("variance", "share") if re.search(PANELS[kind], rows.quantity.iloc[0])):
+            scales.setdefault((rows.trait.iloc[0], kind), []).append(own)
+    for (_, kind), alike in scales.items():
+        ends = [end for own in alike for end in own.dataLim.intervaly if np.isfinite(end)] + [
+            0,
+            1.0 * (kind == "share"),
+        ]
+        alike[0].set_ylabel(_AXES.get(kind, kind))
+        for own in alike:
+            own.set_ylim(min(ends) - 0.02 * max(ends), 1.04 * max(ends) or 1)
+
+
 def matching(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows of another table about the same quantity."""
     keys = [key for key in KEYS if key in table and key in rows]
     return table.merge(rows[keys].drop_duplicates(), on=keys)
 
 
-def _truth(axes: Axes, truth: pd.DataFrame | None, rows: pd.DataFrame) -> None:
+def true_curve(axes: Axes, truth: pd.DataFrame | None, rows: pd.DataFrame) -> None:
     if truth is not None and len(true := matching(truth, rows)):
         inside = true[true.target.between(rows.target.min(), rows.target.max())]
         curve(axes, inside, 6, "truth", band=False, linewidth=1.1, linestyle=":", marker=None)
 
 
-def _panel(record: Record, axes: Axes, rows: pd.DataFrame, truth: pd.DataFrame | None, bands: bool = True) -> None:
+def _panel(record: Record, axes: Axes, rows: pd.DataFrame, truth: pd.DataFrame | None) -> None:
     # A panel shows several quantities; or one quantity, of one group or of several.
     series = "group" if "group" in rows and rows.group.nunique() > 1 and "where" not in rows else "quantity"
     if "target" not in rows or rows.target.dtype.kind != "f":
@@ -54,11 +66,7 @@ def _panel(record: Record, axes: Axes, rows: pd.DataFrame, truth: pd.DataFrame |
     for number, (name, part) in enumerate(rows.groupby(series, sort=False)):
         style = series_look(series, str(name), number, several)
         curve(axes, part, style, source_of(str(name)) if several or style < 6 else None)
-        if bands and "bands" in record.tables and len(band := matching(record.tables["bands"], part)):
-            for edge in ("lower", "upper"):
-                curve(axes, band.assign(estimate=band[edge]), style, None, False, **_EDGE)
-            axes.plot([], [], color="0.4", linewidth=0.6, label="simultaneous band")
-        _truth(axes, truth, part)
+        true_curve(axes, truth, part)
 
 
 def _figure(
@@ -67,7 +75,7 @@ def _figure(
     figure, axes = grid(len(panels), columns)
     for own, (title, kind, rows) in zip(axes, panels, strict=True):
         _panel(record, own, rows, truth)
-        _finish(record, own, title, kind, rows)
+        finish(record, own, title, kind, rows)
     legend(figure)
     return figure
 
@@ -86,12 +94,14 @@ def components(record: Record, truth: pd.DataFrame | None = None, name: str = "c
         table = table[(table.trait != table.trait.iloc[0]) & (table.quantity != "mean")]
     kinds = {kind: table.quantity.str.contains(pattern) for kind, pattern in _KINDS.items()}
     kinds = {kind: table[rows] for kind, rows in kinds.items() if rows.any()}
+    if not kinds:  # the user has chosen none of these
+        return _figure(record, [], 1, None)
     if "target" not in table:
         kind = "share of variance" if "share of variance" in kinds else next(iter(kinds))
         parts = split(kinds[kind], KEYS[:3]) if "model" in table else [("", _where(kinds[kind]))]
         return _figure(record, [(title, kind, part) for title, part in parts], 3, None)
     # Groups that differ only in their means, as the sexes do by default, share a panel.
-    together = table.drop(kinds[list(kinds)[-1]].index).get("group", pd.Series()).nunique() == 1
+    together = table[~table.quantity.str.match("mean|prevalence")].get("group", pd.Series()).nunique() <= 1
     keys = {kind: ["trait", "group"][: 2 - (together and rows.quantity.nunique() == 1)] for kind, rows in kinds.items()}
     panels = [
         (title, kind, part)
@@ -139,25 +149,26 @@ def definitions(record: Record, truth: pd.DataFrame | None = None) -> Plot:
     return _figure(record, [(title, "", part) for title, part in parts], 3, truth)
 
 
-def telling(table: pd.DataFrame) -> pd.DataFrame:
-    """The quantities that get a panel each: the sources' variances (or else shares), and the rest but totals."""
+def telling(table: pd.DataFrame, totals: bool = False) -> pd.DataFrame:
+    """The quantities that get a panel each: the sources' variances (or else shares), and the rest; any `totals` too."""
     has_variances, has_shares = table.quantity.isin(["E"]).any(), table.quantity.isin(["E_share"]).any()
     table = table[
-        ~((table.quantity == "total") & has_shares) & ~(table.quantity.str.endswith("_share") & has_variances)
+        ~((table.quantity == "total") & (has_shares and not totals))
+        & ~(table.quantity.str.endswith("_share") & has_variances)
     ]
     return table[table.groupby([key for key in KEYS if key in table], dropna=False).estimate.transform("count") > 0]
 
 
 def overlay(record: Record, curves: Mapping[str, pd.DataFrame], truth: pd.DataFrame | None = None) -> Plot:
     """A panel for each quantity, with every curve in it. The first has its interval."""
-    parts = list(split(telling(next(iter(curves.values()))), KEYS))
-    figure, axes = grid(len(parts), 4 if len(parts) % 4 == 0 else 3)
-    for own, (title, rows) in zip(axes, parts, strict=True):
+    parts = list(split(telling(next(iter(curves.values())), totals=True), KEYS))
+    figure, axes = grid(len(parts), 4 if len(parts) % 4 == 0 else 3, 2.5, 3.0)
+    for own, (_, rows) in zip(axes, parts, strict=True):
         for number, (name, table) in enumerate(curves.items()):
             dashes = ["--", "-.", (0, (1, 1))][(number - 1) % 3] if number else "-"
             curve(own, matching(table, rows), (6 + number) % 7, name, band=number == 0, linestyle=dashes)
-        _truth(own, truth, rows)
-        _finish(record, own, title, "", rows)
+        true_curve(own, truth, rows)
+    on_one_scale(record, axes, parts)
     legend(figure)
     return figure
 
@@ -174,7 +185,7 @@ def beside(record: Record, curves: Mapping[str, pd.DataFrame], truth: pd.DataFra
     figure, axes = grid(len(rows) * len(curves), len(curves), sharey="row", sharex=True)
     cells = [(row, name, table) for row in rows for name, table in curves.items()]
     for own, ((title, kind, part), name, table) in zip(axes, cells, strict=True):
-        _panel(record, own, matching(table, part), truth, bands=name == record.label)
+        _panel(record, own, matching(table, part), truth)
         own.tick_params(labelbottom=True)
         own.set(title=f"{title}: {name}", ylabel=kind, xlabel=record.settings["moderator"])
     legend(figure)
@@ -193,13 +204,17 @@ def rescaling(record: Record) -> Plot:
         (own := next(places)).plot(rows.value, rows.value, ":", color="0.5", label="no rescaling")
         own.plot(rows.value, rows.rescaled, color="#333333", marker="o" * (len(rows) < 25), markersize=3)
         own.set(title=f"{trait}: the rescaling", xlabel="as measured", ylabel="rescaled")
-        for (name, table), own in zip(tables.items(), places, strict=False):
+        panels = [next(places) for _ in tables]
+        for own in panels[1:]:
+            own.sharey(panels[0])
+        for (name, table), own in zip(tables.items(), panels, strict=True):
             kinds = (
                 table[(table.trait == trait) & table.quantity.str.contains(pattern)] for pattern in _KINDS.values()
             )
             for _, shown in list(split(next(filter(len, kinds), table[:0]), ["trait", "group"]))[:1]:
-                _panel(record, own, shown, None, bands=False)
-                _finish(record, own, f"{trait}, {name}", "variance" * bool(shown.quantity.eq("total").any()), shown)
+                _panel(record, own, shown, None)
+                own.set(title=f"{trait}, {name}", xlabel=record.moderators[0])
+                own.set_ylabel("variance" * bool(shown.quantity.eq("total").any()))
     legend(figure)
     return figure
 
@@ -211,7 +226,7 @@ def local_fit(record: Record) -> Plot:
         curve(own, table.assign(estimate=table[index]), 6, None)
         own.update_datalim([(table.target.min(), value) for value in ((0, 0.08) if index == "rmsea" else (0.9, 1))])
         own.autoscale_view()
-        _finish(record, own, index.upper(), "", table)
+        finish(record, own, index.upper(), "", table)
     return figure
 
 
@@ -219,14 +234,15 @@ def permutations(record: Record) -> Plot:
     """Each curve over the envelope of its permutations, with its p."""
     table = record.tables["envelope"]
     alone = table.trait.nunique() == 1 and table.quantity.nunique() > 1
-    parts = list(split(table[table.quantity != "total"] if alone else telling(table), KEYS))
-    figure, axes = grid(len(parts), 3)
+    parts = list(split(table if alone else telling(table, totals=True), KEYS))
+    variances = table.quantity[table.quantity.str.contains(PANELS["variance"])].nunique()
+    figure, axes = grid(len(parts), variances if 1 < variances < 5 else 3, 2.5, 3.0)
     for own, (title, rows) in zip(axes, parts, strict=True):
         rows = rows.sort_values("target")
         envelope = f"{record.settings['level'] * 100:g}% of permutations"
         own.fill_between(rows.target, rows.lower, rows.upper, color="#C9D3DC", linewidth=0, label=envelope)
         curve(own, rows, look(rows.quantity.iloc[0]), None, band=False, linestyle="-")
         p_value = matching(record.tables["permutation_test"], rows).p_value.iloc[0]
-        _finish(record, own, f"{title}, p = {p_value:.3g}" if p_value == p_value else title, "", rows)
+        finish(record, own, f"{title}, p = {p_value:.3g}" if p_value == p_value else title, "", rows)
     legend(figure)
     return figure

@@ -1,16 +1,20 @@
 """Tables as CSV, Markdown and LaTeX, in each of which a user's text stays text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from .summary import readable
+from .office import is_numeric
+from .summary import Section, readable
 
 # A spreadsheet would run a cell that starts like this as a formula. An apostrophe in front keeps it text.
 _FORMULA = r"^(?=[=+\-@\t\r'])"
+_IN_LATEX = str.maketrans(
+    {"<": r"\textless{}", ">": r"\textgreater{}", "−": "$-$", "–": "--", "×": r"$\times$", "χ": r"$\chi$", "²": "$^2$"}
+)
 
 
 def column_types(table: pd.DataFrame) -> dict[str, str]:
@@ -44,9 +48,18 @@ def to_markdown(table: pd.DataFrame) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in zip(*padded, strict=True))
 
 
-def to_latex(table: pd.DataFrame) -> str:
-    text = readable(table)
-    aligned = "".join("r" if table[name].dtype.kind in "fi" else "l" for name in text)
+def _tabular(text: pd.DataFrame) -> str:
+    aligned = "".join("r" if is_numeric(cells) else "l" for cells in text.to_numpy().T)
     latex = text.to_latex(index=False, escape=True, column_format=aligned)
-    latex = latex.replace("<", r"\textless{}").replace(">", r"\textgreater{}")
+    latex = latex.translate(_IN_LATEX)
     return re.sub(r"(?<=\n)([\[*])", r"{\1}", latex)  # which would be read as part of the line break before
+
+
+def to_latex(blocks: Sequence[Section]) -> str:
+    """Each block as a table with its caption, or without one as a bare tabular."""
+    parts = []
+    for caption, text in blocks:
+        words = _tabular(pd.DataFrame({"": [caption]})).splitlines()[4].removesuffix(r" \\")
+        floating = f"\\begin{{table}}\n\\centering\\small\n\\caption{{{words}}}\n{_tabular(text)}\\end{{table}}\n"
+        parts.append(floating if caption else _tabular(text))
+    return "\n".join(parts)

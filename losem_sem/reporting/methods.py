@@ -11,6 +11,10 @@ REFERENCES = {
         "Benyamin, B., Deary, I. J., & Visscher, P. M. (2006). Precision and bias of a normal finite mixture "
         "distribution model to analyze twin data when zygosity is unknown. Behavior Genetics, 36."
     ),
+    "Holm's (1979)": (
+        "Holm, S. (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal of Statistics, "
+        "6, 65–70."
+    ),
     "Li et al., 1991": (
         "Li, K.-H., Meng, X.-L., Raghunathan, T. E., & Rubin, D. B. (1991). Significance levels from repeated p-values "
         "with multiply-imputed data. Statistica Sinica, 1, 65–92."

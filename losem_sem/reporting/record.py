@@ -4,14 +4,24 @@ import platform
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from functools import cache, cached_property, partial
 from importlib.metadata import version
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
 
 from .. import __version__
+from .compact import compact
 from .summary import FOR_COMPARISON, Section, readable, statistics_line
 
 Figures = dict[str, tuple[str, Callable[[], Any]]]  # by kind: a caption, and what draws it
+
+
+class Chapter(NamedTuple):
+    """A part of a report. It has those of its `figures`, by kind, that the result has."""
+
+    heading: str
+    sentences: list[str]
+    figures: list[str]
+    sections: list[Section]
 
 
 @cache
@@ -58,6 +68,7 @@ class Record:
     heading: ClassVar[str]
     names_model: ClassVar[bool] = True  # in its title
     captions: ClassVar[dict[str, str]] = {}  # of the tables that a summary shows as they are
+    titles: ClassVar[dict[str, str]] = {}  # of the others, where their names do not do
 
     def __init__(
         self,
@@ -100,11 +111,7 @@ class Record:
         if not others:
             return components
         table = pd.concat([components, *others], ignore_index=True)
-        return (
-            table.assign(group=table.group.mask(table.group.isna() & table.trait.notna(), "all"))
-            if "group" in table
-            else table
-        )
+        return table.assign(group=table.group.fillna("all")) if "group" in table else table
 
     def _estimates(self) -> Iterable[Section]:
         return ()
@@ -116,6 +123,14 @@ class Record:
             if name in self.tables and len(table := self.tables[name]):
                 hidden = [c for c in table if c.endswith(FOR_COMPARISON) or (c == "job" and name != "jobs")]
                 yield caption, readable(table.drop(columns=hidden))
+
+    def _compact(self, name: str) -> list[Section]:
+        """A table as a paper would print it."""
+        caption = (self.captions | self.titles).get(name, name.replace("_", " ").capitalize())
+        return list(compact(self.tables[name], caption, self.moderators, self.settings.get("level")))
+
+    def _chapters(self) -> Iterable[Chapter]:
+        return [Chapter("", list(self._facts()), list(self._figures((), None)), list(self._sections()))]
 
     def _facts(self) -> Iterator[str]:
         """Sentences that the reader should not miss."""

@@ -8,21 +8,30 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, Template
 
 from .methods import paragraph, references
+from .office import is_numeric
 from .record import Record
 
 
 @cache
 def _template() -> Template:
-    return Environment(loader=PackageLoader("losem_sem", "reporting"), autoescape=True).get_template("report.html")
+    environment = Environment(loader=PackageLoader("losem_sem", "reporting"), autoescape=True)
+    environment.filters["numeric"] = is_numeric
+    return environment.get_template("report.html")
 
 
 def _content(record: Record, pictures: Mapping[str, bytes]) -> dict[str, Any]:
     figures = record._figures((), None) if pictures else {}
+
+    def image(kind: str) -> tuple[str, str, int]:
+        """Its caption, content and width on a screen."""
+        return figures[kind][0], b64encode(pictures[kind]).decode(), int.from_bytes(pictures[kind][16:20]) * 5 // 8
+
     return {
         "title": record.title,
-        "facts": list(record._facts()),
-        "images": [(figures[kind][0], b64encode(picture).decode()) for kind, picture in pictures.items()],
-        "sections": list(record._sections()),
+        "chapters": [
+            own._replace(figures=[image(k) for k in own.figures if k in pictures]) for own in record._chapters()
+        ],  # type: ignore[misc]
+        "script": record.settings.get("script"),
         "methods": paragraph(record),
         "syntax": record.syntax,
     }

@@ -9,6 +9,9 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..errors import SettingError
+from .layout import LAYOUT
+
 PALETTE = ["#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333"]
 DASHES: list[Any] = ["-", (0, (5, 1.5)), (0, (4, 1.2, 1, 1.2)), (0, (1.2, 1.2)), (0, (7, 2)), (0, (2, 2)), "-"]
 MARKERS = "os^DvPX"
@@ -25,7 +28,6 @@ _SETTINGS: Any = {
     "lines.linewidth": 1.7,
     "text.parse_math": False,  # a trait's name is text, whatever dollar signs it has
     "text.usetex": False,
-    "savefig.dpi": 160,
     "pdf.fonttype": 42,
     "svg.hashsalt": "losem",
 }
@@ -35,14 +37,17 @@ def styled() -> Any:
     return matplotlib.rc_context(_SETTINGS)
 
 
+def render(figure: Figure, file_format: str) -> bytes:
+    buffer = io.BytesIO()
+    with styled():
+        figure.savefig(buffer, format=file_format, dpi=300 if LAYOUT.get().size else 160)
+    return buffer.getvalue()
+
+
 class Plot(Figure):
     """A matplotlib figure that shows itself in a notebook, and needs no window or pyplot."""
 
-    def render(self, file_format: str) -> bytes:
-        buffer = io.BytesIO()
-        with styled():
-            self.savefig(buffer, format=file_format)
-        return buffer.getvalue()
+    render = render
 
     def _repr_png_(self) -> bytes:
         return self.render("png")
@@ -58,10 +63,23 @@ def look(quantity: str) -> int:
     return _SOURCES.get(source_of(quantity).removeprefix("r"), 6)
 
 
-def grid(panels: int, columns: int, height: float = 2.9, **sharing: Any) -> tuple[Plot, Sequence[Axes]]:
-    columns = min(columns, panels)
+def grid(
+    panels: int, columns: int, height: float = 2.9, width: float = 3.5, **sharing: Any
+) -> tuple[Plot, Sequence[Axes]]:
+    """A figure and the axes of its panels, which are the user's own if they gave some."""
+    layout = LAYOUT.get()
+    if not panels:
+        raise SettingError("That leaves this plot nothing to draw. Choose other `panels`, `quantities` or `traits`.")
+    if len(layout.axes):
+        if len(layout.axes) < panels:
+            raise SettingError(
+                f"This plot has {panels} panels, but `axes` has {len(layout.axes)}. Choose fewer `panels`."
+            )
+        return layout.axes[0].figure, layout.axes[:panels]
+    columns = min(layout.columns or columns, panels)
     rows = -(-panels // columns)
-    figure = Plot(figsize=(3.5 * max(columns, 1.4), height * rows + 0.35), layout="constrained")
+    size = layout.size or (width * max(columns, 1.4), height * rows + 0.35)
+    figure = Plot(figsize=(size[0], size[1]), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).ravel())
     for spare in axes[panels:]:
         spare.remove()
@@ -69,12 +87,14 @@ def grid(panels: int, columns: int, height: float = 2.9, **sharing: Any) -> tupl
 
 
 def legend(figure: Plot) -> None:
-    """One legend under the panels, with each label once."""
+    """One legend under the panels, or in the first of the user's own, with each label once."""
     entries: dict[str, Any] = {}
-    for axes in figure.axes:
+    for axes in (own := LAYOUT.get().axes) or figure.axes:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
             entries.setdefault(label, handle)
-    if entries:
+    if entries and own:
+        own[0].legend(entries.values(), entries.keys())
+    elif entries:
         fitting = int(figure.get_figwidth() / (0.65 + 0.065 * sum(map(len, entries)) / len(entries)))
         figure.legend(
             entries.values(), entries.keys(), loc="outside lower center", ncols=max(min(len(entries), fitting), 1)

@@ -39,8 +39,8 @@ def number(value: Any, column: str = "") -> str:
     if not isinstance(value, float | np.floating):
         return f"{value:,}" if isinstance(value, int | np.integer) and not isinstance(value, bool) else str(value)
     if "p_value" in column or "q_value" in column:
-        return f"{value:.3f}" if value >= 0.001 else f"{value:.1e}"
-    if column in ("minus2ll", "aic", "bic", "chi2", "chi2_normal", "wald"):
+        return f"{value:.3f}" if value >= 0.001 else f"{value:.1e}" if value else "<1e-300"
+    if column in ("minus2ll", "aic", "bic", "chi2", "chi2_normal", "wald", "main_effect_df"):
         return f"{value:.2f}"
     return f"{value + 0.0:.0f}" if 1e4 <= abs(float(value)) < 1e12 else f"{value + 0.0:.4g}"
 
@@ -82,12 +82,12 @@ def wide(table: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
     return text.sort_values([c for c in rows if "trait" in c], kind="stable") if "trait" in rows else text
 
 
-def few_targets(table: pd.DataFrame) -> pd.DataFrame:
+def few_targets(table: pd.DataFrame, count: int = _SHOWN_TARGETS) -> pd.DataFrame:
     if "target" not in table or table.target.dtype.kind != "f":
         return table
     for column in (columns := [*table.filter(like="target")]):
         known = np.unique(table[column][table.estimate.notna() | (len(columns) == 1) | table.estimate.isna().all()])
-        places = np.linspace(0, 1, _SHOWN_TARGETS) if len(columns) == 1 else np.array([0.15, 0.5, 0.85])
+        places = np.linspace(0, 1, count) if len(columns) == 1 else np.array([0.15, 0.5, 0.85])
         table = table[table[column].isin(known[(places * (len(known) - 1)).round().astype(int)])]
     return table
 

@@ -82,6 +82,7 @@ class Along(ScaleChecked):
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
         from ..reporting.estimate_plots import beside, overlay
+        from ..reporting.source_plots import bands
         from ..reporting.surface_plots import slices, surface
 
         if "moderator2" in self.settings:
@@ -93,6 +94,8 @@ class Along(ScaleChecked):
                 "slices": ("Slices through the surface, with their intervals.", partial(slices, self, truth)),
             } | {key: own for key, own in super()._figures((), None).items() if key == "rescaling"}
         found, curves = super()._figures(against, truth), {self.label: self.plotted()}
+        if "bands" in self.tables:
+            found["bands"] = "Each source, with a band that holds its whole curve.", partial(bands, self, truth)
         for other in against:
             if not isinstance(other, Along) or other.moderators != self.moderators:
                 raise SettingError("`against` takes curves and parametric fits over the same moderator.")
@@ -234,8 +237,8 @@ class Flexible(Along, ABC):
         ----------
         between
             Pairs of targets (from, to). By default they are the paper's: overall (−2 to 2 SD), low (−2 to −1),
-            mid (−0.5 to 0.5) and high (1 to 2). One that reaches outside the data is marked, not extrapolated.
-            With two moderators, each goes from −1 to 1 SD at the other's mean.
+            mid (−0.5 to 0.5) and high (1 to 2), shrunk to the default targets where the data do not reach so far.
+            With two moderators, each goes from −1 to 1 SD at the other's mean, within the same range.
 
         Returns
         -------
@@ -327,6 +330,18 @@ class Flexible(Along, ABC):
     def _own_methods(self) -> Iterator[str]:
         if equal := ", ".join(self.settings.get("equal", ())):
             yield f"Across the targets, {equal} were held equal, which a robust score test checked."
+        if any(
+            "hypothesis" in self.tables.get(name, ()) and (self.tables[name].hypothesis == "flat").any()
+            for name in ("tests", "shape_tests")
+        ):
+            yield (
+                "Tests that a quantity was flat or a straight line compared its mean squared standardised distance from "
+                "that shape with simulated errors of the curve."
+            )
+        if "bands" in self.settings:
+            yield "Simultaneous bands come from simulated errors of the whole curve."
+        if "contrasts" in self.settings:
+            yield "Contrasts between two values of the moderator allowed for the covariance of their estimates."
         if degrees := ", ".join(map(str, self.settings.get("parametric", ()))):
             yield f"Parametric models of degree {degrees} (Purcell, 2002) were fitted by maximum likelihood."
             yield from super()._own_methods()

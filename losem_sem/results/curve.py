@@ -204,7 +204,7 @@ class Curve(Flexible):
         )
         chosen = ", chosen by five-fold cross-validation" * (settings["bandwidth"] == "cv")
         yield (
-            f"It was refitted at {self.statistics['targets']} values of {self._moderator()} by local structural "
+            f"The model was refitted at {self.statistics['targets']} values of {self._moderator()} by local structural "
             f"equation modelling (Briley et al., 2015), {how}, using a {settings['kernel'].capitalize()} kernel of "
             f"bandwidth {widths}{' km' * ('geographic' in settings)}{chosen}."
         )
@@ -213,6 +213,8 @@ class Curve(Flexible):
         if test := settings.get("permutation_test"):
             null = f"{test['permutations']:,} {_NULL_CURVES[bool(settings.get('redrawn'))]}"
             yield f"Each curve's variance over the targets was tested against {null} (seed {test['seed']})."
-        if "bands" in settings:
-            yield "Simultaneous bands come from random multipliers on the pairs' influence values."
+        if "bandwidths" in settings:
+            yield f"The curve was also fitted at {', '.join(map(str, settings['bandwidths']['multiples']))} times that bandwidth."
+        if "fit_indices" in settings:
+            yield "Its local fit was tested against a saturated model under the same weights."
         yield from super()._own_methods()

@@ -24,9 +24,8 @@ from ..optimize.weights import Weights
 from ..reporting.record import Figures, Record
 from ..reporting.summary import Section, by_kind, few_targets, wide
 from ..sample.sample import Sample
-from ..support import Array, one_thread
+from ..support import Array, one_thread, plain
 from .at_target import Diagram, live_group, paths_at
-from .folder import plain
 from .model_result import ModelResult
 from .pooling import pooled_table, pooled_tables
 from .sensitivity import sensitivity
@@ -296,8 +295,11 @@ class Fitted(ModelResult):
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
         from ..reporting.estimate_plots import definitions, factors, parts
+        from ..reporting.source_plots import shares
 
         found = super()._figures(against, truth)
+        if self.components.quantity.str.endswith("_share").any() and "target" in self.components:
+            found["shares"] = "The sources' shares of the variance.", partial(shares, self)
         if "factors" in self.tables:
             found["factors"] = "The latent traits' estimates with their intervals.", partial(factors, self, truth)
         if "parts" in self.tables:

@@ -12,28 +12,14 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..errors import DataError, SettingError, listing
 from ..reporting.export import column_types, from_csv
 from ..reporting.record import Record
+from ..support import plain
 
 FORMAT = 1
 MANIFEST = "run.json"
 _JOURNAL = ".losem-writing"  # the names of our files while they are being replaced one by one
-
-
-def plain(value: Any) -> Any:
-    """A value as JSON can hold it. Numbers that are not finite become null."""
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, np.generic | np.ndarray):
-        return plain(value.tolist())
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
-        return value
-    return [plain(item) for item in value] if hasattr(value, "__iter__") else str(value)
 
 
 def manifest(record: Record, files: Mapping[str, bytes]) -> str:

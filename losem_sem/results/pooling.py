@@ -46,6 +46,8 @@ def _within_range(table: pd.DataFrame, own: Array, limits: Array) -> Array:
 
 def pooled_table(tables: Sequence[pd.DataFrame], level: float, moderators: int = 1) -> pd.DataFrame:
     """Estimates by Rubin's rules, tests by D2, and any other number as its mean."""
+    if len(tables) == 1:
+        return tables[0]
     table, tables = tables[0].drop(columns=list(filter(_UNPOOLED.match, tables[0]))), _aligned(tables)
     each = {c: np.array([own[c].to_numpy(float) for own in tables]) for c in table if table[c].dtype.kind in "fi"}
     found: dict[str, Any] = {c: values.mean(axis=0) for c, values in each.items() if (values != values[0]).any()}

@@ -1,29 +1,34 @@
 """`Result`: what every analysis returns, and what `load` gives back."""
 
+import copy
 import inspect
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
+from .. import limits
 from ..errors import DataError, SettingError, choose, listing
 from ..registry import ANALYSES, result_modules
-from ..reporting import export
-from ..reporting.record import Record
+from ..reporting import export, office
+from ..reporting.layout import Choice, Layout, laid_out, relabel
+from ..reporting.record import Record, Tables
 from ..reporting.report import page
-from ..reporting.summary import Text, as_text
+from ..reporting.summary import Text, as_text, readable
 from ..support import checked, listed
 from . import folder as folders
 
 if TYPE_CHECKING:
     from ..reporting.style import Plot
 
-_EXPORTS = {"latex": ("tex", export.to_latex), "markdown": ("md", export.to_markdown)}
 _TYPES: dict[str, type["Result"]] = {}
-FORMATS = ("latex", "markdown", "svg", "pdf")
+FORMATS = ("latex", "word", "excel", "markdown", "svg", "pdf")
+_DRAWN = ("paths", "moderator", "envelope", "differences", "rescaling")  # tables that only plots need
 
 
 def extra_formats(formats: str | Sequence[str]) -> list[str]:
@@ -94,6 +99,13 @@ class Result(Record):
         *,
         against: "Record | Sequence[Record]" = (),
         truth: pd.DataFrame | None = None,
+        panels: str | Sequence[str] = (),
+        quantities: str | Sequence[str] = (),
+        traits: str | Sequence[str] = (),
+        labels: Mapping[str, str] | None = None,
+        size: Sequence[float] | None = None,
+        columns: int | None = None,
+        axes: Any = None,
     ) -> "Plot":
         """Draw one of the result's plots.
 
@@ -107,28 +119,63 @@ class Result(Record):
             Other curves or parametric fits. The kind is then "overlay" or "beside".
         truth
             That of a simulation.
+        panels, quantities, traits
+            Only these. Panels are "variance", "share", "mean", "prevalence", "correlation", "common" or "specific".
+        labels
+            Other words for any in the figure, as in {"age": "Age (years)", "A": "Genes"}.
+        size, columns
+            The width and height in inches, which also makes a PNG 300 dpi; and the number of panels in a row.
+        axes
+            Your own matplotlib axes to draw in, one for each panel.
 
         Returns
         -------
         matplotlib.figure.Figure
         """
-        from ..reporting.style import styled
+        from ..reporting.style import grid, render, styled
 
-        if not (figures := self._figures([against] if isinstance(against, Record) else against, truth)):
+        inches = size and [limits.number("A size in inches", side, 1, 50) for side in size]
+        own = [] if axes is None else np.ravel(axes).tolist()
+        if (inches and len(inches) != 2) or not all(hasattr(each, "fill_between") for each in own):
+            raise SettingError("`size` is a width and a height, and `axes` are matplotlib's.")
+        layout = Layout(inches, columns and limits.whole("columns", columns, 1, 36), own)
+        others = [against] if isinstance(against, Record) else against
+        if not (kinds := list(self._figures(others, truth))):
             raise SettingError("This result has no plot of its own. Open one of its jobs with `load`.")
-        with styled():
-            figure = figures[next(iter(figures)) if kind is None else choose("plot", kind, list(figures))][1]()
-        if path is not None:
-            picture = figure.render(choose("picture format", Path(path).suffix[1:], ["png", "svg", "pdf"]))
+        kind = kinds[0] if kind is None else choose("plot", kind, kinds)
+        with styled(), laid_out(layout):
+            figures = self._chosen(Choice(*map(listed, (traits, quantities, panels))))._figures(others, truth)
+            figure = figures[kind][1]() if kind in figures else grid(0, 0)[0]
+            if labels:
+                relabel(own or figure.axes, [each.get_legend() for each in own or figure.axes] + figure.legends, labels)
+            picture = path and render(figure, choose("picture format", Path(path).suffix[1:], ["png", "svg", "pdf"]))
+        if path and picture:
             try:
                 Path(path).expanduser().write_bytes(picture)
             except OSError as error:
                 raise SettingError(f"{path} could not be written ({error.strerror}). Check its folder.") from error
         return figure
 
-    def to_latex(self, table: str = "components") -> str:
-        """A table for LaTeX's booktabs package."""
-        return export.to_latex(self.tables[choose("table", table, list(self.tables))])
+    def _chosen(self, choice: Choice) -> "Result":
+        """The result with only these parts of its tables."""
+        if not any(choice):
+            return self
+        choice.check(
+            [
+                self.tables[name]
+                for name in ("components", "factors", "parts", "correlations", "power")
+                if name in self.tables
+            ]
+            + [self.plotted()] * ("parameters" in self.tables)
+        )
+        other = copy.copy(self)
+        other.tables = Tables({name: partial(lambda name: choice.of(self.tables[name]), name) for name in self.tables})
+        return other
+
+    def to_latex(self, table: str = "components", full: bool = False) -> str:
+        """A table for LaTeX's booktabs package, as a paper would print it; or in `full`, with every row and column."""
+        name = choose("table", table, list(self.tables))
+        return export.to_latex([("", readable(self.tables[name]))] if full else self._compact(name))
 
     def to_markdown(self, table: str = "components") -> str:
         """A table as Markdown."""
@@ -141,12 +188,19 @@ class Result(Record):
         """The name and content of each file that `save` writes."""
         extras = extra_formats(formats)
         files: dict[str, Any] = {f"{name}.csv": export.to_csv(table) for name, table in self.tables.items()}
-        for suffix, convert in (_EXPORTS[extra] for extra in extras if extra in _EXPORTS):
-            files |= {f"{name}.{suffix}": convert(table) for name, table in self.tables.items() if len(table)}
+        printed = [name for name in self.tables if name not in _DRAWN and len(self.tables[name])]
+        if {"latex", "word", "excel"} & set(extras):
+            blocks = {name: self._compact(name) for name in printed}
+            files |= {f"{name}.tex": export.to_latex(own) for name, own in blocks.items() if "latex" in extras}
+            files |= {"tables.docx": office.to_word(self.title, blocks)} if "word" in extras else {}
+            files |= {"tables.xlsx": office.to_excel(self.title, blocks)} if "excel" in extras else {}
+        if "markdown" in extras:
+            files |= {f"{name}.md": export.to_markdown(table) for name, table in self.tables.items() if len(table)}
+        files |= {"script.py": self.settings["script"]} if "script" in self.settings else {}
         kinds = self.plots() if plots else []
         for kind in kinds:
             figure = self.plot(kind)
-            files |= {f"{kind}.{end}": figure.render(end) for end in ("png", *extras) if end not in _EXPORTS}
+            files |= {f"{kind}.{end}": figure.render(end) for end in ("png", *extras) if end in ("png", "svg", "pdf")}
         files["report.html"] = self._report({kind: files[f"{kind}.png"] for kind in kinds})
         files = {name: content.encode() if isinstance(content, str) else content for name, content in files.items()}
         return files | {folders.MANIFEST: folders.manifest(self, files).encode()}
@@ -167,7 +221,7 @@ class Result(Record):
         folder, overwrite
             Where to write, and whether earlier results there may be replaced.
         formats
-            Any of "latex", "markdown", "svg" and "pdf", to write as well.
+            Any of "latex", "word" and "excel" for compact tables, "markdown", "svg" and "pdf", to write as well.
         plots
             False draws nothing, which is quicker.
 

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..errors import LosemError, listing
+from ..errors import LosemError
 from ..moderation.any_scale import Rescaled, rescaled
+from ..reporting.findings import joined
 from ..reporting.record import Figures, Record
 from ..sample.sample import Sample
 from ..support import one_thread
@@ -98,7 +99,7 @@ class ScaleChecked(Fitted):
             ).any()
         ):
             survives = tests.p_value_any_scale <= alpha + 1e-12
-            some, others = (listing(_names(tests)[found & own], 8) for own in (survives, ~survives))
+            some, others = (joined(_names(tests)[found & own].tolist(), most=8) for own in (survives, ~survives))
             parts = [f"that of {some} survives any increasing rescaling of the trait"] * bool(some)
             parts += [f"that of {others} could come from the scale alone"] * bool(others)
             yield f"Of the moderation found at {alpha:.2g}, {', but '.join(parts)}."

@@ -80,8 +80,17 @@ def _of_trait(option: Any, trait: str) -> Any:
     return next((value for name, value in option.items() if folded(str(name)) == folded(trait)), None)
 
 
+def _by_name(ordinal: Any, traits: Sequence[str]) -> Any:
+    """`ordinal` as a mapping, if it is the names of some traits."""
+    named = [] if isinstance(ordinal, Mapping) else listed(ordinal)
+    if named and all(isinstance(name, str) and folded(name) in map(folded, traits) for name in named):
+        return dict.fromkeys(named, True)
+    return ordinal
+
+
 def for_traits(options: Mapping[str, Any], traits: Sequence[str], others: Sequence[str]) -> dict[str, Any]:
     """The options of a model of some `traits`, without what they say of `others` that are analysed beside it."""
+    options = {key: _by_name(value, others) if key == "ordinal" else value for key, value in options.items()}
     apart = set(map(folded, others)) - set(map(folded, traits))
     return {
         key: {name: own for name, own in value.items() if folded(str(name)) not in apart}
@@ -108,8 +117,8 @@ class TwinModel:
         Whether each sex has its own mean or thresholds, where the data give the sexes. A script that is given
         `groups` here stays as it is written.
     ordinal
-        Whether the traits are ordinal, or their categories from lowest to highest; or either, by trait. By default a
-        trait is ordinal if it is an ordered categorical, has two values, or has up to five whole numbers.
+        Whether the traits are ordinal, or their categories from lowest to highest; or either, by trait; or which
+        are. By default a trait is ordinal if it is an ordered categorical, has two values, or has up to five whole numbers.
     floor, ceiling
         A score at which the continuous traits are censored, or one for each such trait.
     scale
@@ -139,7 +148,7 @@ class TwinModel:
         groups: Sequence[Any] | None = None,
         covariates: str | Sequence[str] | None = None,
         sex_means: bool = True,
-        ordinal: bool | Sequence[Any] | Mapping[str, Any] | None = None,
+        ordinal: bool | str | Sequence[Any] | Mapping[str, Any] | None = None,
         floor: float | Mapping[str, float] | None = None,
         ceiling: float | Mapping[str, float] | None = None,
         scale: str | None = None,
@@ -178,6 +187,7 @@ class TwinModel:
                 f"{' and '.join(twice[:2])} differ only in case, so they would read one column. Use one spelling."
             )
         self.traits = self.table().traits
+        self.ordinal = _by_name(ordinal, self.traits)
         for option, given in (("ordinal", ordinal), ("floor", floor), ("ceiling", ceiling)):
             for trait in given if isinstance(given, Mapping) else ():
                 if folded(str(trait)) not in map(folded, self.traits):
@@ -249,6 +259,8 @@ class TwinModel:
         """
         asked, table = [name for item in labels for name in names(item)], self.table(self._layout(definite=False))
         sources = {source: own for source, own in by_source(table).items() if source not in dict(table.labels)}
+        for token in _read(self.syntax)[0].operands("by_zygosity"):
+            sources[token.text] = [f"{token.text}_mz", f"{token.text}_dz"]
         if "rA_opposite_sex" in dict(table.labels):
             sources["A"] = [*sources.get("A", ()), "rA_opposite_sex"]
         lines = [f"{quoted(label)} == 0" for name in asked for label in sources.get(name, [name])]

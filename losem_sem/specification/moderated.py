@@ -10,7 +10,8 @@ import numpy as np
 from ..errors import ModelError, SettingError, suggestion
 from ..support import Array
 from ..syntax.algebra import ZERO, Poly, Substitution, symbol, total
-from .table import PairTable, Parameter, Row
+from .table import PairTable, Parameter, Row, Variable
+from .whole_pair import identify
 
 Powers = tuple[int, ...]  # of each moderator, in one term of a polynomial
 FEWEST_APART = 20  # pairs of a zygosity whose values differ, below which the co-twin's cannot be told from the own
@@ -20,7 +21,7 @@ _STEEPEST = 6.0  # an exponential variance may change by a factor of up to e**6 
 def by_source(table: PairTable) -> dict[str, list[str]]:
     """The free parameters of each source, and under "loadings" the other paths, which carry several sources.
 
-    Without source lines, each parameter of the covariances stands alone.
+    A regression stands alone. Without source lines, each parameter of the covariances stands alone.
     """
     sources = table.named_sources
     found: dict[str, list[str]] = {}
@@ -28,7 +29,7 @@ def by_source(table: PairTable) -> dict[str, list[str]]:
         if parameter.margin:
             found[parameter.name] = [parameter.name]
         elif not parameter.location and parameter.ends[1]:
-            other = "loadings" if parameter.kind in ("loading", "regression") else "E"
+            other = {"loading": "loadings", "regression": parameter.name}.get(parameter.kind, "E")
             source = sources.get(parameter.ends[1], other) if sources else parameter.name
             found.setdefault(source, []).append(parameter.name)
     return found
@@ -182,6 +183,14 @@ def copy_of(name: str, member: int) -> str:
     return f"{name}\1{member}" if member else name
 
 
+def _with_means(table: PairTable) -> list[Variable]:
+    """The observed variables; but for those without a mean of their own, the factors that give them one."""
+    free = {row.lhs for row in table.rows if row.op == "~1" and row.value.number is None}
+    factors = [name for name in table.latent if name in free and table.reach[name] - free]
+    covered = {variable for name in factors for variable in table.reach[name]} - free
+    return [variable for variable in table.observed if variable.name not in covered] + identify(factors)
+
+
 def _moderated_means(
     table: PairTable, rows: list[Row], moderators: Sequence[str], degree: int, apart: Array | None
 ) -> tuple[list[Row], list[Parameter]]:
@@ -192,12 +201,12 @@ def _moderated_means(
     zygosities, of_co_twin = [kin.zygosity or kin.name for kin in table.kins], [f"co-twin {m}" for m in moderators]
     per_twin = apart is not None
     counts = np.zeros((len(zygosities), 1)) if apart is None else np.equal.outer(zygosities, zygosities) @ apart
-    extended = bool((counts >= 1).any())
+    extended, located = bool((counts >= 1).any()), _with_means(table)
     for group, kin in enumerate(table.kins):
-        for variable in table.observed:
+        for variable in located:
             row = intercepts.get((group, variable.name), Row(group, variable.name, "~1", "", ZERO))
             # People whose means differ in the model, such as women and men, have slopes of their own.
-            same_trait = {v.name for v in table.observed if v.trait == variable.trait}
+            same_trait = {v.name for v in located if v.trait == variable.trait}
             several = table.whole_pair and len({r.value for r in plain.values() if r.lhs in same_trait}) > 1
             who = repr(row.value).removeprefix("1*") if several else kin.sexes[variable.member - 1 : variable.member]
             kind = "sibling" if variable.member > 2 else zygosities[group]

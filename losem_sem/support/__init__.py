@@ -1,6 +1,6 @@
 """Plumbing that knows nothing of twins: arguments, arrays, threads, workers and consoles."""
 
-from .arguments import checked, listed
+from .arguments import checked, listed, plain
 from .arrays import Array, chunks, distinct_rows
 from .text import check_encoding, decode, printable
 from .threads import one_thread
@@ -14,5 +14,6 @@ __all__ = [
     "distinct_rows",
     "listed",
     "one_thread",
+    "plain",
     "printable",
 ]

@@ -1,6 +1,7 @@
 """A clear error for an argument of the wrong type, from the annotations of the public functions."""
 
 import inspect
+import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
@@ -32,6 +33,19 @@ def listed(values: Any) -> list[Any]:
     if values is None:
         return []
     return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON can hold it. Numbers that are not finite become null."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, np.generic | np.ndarray):
+        return plain(value.tolist())
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    return [plain(item) for item in value] if hasattr(value, "__iter__") else str(value)
 
 
 def _check(function: str, name: str, value: Any, annotation: Any) -> None:

@@ -39,6 +39,15 @@ def test_factors_along_a_curve(analysis, pathway):
     assert found.standardized.query("label == 'a1'").estimate.to_numpy() ** 2 == approx(pick(found.factors, "A_share"))
 
 
+@pytest.mark.parametrize("analysis", [ls.losem, ls.smooth, ls.parametric])
+def test_the_mean_of_a_slope_follows_the_moderator(analysis):
+    model = ls.model("growth", "w", "x", "y", sources="AE")
+    truth = {"ai": 0.8, "asi": 0.1, "as": 0.3, "ei": 0.5, "esi": 0, "es": 0.2, "es1": 0.4, "es2": 0.4, "es3": 0.4}
+    data = ls.simulate(model, truth | {"mi": 5, "ms": "1 + 0.3*m"}, 500).data
+    means = analysis(model, data, "m", targets=[-1, 1]).factors.query("quantity == 'mean' and trait == 'slope'")
+    assert (np.abs(means.estimate - [0.7, 1.3]) < 3 * means.se).all() and means.se.max() < 0.05
+
+
 def test_factors_are_tested_plotted_and_saved(pathway, tmp_path):
     curve = ls.losem(PATHWAY, pathway.data, "m", target_count=9, equal="loadings")
     tests = curve.shape_tests().query("trait == 'F1' and hypothesis == 'flat'").set_index("quantity").p_value

@@ -48,6 +48,20 @@ def test_correlations_have_the_errors_of_correlations():
     assert ls.fit(ls.model("ae", "y1"), ls.TwinData.from_moments(moments("correlation"))).statistics["df"] == 1
 
 
+def test_correlations_in_a_comparison_and_by_sex():
+    def twins(**correlations):
+        table = {k: pd.DataFrame([[1, r], [r, 1]], NAMES, NAMES) for k, r in correlations.items()}
+        return ls.TwinData.from_moments({k: {"correlation": own, "pairs": 400} for k, own in table.items()})
+
+    data = twins(MZ=0.8, DZ=0.5)
+    test, own = ls.compare(data, "y1", models=["saturated", "ace"], drop="c").tests.iloc[1], ls.fit(ACE.drop("c"), data)
+    assert [test.df, test.p_value] == approx([1, own.statistics["p_value"]])
+    with pytest.raises(ls.DataError, match="correlations hide"):
+        ls.fit(ls.model("sibling_interaction", "y1"), data)
+    by_sex = ls.fit(ls.model("sex_limitation", "y1"), twins(MZF=0.8, MZM=0.7, DZF=0.5, DZM=0.45, DZFM=0.4))
+    assert pick(by_sex, "A_share") == approx([0.6, 0.5], abs=1e-4) and by_sex.statistics["df"] == 0
+
+
 def test_several_traits_give_the_raw_datas_fit(waves):
     columns = [f"y{k}_T{member}" for k in (1, 2, 3) for member in (1, 2)]
     lower = np.tri(6, dtype=bool)

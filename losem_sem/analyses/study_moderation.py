@@ -1,0 +1,217 @@
+"""A study's steps along its moderator."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.twin_data import TwinData
+from ..errors import DataError, LosemError, ModelError
+from ..files.values import is_categorical
+from ..inference.descriptives import FAR_OUT, described, outlying
+from ..inference.findings import KEYS, asked, findings
+from ..results.pooling import pooled_table
+from ..results.tables import stacked
+from ..sample.categories import draw_categories
+from ..sample.moderators import refuse_trait
+from ..specification.library import model as library_model
+from ..specification.model import TwinModel, for_traits
+from .categorical import categorical
+from .curve import losem
+from .drawing import draw_own
+from .parametric import parametric
+from .smooth import smooth
+
+_FEW_VALUES = 4  # a moderator with no more is taken as categories
+_BIN = 400  # pairs, for the descriptives
+
+
+def _is_category(data: TwinData, moderator: str) -> bool:
+    columns = data.variable(moderator)[:2]
+    if is_categorical(columns):
+        return True
+    values = data.numbers(columns, moderator, "moderator")
+    return (
+        len(np.unique(values[~np.isnan(values)])) <= _FEW_VALUES
+        and not (np.abs(values[:, 0] - values[:, -1]) > 0).any()
+    )
+
+
+def with_moderator(model: TwinModel, data: TwinData, moderator: str) -> TwinData:
+    """The data without the pairs that have no value of the moderator."""
+    data.need_raw("A moderator")
+    refuse_trait(model, moderator)
+    return data.excluding(
+        np.all([column.isna() for column in data.variable(moderator)[:2]], axis=0), f"no value of {moderator}"
+    )
+
+
+def _cuts(values: np.ndarray[Any, Any]) -> list[float]:
+    """Round numbers that part the pairs into two to five bins of about one size."""
+    count, places = int(np.clip(len(values) // _BIN, 2, 5)), 1 - int(np.floor(np.log10(values.std())))
+    cuts = np.unique(
+        np.quantile(values, np.arange(1, count) / count).round(places - (places == 1 and not (values % 1).any()))
+    )
+    inside = [cut for cut in cuts.tolist() if min((values < cut).sum(), (values >= cut).sum()) >= 20]
+    return [
+        cut
+        for cut, before in zip(inside, [-np.inf, *inside], strict=False)
+        if ((values >= before) & (values < cut)).sum() >= 20
+    ] or [float(values.mean())]
+
+
+class Moderated:
+    """The `tables`, `notes` and sentences of `methods` that a moderator adds. `advance` is told of each step."""
+
+    STEPS = 6
+
+    def __init__(
+        self,
+        model: TwinModel,
+        data: TwinData,
+        name: str,
+        level: float,
+        permutations: int,
+        seed: int,
+        advance: Callable[..., None],
+    ) -> None:
+        self._model, self._data, self._name, self._level = model, data, name, level
+        self.tables, self.methods, self.notes = dict[str, pd.DataFrame](), list[str](), list[str]()
+        self._tests, self._checks, self._categories = (
+            dict[str, pd.DataFrame](),
+            dict[str, pd.DataFrame](),
+            _is_category(data, name),
+        )
+        advance(1, f"Descriptives along {name}")
+        self._describe()
+        advance(1, "Moderation")
+        main = self._estimate(data)
+        self._take(main, "components", "parameters", "moderator", "rescaling", "rescaled")
+        self._tests["categories" if self._categories else "smooth"] = asked(main.tests)
+        if not self._categories:
+            self.tables |= {"bands": main.bands(seed), "contrasts": main.contrasts()}
+            self.tables["overall_contrast"] = main.contrasts.query("contrast == 'overall'").drop(columns="contrast")
+        self.methods += main._own_methods()
+        for step, work in (
+            ("Local curve", lambda: self._local(permutations, seed)),
+            ("Parametric line", self._line),
+            ("Outliers", self._outliers),
+        ):
+            advance(1, step)
+            try:
+                work()
+            except LosemError as error:
+                self.notes.append(f"{step}: left out. {data.redacted(str(error))}")
+        self.tables["tests"] = stacked(self._tests, "method")
+        checks = stacked(self._checks, "check") if self._checks else self.tables["tests"][:0]
+        self.tables |= {"findings": findings(main.tests, checks, 1 - level)} | (
+            {"checks": checks} if self._checks else {}
+        )
+        self.methods.append(
+            f"A finding needed the {'test of equal components' if self._categories else 'smooth fit'} to reject on any "
+            f"scale, after Holm's (1979) adjustment for all {len(self.tables['findings'])} such tests."
+        )
+        self.methods = list(dict.fromkeys(self.methods))
+        advance(1, "Done")
+
+    def _take(self, result: Any, *names: str) -> None:
+        self.tables |= {name: result.tables[name] for name in names if name in result.tables}
+        self.notes += result.notes
+
+    def _estimate(self, data: TwinData, targets: Any = None) -> Any:
+        if self._categories:
+            return categorical(self._model, data, self._name, level=self._level)
+        return smooth(self._model, data, self._name, targets, level=self._level)
+
+    def _describe(self) -> None:
+        model, data, name = self._model, self._data, self._name
+        self._sample = None if self._categories else draw_own(model, data.imputations[0], name, False, False, False)[0]
+        cuts, overall, along = self._sample and _cuts(self._sample.moderator[:, 0]), [], []
+        for own in data.imputations:
+            sample, which, bins = draw_categories(model.without_covariate(name), own, name, cuts, True, "ML")
+            overall.append(pd.DataFrame(described(sample, name if cuts else None)))
+            along.append(pd.DataFrame(described(sample, None, {key: which == k for k, key in enumerate(bins)})))
+            self._sample = self._sample or sample
+        self.tables["descriptives"] = pooled_table(overall, self._level)
+        self.tables["descriptives_along"] = pooled_table(along, self._level).rename(columns={"group": "bin"})
+        found = {}
+        for trait in model.traits:
+            options = {key: getattr(model, key) for key in ("sex_means", "ordinal", "floor", "ceiling")}
+            saturated = library_model(
+                "saturated", trait, covariates=model.added, **for_traits(options, [trait], model.traits)
+            )
+            with suppress(DataError, ModelError):  # a bin lacks complete pairs of one zygosity
+                table = categorical(saturated, data, name, cuts, pair_mean=True, level=self._level).parameters.query(
+                    "defined"
+                )
+                group = table.label.str.removeprefix("r").str.removesuffix(f" {trait}")
+                found[trait] = (
+                    table.drop(columns=["label", "defined"]).rename(columns={"target": "bin"}).assign(group=group)
+                )
+        if found and self._sample and self._sample.observations.certain.all():
+            table = stacked(found, "trait")
+            self.tables["correlations_along"] = table[
+                ["trait", "bin", "group", *table.columns.drop(["trait", "bin", "group"])]
+            ]
+
+    @property
+    def _targets(self) -> Any:
+        return None if self._categories else self.tables["components"].target.unique()
+
+    def _local(self, permutations: int, seed: int) -> None:
+        if self._categories:
+            return
+        curves = {
+            check: losem(
+                self._model, self._data, self._name, self._targets, bandwidth=width, pair_mean=True, level=self._level
+            )
+            for check, width in (("local", None), ("half the bandwidth", "0.5x"), ("twice the bandwidth", "2x"))
+        }
+        tests, local = {check: asked(curve.shape_tests(seed)) for check, curve in curves.items()}, curves.pop("local")
+        self._tests["local"], self._checks = tests.pop("local"), tests
+        self.tables |= {
+            "local": local.components,
+            "bandwidths": stacked({k: v.components for k, v in curves.items()}, "check"),
+        }
+        assert self._sample is not None
+        if permutations and len(self._model.traits) == 1 and self._sample.design.units == len(self._sample):
+            # Where each permutation is a fit to all pairs anew, a fifth as many take as long as the rest of the study.
+            quick = (
+                self._sample.family.name == "normal"
+                and len(self._sample) <= 20_000
+                and len(self._data.imputations) == 1
+            )
+            table = local.permutation_test(permutations if quick else min(permutations, 99), seed, progress=False)
+            self._tests["permutation"] = asked(table.assign(hypothesis="flat"))
+            self._take(local, "permutation_test", "envelope")
+        local.settings["pair_mean"] = self._sample.own.shape[1] > 1
+        self.methods += (sentence for sentence in local._own_methods() if sentence not in self.methods)
+        self.methods.append("The local curve and its test were repeated at half and at twice that bandwidth.")
+
+    def _line(self) -> None:
+        if self._categories or len(self._model.traits) > 2:
+            return
+        line = parametric(self._model, self._data, self._name, targets=self._targets, level=self._level)
+        tests = line.tests[line.tests.hypothesis.str.startswith("no moderation")]
+        sources = tests.hypothesis.str.removeprefix("no moderation").str.removeprefix(" of ").replace("", "all sources")
+        trait = self._model.traits[0] if len(self._model.traits) == 1 else None
+        self._tests["parametric"] = tests.assign(trait=trait, quantity=sources).reindex(
+            columns=[*KEYS, "p_value", "p_value_any_scale"]
+        )
+        self.tables["parametric"] = line.components
+        self._take(line, "coefficients")
+        self.methods += line._own_methods()
+
+    def _outliers(self) -> None:
+        assert self._sample is not None
+        if not (far := outlying(self._sample)).any():
+            return
+        fewer = self._data.excluding(np.isin(np.arange(len(self._data)), self._sample.rows[far]), "outlying")
+        again = self._estimate(fewer)
+        self._checks["without outliers"], self.tables["without_outliers"] = asked(again.tests), again.components
+        self.methods.append(
+            f"As a check, the analysis was repeated without {far.sum():,} pairs with a score over {FAR_OUT:g} SD from its "
+            "expected value."
+        )

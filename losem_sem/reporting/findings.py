@@ -1,0 +1,161 @@
+"""What a study found and did not find, in plain sentences, each tied to a number in its tables."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .compact import decimals, fixed
+from .record import Record
+
+_WORDS = {
+    "A": "genetic variance (A)",
+    "D": "non-additive genetic variance (D)",
+    "C": "shared environmental variance (C)",
+    "E": "unique environmental variance (E)",
+    "total": "total variance",
+    "A_share": "heritability",
+    "D_share": "share of D",
+    "C_share": "share of C",
+    "E_share": "share of E",
+    "rA": "genetic correlation",
+    "rE": "unique environmental correlation",
+    "components": "variance components",
+}
+_MOST = 6  # findings that get a sentence each
+
+
+def joined(words: Sequence[str], last: str = "and", most: int = 99) -> str:
+    words = [*words[:most], f"{len(words) - most} more"] if len(words) > most else words
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def p_is(p: float) -> str:
+    return "no p" if np.isnan(p) else "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+
+
+def _interval(row: Any, places: int = 2) -> str:
+    return f"{fixed(row.lower, places)} to {fixed(row.upper, places)}"
+
+
+def _about(table: pd.DataFrame, row: Any) -> pd.DataFrame:
+    """The rows of a table about the same quantity."""
+    same = table.quantity == row.quantity
+    for key in table.filter(["trait", "other_trait"]):
+        same &= (
+            (table[key] == getattr(row, key))
+            if isinstance(getattr(row, key), str)
+            else table[key].isna() | (key == "trait")
+        )
+    return table[same].dropna(subset="estimate")
+
+
+def _name(record: Record, row: Any) -> str:
+    traits = [name for name in (row.trait, row.other_trait) if isinstance(name, str)]
+    return _WORDS[row.quantity] + f" of {' and '.join(traits)}" * (len(record.settings["traits"]) > 1 and bool(traits))
+
+
+def _heritability(record: Record) -> Iterator[str]:
+    chosen, level, estimates = record.settings["chosen"], record.settings["level"], record.tables["estimates"]
+    shares = estimates[estimates.quantity.str.endswith("_share")]
+    own, pairs = shares[shares.model == chosen].dropna(subset="estimate"), f"In {record.sample['analysed']:,} pairs"
+    if own.empty:
+        yield f"{pairs}, the {chosen} model could not be estimated."
+    elif len(record.settings["traits"]) == 1:
+        parts = [f"{row.quantity[0]} {fixed(row.estimate, 2)} ({_interval(row)})" for row in own.itertuples()]
+        yield f"{pairs}, the shares of the variance of {own.trait.iloc[0]} are {joined(parts)}, with {level * 100:g}% intervals."
+    elif len(genetic := own[own.quantity == "A_share"]):
+        parts = [f"{fixed(row.estimate, 2)} ({_interval(row)}) for {row.trait}" for row in genetic.itertuples()]
+        yield f"{pairs}, the share of A is {joined(parts)}, with {level * 100:g}% intervals."
+        if len(paired := estimates.query("model == @chosen and quantity == 'rA'").dropna(subset="estimate")):
+            ends = paired.sort_values("estimate").iloc[[0, -1][: len(paired)]].itertuples()
+            told = [f"{fixed(r.estimate, 2)} ({_interval(r)}) for {r.trait} and {r.other_trait}" for r in ends]
+            yield f"The genetic correlation{'s run from' if len(told) > 1 else ' is'} {' to '.join(told)}."
+
+
+def choice(record: Record) -> Iterator[str]:
+    """Why the model was chosen."""
+    chosen, wider, tests = record.settings["chosen"], record.settings["wider"], record.tables["model_tests"]
+    p_value, source = tests.query("model == 'AE' and against == @wider").p_value.item(), wider[1]
+    if record.settings.get("sources"):
+        yield f"The {chosen} model was asked for."
+    elif chosen == wider:
+        yield f"The {wider} model fits better than AE ({p_is(p_value)}). Twins alone cannot show C and D at once."
+    else:
+        most = record.tables["estimates"].query(f"model == @wider and quantity == '{source}_share'").upper.max()
+        yield f"AE fits about as well as {wider} ({p_is(p_value)}), but a share of {source} up to {fixed(most, 2)} is not ruled out."
+
+
+def _course(record: Record, row: Any) -> str:
+    """How a quantity changes, in the numbers of the drawn curve."""
+    moderator, rows = record.settings["moderator"], _about(record.tables["components"], row)
+    if rows.empty or rows.trait.nunique() > 1:
+        return f"differs with {moderator}" if row.quantity != "components" else f"differ with {moderator}"
+    places = decimals(float((rows.upper - rows.lower).median()), float(rows.estimate.abs().max()))
+    low, high = rows.loc[rows.estimate.idxmin()], rows.loc[rows.estimate.idxmax()]
+    if rows.target.dtype.kind != "f":
+        return f"differs with {moderator}, from {fixed(low.estimate, places)} ({low.target}) to {fixed(high.estimate, places)} ({high.target})"
+    first, last = rows.iloc[0], rows.iloc[-1]
+    steady = abs(last.estimate - first.estimate) > 0.7 * (high.estimate - low.estimate)
+    ends_differ = (_about(record.tables["overall_contrast"], row).p_value <= 1 - record.settings["level"]).any()
+    verb = ("rises" if last.estimate > first.estimate else "falls") if steady and ends_differ else "changes"
+    ends = (first, last) if steady else sorted([low, high], key=lambda end: end.target)
+    start, stop = (
+        f"{fixed(end.estimate, places)} at {float(f'{end.target:.4g}' if abs(end.target) >= 1000 else f'{end.target:.3g}'):g}"
+        for end in ends
+    )
+    return f"{verb} with {moderator}, from {start} to {stop}"
+
+
+def _moderation(record: Record) -> Iterator[str]:
+    table, moderator, alpha = record.tables["findings"], record.settings["moderator"], 1 - record.settings["level"]
+    if not table.p_value_measured.count():
+        yield f"Moderation by {moderator} could not be tested, because its model found no estimates."
+        return
+    found, measured = table[table.found].sort_values("p_value"), table[~table.found & (table.p_value_measured <= alpha)]
+    for row in found[:_MOST].itertuples():
+        yield f"The {_name(record, row)} {_course(record, row)} ({p_is(row.p_value)})."
+    yield from [f"{len(found) - _MOST} more findings are in the table."] * (len(found) > _MOST)
+    if len(found):
+        frail = joined([f"the {_name(record, row)}" for row in found[~found.stable].itertuples()], most=_MOST)
+        checks = joined(list(record.tables["checks"].check.unique())) if "checks" in record.tables else ""
+        after = (
+            f", but that of {frail} fails a check ({checks})"
+            if frail
+            else f", and passes every check ({checks})" * bool(checks)
+        )
+        yield f"{'Each change' if len(found) > 1 else 'That change'} holds on any scale of the trait{after}."
+    if found.empty:
+        least = table.p_value.min()
+        yield f"No G×E was found: nothing changes with {moderator} beyond chance and the scale (the least {p_is(least).replace('p = ', 'p is ')})."
+    if len(measured):
+        names = [f"the {_name(record, row)} ({p_is(row.p_value_measured)})" for row in measured.itertuples()]
+        yield f"As measured there is a change in {joined(names, most=_MOST)}, but the scale alone could cause it, so it is not counted."
+    quiet = table[~table.found & ~(table.p_value_measured <= alpha) & table.quantity.str.fullmatch("[ADCE](_share)?")]
+    if len(quiet) and len(record.settings["traits"]) == 1:
+        names = [f"{row.quantity[0]} ({p_is(row.p_value_measured)})" for row in quiet.itertuples()]
+        overall = record.tables.get("overall_contrast", ())
+        room = ""
+        if len(overall) and len(rows := _about(overall, first := next(quiet.itertuples()))):
+            row = rows.iloc[0]
+            room = f" From end to end, {str(first.quantity)[0]} may still change by {_interval(row, decimals(row.upper - row.lower, row.estimate))}."
+        yield f"No change was found in {joined(names, 'or')}.{room}"
+    yield f"These p-values are adjusted for all {len(table)} tests of moderation that could make a finding."
+
+
+def cautions(record: Record) -> Iterator[str]:
+    """Signs that the twin model does not suit these data."""
+    tests, chosen = record.tables["model_tests"], record.settings["wider"]
+    for p_value in tests.query("model == @chosen and against == 'saturated' and p_value < 0.01").p_value:
+        yield f"Caution: the {chosen} model fits worse than a saturated one ({p_is(p_value)}); see the assumptions."
+    for row in record.tables.get("ends", pd.DataFrame({"pile_up": []}, dtype=bool)).query("pile_up").itertuples():
+        if row.trait not in record.settings.get(str(row.end), ()):
+            yield f"Caution: {row.share:.0%} of the scores of {row.trait} lie at its {row.end}, which biases a continuous model."
+
+
+def sentences(record: Record) -> Iterator[str]:
+    yield from _heritability(record)
+    yield from choice(record)
+    yield from _moderation(record) if "findings" in record.tables else ()
+    yield from cautions(record)
