@@ -83,8 +83,12 @@ def choice(record: Record) -> Iterator[str]:
     elif chosen == wider:
         yield f"The {wider} model fits better than AE ({p_is(p_value)}). Twins alone cannot show C and D at once."
     else:
-        most = record.tables["estimates"].query(f"model == @wider and quantity == '{source}_share'").upper.max()
-        yield f"AE fits about as well as {wider} ({p_is(p_value)}), but a share of {source} up to {fixed(most, 2)} is not ruled out."
+        own = record.tables["estimates"].query("model == @wider")
+        most, least = own[own.quantity == f"{source}_share"].upper.max(), own[own.quantity == "A_share"].lower.min()
+        yield (
+            f"AE fits about as well as {wider} ({p_is(p_value)}). But in {wider} the share of {source} could be up to "
+            f"{fixed(most, 2)}, and that of A down to {fixed(least, 2)}."
+        )
 
 
 def _course(record: Record, row: Any) -> str:
@@ -119,27 +123,29 @@ def _moderation(record: Record) -> Iterator[str]:
     yield from [f"{len(found) - _MOST} more findings are in the table."] * (len(found) > _MOST)
     if len(found):
         frail = joined([f"the {_name(record, row)}" for row in found[~found.stable].itertuples()], most=_MOST)
-        checks = joined(list(record.tables["checks"].check.unique())) if "checks" in record.tables else ""
+        tried = " ".join(record.tables["checks"].check.unique()) if "checks" in record.tables else ""
+        checks = joined([word for word in ("bandwidth", "outliers") if word in tried])
         after = (
-            f", but that of {frail} fails a check ({checks})"
+            f", but that of {frail} fails a check of {checks}"
             if frail
-            else f", and passes every check ({checks})" * bool(checks)
+            else f", and passes the checks of {checks}" * bool(checks)
         )
         yield f"{'Each change' if len(found) > 1 else 'That change'} holds on any scale of the trait{after}."
     if found.empty:
         least = table.p_value.min()
-        yield f"No G×E was found: nothing changes with {moderator} beyond chance and the scale (the least {p_is(least).replace('p = ', 'p is ')})."
+        yield f"No G×E was found: nothing changes with {moderator} beyond what chance or the scale explains (at best, {p_is(least)})."
     if len(measured):
         names = [f"the {_name(record, row)} ({p_is(row.p_value_measured)})" for row in measured.itertuples()]
         yield f"As measured there is a change in {joined(names, most=_MOST)}, but the scale alone could cause it, so it is not counted."
-    quiet = table[~table.found & ~(table.p_value_measured <= alpha) & table.quantity.str.fullmatch("[ADCE](_share)?")]
+    sources = "[ADCE]" if (table.quantity == "E").any() else "[ADCE]_share"
+    quiet = table[~table.found & ~(table.p_value_measured <= alpha) & table.quantity.str.fullmatch(sources)]
     if len(quiet) and len(record.settings["traits"]) == 1:
         names = [f"{row.quantity[0]} ({p_is(row.p_value_measured)})" for row in quiet.itertuples()]
         overall = record.tables.get("overall_contrast", ())
         room = ""
         if len(overall) and len(rows := _about(overall, first := next(quiet.itertuples()))):
             row = rows.iloc[0]
-            room = f" From end to end, {str(first.quantity)[0]} may still change by {_interval(row, decimals(row.upper - row.lower, row.estimate))}."
+            room = f" From end to end, {str(first.quantity)[0]} may still change by {_interval(row, decimals(row.upper - row.lower, row.upper - row.lower))}."
         yield f"No change was found in {joined(names, 'or')}.{room}"
     yield f"These p-values are adjusted for all {len(table)} tests of moderation that could make a finding."
 
