@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..support import Array
-from ..support.linalg import product, transposed
+from ..support.linalg import product, transposed, whole
 from .program import Function
 
 
@@ -32,7 +32,7 @@ class Constant:
         self, function: Function, point: Array, slope: Array, moment_hessian: Array, curved: bool
     ) -> tuple[Array, Array]:
         """The gradient and Hessian, from those in the function's outputs: (K, sites, fits), (K, K, sites, fits)."""
-        jacobian = function.jacobian(point)
+        jacobian = whole(function.jacobian(point)) if point.shape[1] == 1 else function.jacobian(point)
         size, fits = jacobian.shape[1], slope.shape[-1]
         left = transposed(jacobian).reshape(size, -1, jacobian.shape[-1])
         hessian = product(left, product(moment_hessian, jacobian).swapaxes(1, 2).reshape(-1, size, fits))
@@ -44,7 +44,9 @@ class Constant:
         """The same from the `local` Hessian in the parameters (P, P, sites, fits), without the model's curvature."""
         left = transposed(jacobian).reshape(jacobian.shape[1], -1, jacobian.shape[-1])
         gradient, hessian = product(left, slope.reshape(-1, 1, slope.shape[-1]))[:, 0], local[:, :, 0]
-        return gradient, hessian + function.curvature(point, slope) if curved and not function.linear else hessian
+        if curved and not function.linear:
+            hessian += function.curvature(point, slope)
+        return gradient, hessian
 
     def scores(self, scores: Array, cells: Array | slice) -> Array:
         """The scores (fits, coefficients, pairs) of pairs in these cells, from those in the parameters."""

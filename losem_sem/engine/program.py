@@ -16,8 +16,8 @@ from ..syntax.algebra import Call, Monomial, Poly, Root, evaluate_call
 class LinearMap:
     """A constant matrix, given by its entries, that acts on the first axis of an array."""
 
-    def __init__(self, entries: Sequence[tuple[int, int, float]], shape: tuple[int, int], dense: bool = True):
-        rows, columns, values = zip(*entries, strict=True) if entries else ((), (), ())
+    def __init__(self, entries: Sequence[tuple[int, int, float]] | Array, shape: tuple[int, int], dense: bool = True):
+        rows, columns, values = np.reshape(entries, (-1, 3)).T
         where = (np.array(rows, dtype=int), np.array(columns, dtype=int))
         self._matrix: Any
         if dense and shape[0] * shape[1] < 12 * len(values) + 600:
@@ -122,7 +122,10 @@ class Function:
         self.outputs = list(outputs)
         self.parameters = list(parameters)
         self._symbols = [*parameters, *inputs]
-        self.value = Program(self.outputs, self._symbols)
+
+    @cached_property
+    def value(self) -> Program:
+        return Program(self.outputs, self._symbols)
 
     @staticmethod
     def point(theta: Array, inputs: Array) -> Array:
@@ -131,6 +134,13 @@ class Function:
         point[: len(theta)] = theta[:, None]
         point[len(theta) :] = inputs[:, :, None]
         return point
+
+    @cached_property
+    def distinct(self) -> tuple["Function", Array]:
+        """The function of the distinct outputs, which twins make about half; and each output's place among them."""
+        order = {output: place for place, output in enumerate(dict.fromkeys(self.outputs))}
+        inputs = self._symbols[len(self.parameters) :]
+        return Function(list(order), self.parameters, inputs), np.array([order[output] for output in self.outputs])
 
     @cached_property
     def _slopes(self) -> list[Poly]:

@@ -207,7 +207,7 @@ class Problem:
         theta = self.space.clip(np.where(rounding, 0.0, solution.theta)).reshape(len(paths), -1, curve or 1)
         flips = [flip for flip in self.structure.flips if not self.fixed[flip].any()]
         theta = align(theta, flips, self.starts.size, along=bool(curve))
-        return Solution(theta.reshape(solution.theta.shape), solution.value, solution.converged)
+        return replace(solution, theta=theta.reshape(solution.theta.shape))
 
     def has_small_path(self, theta: Array) -> Array:
         """Which fits have a path so near zero that its square is as good as at a bound."""

@@ -1,16 +1,24 @@
 """Fits along curves: a few targets from scratch, and the rest from between their neighbours."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..support import Array, chunks
+from .ladder import Ladder, Level
 from .problem import Problem
 
-_MEMORY = 16_000_000  # numbers in the totals of the curves that are fitted together
+_MEMORY = 16_000_000  # numbers in the totals of the fits that are made together
+_TOLERANCE = 1e-6  # of a parameter's natural size, within which a prediction stands for the fit
+_WORTH_LEVELS = 100_000  # the work of all fits, below which a further call of the solver costs more than it saves
+
+
+def ladder_of(problem: Problem, targets: Array, curves: int = 1) -> Ladder:
+    fine = problem.likelihood.work * len(targets) * curves > _WORTH_LEVELS and targets.ndim == 1
+    return Ladder(targets, 13 if problem.multimodal or targets.ndim > 1 else 7 if fine else 26, fine)
 
 
 class Tracker:
@@ -19,74 +27,98 @@ class Tracker:
     `pooled`, the fit to all pairs, is the best start where there is one. Without it, the generic start serves.
     """
 
-    def __init__(self, problem: Problem, targets: Array, pooled: Solution | None) -> None:
-        self._problem, self._count = problem, len(targets)
-        most = max(_MEMORY // problem.totals.size, 1)
-        centre = problem.interior(pooled.theta) if pooled is not None and pooled.converged[0] else problem.generic
-        self._stretches = [(piece, _Stretch(problem, targets[piece], centre)) for piece in chunks(len(targets), most)]
-        self.together = max(min(most, 8 * problem.batch) // len(targets), 1)
+    def __init__(self, problem: Problem, targets: Array, pooled: Solution | None, many: bool = False) -> None:
+        self._problem, self._count, self._most = problem, len(targets), max(_MEMORY // problem.totals.size, 1)
+        self.together = max(min(self._most, 8 * problem.batch) // len(targets), 1)
+        self._ladder = ladder_of(problem, targets, self.together if many else 1)
+        self._centre = problem.interior(pooled.theta) if pooled is not None and pooled.converged[0] else problem.generic
+        others = problem.multimodal and (problem.start_count > 3 or not problem.family.regular)
+        self._starts = (
+            np.hstack([self._centre, problem.starts(problem.start_count // 2 + 1)]) if others else self._centre
+        )
 
     def __call__(self, curves: Iterable[Weights]) -> Solution:
         """The fits of each curve in turn. No more than `together` curves should be given at once."""
-        totals = self._problem.likelihood.totals
-        if len(self._stretches) == 1:
-            return self._stretches[0][1](np.concatenate([totals(weights) for weights in curves], axis=-1))
-        parts = [stretch(totals(weights[piece])) for weights in curves for piece, stretch in self._stretches]
-        return self._problem.aligned(Solution.joined(parts), self._count)
+        problem, count, (first, *others) = self._problem, self._count, curves
+        totals, shape = problem.likelihood.totals, (1 + len(others), count)
+        whole = np.concatenate([totals(w) for w in (first, *others)], -1) if others or 8 * count <= self._most else None
 
+        def each(fit: Callable[[Array, Array, Array], Solution], columns: Array) -> Solution:
+            """`fit` takes totals, their columns for these fits, and those fits' places among `columns`."""
+            if whole is not None:
+                return fit(whole, columns, np.arange(len(columns)))
+            pieces = (np.arange(piece.start, piece.stop) for piece in chunks(len(columns), self._most))
+            return Solution.joined([fit(totals(first[columns[own]]), own - own[0], own) for own in pieces])
 
-def _interpolation(anchors: Array, targets: Array) -> Array:
-    """Each anchor's weight at each target: a cubic spline's, or with two moderators 1 for the nearest."""
-    if targets.ndim == 1:
-        return CubicSpline(anchors, np.eye(len(anchors)))(targets).T
-    distances = np.square((anchors[:, None] - targets) / (targets.std(axis=0) + 1e-300)).sum(axis=-1)
-    return np.eye(len(anchors))[:, distances.argmin(axis=0)]
+        def search(columns: Array) -> Solution:
+            return each(lambda sums, own, _: problem.search(sums, self._starts, own), columns)
 
+        def solve(columns: Array, start: Array, warm: bool = True) -> Solution:
+            return each(lambda sums, own, places: problem.solve(sums, start[:, places], own, warm), columns)
 
-class _Stretch:
-    """Consecutive targets whose totals fit in memory."""
-
-    def __init__(self, problem: Problem, targets: Array, centre: Array) -> None:
-        self._problem, self._count, self._centre = problem, len(targets), centre
-        others = problem.multimodal and (problem.start_count > 3 or not problem.family.regular)
-        self._starts = np.hstack([centre, problem.starts(problem.start_count // 2 + 1)]) if others else centre
-        wanted = 13 if problem.multimodal or problem.likelihood.work > 1_000 else 49
-        self._anchors = np.arange(len(targets))
-        if len(targets) > 2 * wanted:
-            self._anchors = np.linspace(0, len(targets) - 1, wanted).round().astype(int)
-            self._between = _interpolation(targets[self._anchors], targets)
-
-    def __call__(self, totals: Array) -> Solution:
-        """The fits to `totals`, whose columns are whole curves, one after the other."""
-        problem, count = self._problem, self._count
-        curves = totals.shape[-1] // count
-        columns = (np.arange(curves)[:, None] * count + self._anchors).ravel()
-        solution = problem.search(totals, self._starts, columns)
-        if len(self._anchors) < count:
-            known = np.where(solution.converged, problem.aligned(solution, len(self._anchors)).theta, self._centre)
-            start = known.reshape(-1, len(self._anchors)) @ self._between
-            solution = problem.solve(totals, start.reshape(len(known), -1), warm=True)
-            if (failed := np.flatnonzero(~solution.converged)).size:
-                solution.improve(failed, problem.search(totals, self._starts, failed))
+        numbers, solution = np.arange(np.prod(shape)).reshape(shape), Solution.failed(len(self._centre), np.prod(shape))
+        solution[columns] = search(columns := numbers[:, self._ladder.first].ravel())
+        for level in self._ladder.levels:
+            known, new = numbers[:, level.known].ravel(), numbers[:, level.new].ravel()
+            if problem.structure.flips:
+                solution[known] = problem.aligned(solution[known], len(level.known))
+            solution[new], start = self._predicted(level, solution, shape)
+            if (open_ := ~solution.converged[new]).any():
+                solution[new[open_]] = solve(new[open_], start[:, open_])
+            if (failed := new[~solution.converged[new]]).size:
+                solution.improve(failed, search(failed))
         solution = problem.aligned(solution, count)
         if problem.multimodal and count > 1:
-            self._cross_jumps(totals, solution)
+            self._cross_jumps(solve, solution)
             solution = problem.aligned(solution, count)
         return solution
 
-    def _cross_jumps(self, totals: Array, solution: Solution) -> None:
+    @np.errstate(all="ignore")
+    def _predicted(self, level: Level, solution: Solution, shape: tuple[int, int]) -> tuple[Solution, Array]:
+        """The new targets' fits, which count as converged where they are sure; and starting values for the others."""
+        space, size, checked = self._problem.space, self._problem.starts.size[:, None], len(self._ladder.levels) > 1
+
+        def mapped(function: Callable[[Array], Array], values: Array) -> Array:
+            return function(np.ascontiguousarray(values.reshape(-1, shape[1]).T)).T.reshape(*values.shape[:-1], -1)
+
+        known = np.where(solution.converged, solution.theta, self._centre)
+        theta = mapped(level.predict.dot, known)
+        found = replace(Solution.failed(*theta.shape), theta=theta)
+        if checked:
+            held, by_target = space.at_bound(known), np.ascontiguousarray(theta.reshape(-1, len(level.new)).T)
+            error = mapped(lambda values: level.error(values, by_target), known)
+            found.value, found.gradient = (
+                mapped(level.predict.dot, own) for own in (solution.value, solution.gradient)
+            )
+            changes = mapped(level.changes, np.vstack([held, ~solution.converged])).any(axis=0)
+            # A parameter that is at its bound on both sides must be pressed against it between them too.
+            still = mapped(level.rough.dot, 1.0 * held) > 0.5
+            nearest = np.where(
+                theta - space.lower[:, None] < space.upper[:, None] - theta, space.lower[:, None], space.upper[:, None]
+            )
+            pressed = np.where(nearest == space.lower[:, None], found.gradient, -found.gradient) >= 0
+            sound = np.where(
+                still, pressed | np.reshape(space.fixed, (-1, 1)), (error < _TOLERANCE * size) & ~space.at_bound(theta)
+            )
+            found.theta, found.converged = (
+                np.where(still, nearest, theta),
+                sound.all(axis=0) & ~changes & np.isfinite(found.value),
+            )
+        line = mapped(level.rough.dot, known)
+        return found, np.where((np.abs(theta - line) < 0.05 * size).all(axis=0), theta, line)
+
+    def _cross_jumps(self, solve: Callable[..., Solution], solution: Solution) -> None:
         """Where neighbours lie in different valleys, try each one's valley for the other, and follow any gain."""
-        problem = self._problem
         inside = np.arange(len(solution.value) - 1) % self._count < self._count - 1
         fresh = np.ones(len(solution.value), dtype=bool)
         for _ in range(self._count):
-            steps = np.abs(np.diff(solution.theta) / problem.starts.size[:, None]).max(axis=0)
+            steps = np.abs(np.diff(solution.theta) / self._problem.starts.size[:, None]).max(axis=0)
             left = np.flatnonzero(inside & ~(steps < 0.08) & (fresh[:-1] | fresh[1:]))
             before = solution.value.copy()
             for origin, to in ((left, left + 1), (left + 1, left)):
                 origin, to = origin[solution.converged[origin]], to[solution.converged[origin]]
                 if to.size:
-                    solution.improve(to, problem.solve(totals, solution.theta[:, origin], to))
+                    solution.improve(to, solve(to, solution.theta[:, origin], warm=False))
             fresh = solution.converged & (solution.value != before)
             if not fresh.any():
                 return

@@ -126,7 +126,7 @@ class Family(ABC):
 
     def start_count(self, multimodal: bool, work: int) -> int:
         costly = work > 20_000
-        return (8 if costly else 24) if multimodal else (1 if costly else 3)
+        return (8 if costly else 24) if multimodal else (1 if work > 1_000 else 3)
 
     def wants_profile(self, likelihood: Likelihood, quantities: int, share_sds: Array) -> bool:
         """Whether a small model gets profile intervals by default: if all its limits are quick to find."""

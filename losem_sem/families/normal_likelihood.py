@@ -1,8 +1,7 @@
 """The normal likelihood, with missing values, from each cell's weighted sums and cross-products."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -18,34 +17,38 @@ from .likelihood import Derivatives, KnownGroups
 def cross_products(columns: Array) -> Array:
     """The distinct products of each pair's columns (columns, pairs): (pairs, products)."""
     first, second, _ = triangle(len(columns))
-    return np.ascontiguousarray((columns[first] * columns[second]).T)
+    products = np.empty((columns.shape[1], len(first)))
+    for rows in chunks(len(products), 30_000 // len(first) + 64):  # so many stay in the processor's cache
+        products[rows] = (columns[first, rows] * columns[second, rows]).T
+    return products
 
 
-@cache
-def _hessian_map(size: int, predictors: int) -> LinearMap:
-    """From the precision times the `factors` of `from_state`, to the Hessian in the covariances and mean terms."""
-    rows, columns, place = triangle(size)
-    between = triangle(predictors)[2]
-    cells = len(rows)
-    outputs = cells + size * predictors
-    factors = outputs + predictors * (predictors + 1) // 2
-    entries = []
+@lru_cache(maxsize=32)
+def _maps(function: Function, size: int, predictors: int) -> tuple[LinearMap, LinearMap]:
+    """Into the function's distinct outputs: from the slopes in all of them; and from the precision times the `factors`
+    of `from_state`, to the Hessian."""
+    (rows, columns, place), between, (distinct, own) = triangle(size), triangle(predictors)[2], function.distinct
+    cells, count = len(rows), len(distinct.outputs)
+    outputs, entries = cells + size * predictors, []
+    factors, mean = outputs + predictors * (predictors + 1) // 2, cells + np.arange(size * predictors).reshape(size, -1)
 
-    def add(k: int, m: Any, a: int, c: int, factor: Any, value: float) -> None:
-        entries.append((k * outputs + m, place[a, c] * factors + factor, value))
+    def add(k: Array, m: Array, precision: Array, factor: Array, value: float) -> None:
+        entries.append(
+            np.stack(np.broadcast_arrays(own[k] * count + own[m], precision * factors + factor, value), -1).reshape(
+                -1, 3
+            )
+        )
 
-    for k, (i, j) in enumerate(zip(rows.tolist(), columns.tolist(), strict=True)):
-        for a, b in {(i, j), (j, i)}:
-            for c in range(size):
-                for d in range(size):
-                    add(k, place[c, d], a, c, place[b, d], 1.0)
-                for x in range(predictors):
-                    mean, factor = cells + c * predictors + x, cells + b * predictors + x
-                    add(k, mean, a, c, factor, 2.0)
-                    add(mean, k, a, c, factor, 2.0)
-    for a, x, c, y in np.ndindex(size, predictors, size, predictors):
-        add(cells + a * predictors + x, cells + c * predictors + y, a, c, outputs + between[x, y], 2.0)
-    return LinearMap(entries, (outputs * outputs, cells * factors))
+    a, b, c, d = np.ogrid[:size, :size, :size, :size]
+    add(place[a, b], place[c, d], place[a, c], place[b, d], 1.0)
+    a, b, c, x = np.ogrid[:size, :size, :size, :predictors]
+    add(place[a, b], mean[c, x], place[a, c], mean[b, x], 2.0)
+    add(mean[c, x], place[a, b], place[a, c], mean[b, x], 2.0)
+    a, x, c, y = np.ogrid[:size, :predictors, :size, :predictors]
+    add(mean[a, x], mean[c, y], place[a, c], outputs + between[x, y], 2.0)
+    twice = np.append(np.where(rows == columns, 1.0, 2.0), np.ones(outputs - cells))
+    slopes = LinearMap(np.column_stack([own, np.arange(outputs), twice]), (count, outputs))
+    return slopes, LinearMap(np.vstack(entries), (count * count, cells * factors))
 
 
 @dataclass(frozen=True)
@@ -75,16 +78,19 @@ class NormalBlock:
         self.inputs = np.vstack([np.repeat(observations.centres[:, None], sites, axis=1), own, extra])
         rows, columns, self._place = triangle(self._size)
         self._upper = (rows, columns)
-        self._twice = np.where(rows == columns, 1.0, 2.0)[:, None, None]
+        self._distinct, self._own = function.distinct
+        self._slopes, self._hessian = _maps(function, self._size, self._predictors)
 
     def state(self, theta: Array) -> State:
         point = self._basis.point(theta, self.inputs)
-        moments = self.function.value(point)
-        covariance = moments[self._place] * self._both
+        moments = self._distinct.value(point)
+        covariance = moments[self._own[self._place]] * self._both
         diagonal(covariance)[...] += self._absent
         precision, pivots = inverse(covariance)
         diagonal(precision)[...] -= self._absent
-        coefficients = moments[len(self._twice) :].reshape(self._size, self._predictors, *moments.shape[1:])
+        coefficients = moments[self._own[len(self._upper[0]) :]].reshape(
+            self._size, self._predictors, *moments.shape[1:]
+        )
         return State(point, coefficients, precision, np.log(pivots).sum(axis=0) + self._constant)
 
     def derivatives(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
@@ -105,17 +111,16 @@ class NormalBlock:
         expected = packed * count
         misfit = expected - product(scaled, precision)[self._upper]
         solved = product(precision, residual).reshape(-1, *count.shape)
-        slope = np.concatenate([misfit * self._twice, -2 * solved])
+        slope = np.concatenate([misfit, -2 * solved])
         factors = np.concatenate([expected - misfit * (2 * exact), solved * exact, totals[place[size, size] :]])
         if state.point.shape[1] == 1:
             slope = slope.sum(axis=1, keepdims=True)
             products = product(packed, transposed(factors))[:, :, None]
         else:
             products = packed[:, None] * factors
-        moment_hessian = _hessian_map(size, self._predictors)(products.reshape(-1, *slope.shape[1:]))
-        return value, *self._basis.chain(
-            self.function, state.point, slope, moment_hessian.reshape(len(slope), *slope.shape), curved
-        )
+        slope = self._slopes(slope)
+        moment_hessian = self._hessian(products.reshape(-1, *slope.shape[1:])).reshape(len(slope), *slope.shape)
+        return value, *self._basis.chain(self._distinct, state.point, slope, moment_hessian, curved)
 
     def row_terms(self, state: State, columns: Array, local: Array, left: Array | None = None) -> tuple[Array, Array]:
         """The −2LL (fits, pairs) and its gradient (fits, P, pairs) of centred `columns` in the cells `local`.
@@ -133,11 +138,11 @@ class NormalBlock:
         solved = np.einsum("ij...,j...->i...", precision, residual)
         value = at_rows(state.log_determinant) + np.einsum("i...,i...->...", solved, residual)
         rows, cols = self._upper
-        spread = (precision[self._upper] - solved[rows] * solved[cols]) * self._twice
+        spread = precision[self._upper] - solved[rows] * solved[cols]
         if left is not None:
-            spread = spread - sandwich(precision, left[:, :, None])[self._upper] * self._twice
-        slope = np.concatenate([spread, (solved[:, None] * (-2 * predictors)).reshape(-1, *value.shape)])
-        jacobian = self.function.jacobian(state.point)
+            spread = spread - sandwich(precision, left[:, :, None])[self._upper]
+        slope = self._slopes(np.concatenate([spread, (solved[:, None] * (-2 * predictors)).reshape(-1, *value.shape)]))
+        jacobian = self._distinct.jacobian(state.point)
         if jacobian.shape[2] == 1:
             scores = jacobian[:, :, 0].T @ slope.swapaxes(0, 1)
         else:
@@ -162,7 +167,7 @@ class NormalLikelihood(KnownGroups):
     def _block(self, examples: Array) -> NormalBlock:
         return NormalBlock(self.structure.moments[self.observations.group[examples[0]]], self.observations, examples)
 
-    def _products(self, rows: slice) -> Array:
+    def _products(self, rows: Array | slice) -> Array:
         columns, spread = self.observations.centred, self.observations.spread
         products = cross_products(columns[:, rows])
         if spread is not None:
@@ -175,7 +180,7 @@ class NormalLikelihood(KnownGroups):
         columns = self.observations.centred
         return self._products(slice(None)) if columns.size * len(columns) < 20_000_000 else None
 
-    def _features(self, rows: slice) -> Array:
+    def _features(self, rows: Array | slice) -> Array:
         kept = self._all_features
         return self._products(rows) if kept is None else kept[rows]
 
@@ -187,7 +192,7 @@ class NormalLikelihood(KnownGroups):
         columns = self.observations.centred
         first, second, _ = triangle(len(columns))
         width, pairs = len(first), len(self.cell)
-        if weights.fits < 4 or self.cells * width > pairs / 2 or width > 3 * weights.fits:
+        if weights.fits < 4 or self.cells * width > pairs / 2:
             return super().meat(theta, weights)
         # The scores of a few made-up pairs, with independent cross-products, reveal the linear map.
         constant = self.observations.traits.shape[1]
@@ -196,10 +201,9 @@ class NormalLikelihood(KnownGroups):
         probes[constant] = 1
         size = np.abs(cross_products(probes)).max(axis=0)
         unmix = np.linalg.inv(cross_products(probes) / size).T / size
-        meat, square = np.zeros((weights.fits, len(theta), len(theta))), triangle(width)[2]
+        meat = np.zeros((weights.fits, len(theta), len(theta)))
         for many in chunks(weights.fits, 20_000_000 // (self.cells * width**2)):
-            fourth = weights[many].squared().sums(lambda r: cross_products(self._features(r).T), self.cell, self.cells)
-            fourth = np.ascontiguousarray(fourth.T)
+            fourth = weights[many].squared().squares(self._features, self.cell, self.cells)
             for block, cells in self.blocks:
                 assert isinstance(block, NormalBlock)
                 count = cells.stop - cells.start
@@ -207,6 +211,6 @@ class NormalLikelihood(KnownGroups):
                 for fits in chunks(len(fourth), 100_000 // (count * width**2)):
                     scores = block.row_terms(block.state(theta[:, many][:, fits]), tiled, local)[1]
                     maps = (scores.reshape(-1, width) @ unmix).reshape(-1, len(theta), count, width)
-                    filled = (maps.swapaxes(1, 2) @ fourth[fits, cells].take(square, axis=-1)).swapaxes(1, 2)
+                    filled = (maps.swapaxes(1, 2) @ fourth[fits, cells]).swapaxes(1, 2)
                     meat[many][fits] += filled.reshape(scores.shape) @ maps.reshape(scores.shape).swapaxes(1, 2)
         return np.moveaxis(meat, 0, -1)

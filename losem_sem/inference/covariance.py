@@ -49,7 +49,7 @@ def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
         problem.family.unresolved(problem.likelihood, theta, problem.starts.size),
     )
     held, full = problem.space.at_bound(theta) | unresolved, likelihood.evaluate(theta, totals, 1.0)[2]
-    unknown = filler = np.zeros(full.shape)
+    unknown = filler = np.zeros_like(full)
     if problem.structure.table.covariates:  # one of which may be constant among these pairs
         mass = likelihood.mass(totals)
         unknown, filler = problem.undetermined(full / mass)
@@ -60,7 +60,7 @@ def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
     on_boundary, degenerate = weak | held.any(axis=0), np.any(unresolved, axis=0)
     interior, identified = problem.interior(theta), np.ones(theta.shape[1], dtype=bool)
     # An unresolved parameter gets half its natural size as its SD, and the others move to match.
-    prior = np.zeros(usual.shape)
+    prior = np.zeros_like(usual)
     if degenerate.any():
         moves = (np.eye(len(theta))[..., None] - product(usual, full)) * unresolved * problem.starts.size[:, None] / 2
         prior = product(moves, transposed(moves))
@@ -79,7 +79,9 @@ def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
     on_boundary |= turning
     if not on_boundary.any():
         return usual, usual, prior, unknown, theta, on_boundary, identified, degenerate, follows
-    unbounded, weak = inverse_without(full := information(problem, interior, totals) + filler, fixed)
+    some = np.flatnonzero(on_boundary)
+    full[..., some] = information(problem, interior[:, some], totals.take(some, axis=-1)) + filler[..., some]
+    unbounded, weak = inverse_without(full, fixed)
     if (weak := weak & ~degenerate).any():
         generic = np.repeat(problem.generic, weak.sum(), axis=1)
         expected = likelihood.evaluate(generic, totals[..., weak], 0.0, curved=False)[2]

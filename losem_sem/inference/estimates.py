@@ -10,12 +10,14 @@ import numpy as np
 from ..engine.observations import Observations
 from ..engine.quantities import Quantities, Quantity, quantities
 from ..estimation.equal import fit_jointly
+from ..estimation.ladder import Ladder
 from ..estimation.problem import Problem
 from ..families.family import Family
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..support import Array, chunks
-from ..support.linalg import product
+from ..support.linalg import product, sandwich, whole
+from .between import along
 from .covariance import Covariance, covariance, for_few
 
 
@@ -36,7 +38,7 @@ class Fits:
     what estimating it adds to the standard error of each trait's mean. No `sd` is less than its `floor`.
     `fewest` counts each fit's effective pairs of the rarest kind, and `sparse` says where those are too few.
     `counts` are all its effective pairs. Estimates that are `withheld` are not told. What is estimated are the
-    model's own quantities, or some `others`.
+    model's own quantities, or some `others`. The fits of a curve may have a `ladder`, to interpolate along.
     """
 
     problem: Problem
@@ -52,6 +54,7 @@ class Fits:
     withheld: Array = field(default_factory=lambda: np.zeros((1, 1), dtype=bool))
     sparse: Array = field(default_factory=lambda: np.zeros(1, dtype=bool))
     others: Quantities | None = None
+    ladder: Ladder | None = None
 
     @property
     def quantities(self) -> Quantities:
@@ -76,7 +79,23 @@ class Fits:
 
     @cached_property
     def covariance(self) -> Covariance:
-        return covariance(self.problem, self.weights, self.solution, self.robust)
+        def exact(some: Array | slice) -> list[Array]:
+            weights = self.weights if isinstance(some, slice) else self.weights[some]
+            return list(vars(covariance(self.problem, weights, self.solution[some], self.robust)).values())
+
+        found = Covariance(*self._along(exact))
+        if self.ladder is None:
+            return found
+        theta = self.problem.or_generic(self.solution)  # which keeps the gradients exact where they are beside it
+        return replace(found, theta=np.where(found.on_boundary, found.theta, theta))
+
+    def _along(self, exact: Callable[[Array | slice], Sequence[Array]]) -> Sequence[Array]:
+        """What `exact` gives for some fits, for all of them."""
+        if self.ladder is None:
+            return exact(slice(None))
+        theta = self.solution.theta
+        regime = np.vstack([self.problem.space.at_bound(theta), theta == 0, theta < 0, self.solution.converged]).T
+        return along(self.ladder, regime, exact)
 
     @property
     def usable(self) -> Array:
@@ -115,7 +134,7 @@ class Fits:
         """The gradients of the quantities, times any inflation: (quantities, P, columns)."""
         items = self.quantities
         gradients = items.function.jacobian(self.point(theta))[..., 0]
-        gradients = np.array(np.broadcast_to(gradients, (*gradients.shape[:2], self.columns)))
+        gradients = whole(gradients.repeat(self.columns, -1) if gradients.shape[-1] < self.columns else gradients)
         if self.restore:
             means = items.of_kind("mean")
             if means.any() and not (function := items.subset(means).function).linear:
@@ -142,7 +161,8 @@ class Fits:
         value = np.where(known, value, np.nan)
         se = sd = standard_errors(gradients, found.unbounded)
         if found.on_boundary.any():
-            usual = standard_errors(np.where(self.problem.space.at_bound(theta), 0, self.gradients(theta)), found.usual)
+            np.copyto(own := self.gradients(theta), 0, where=self.problem.space.at_bound(theta))
+            usual = standard_errors(own, found.usual)
             with np.errstate(all="ignore"):
                 # A path at zero has no slope to go by, so its error is the root of the error of its square.
                 beside = np.abs(items.function.value(self.point(found.theta))[..., 0])
@@ -154,19 +174,33 @@ class Fits:
         se = np.minimum(se, np.diff(items.limits, axis=0)[0] / 2)  # nothing varies more than its range allows
         return Estimates(value, *(np.where(np.isnan(value), np.nan, errors) for errors in (se, sd)))
 
-    @np.errstate(all="ignore")
-    def derivative(self, weights: Weights, order: int) -> Array:
-        """The gradient (1) or expected Hessian (2) of −2LL at the estimates, under other weights of the same shape."""
-        problem, theta, parts = self.problem, self.covariance.theta, []
-        for fits in chunks(weights.fits, problem.batch):
-            totals = problem.likelihood.totals(weights[fits])
-            parts.append(problem.likelihood.evaluate(theta[:, fits], totals, 0.0, curved=False)[order])
+    def _derivative(self, weights: Weights, some: Array | slice, order: int) -> Array:
+        """The gradient (1) or expected Hessian (2) of −2LL at some estimates, under other weights of the same shape."""
+        likelihood, theta, columns = self.problem.likelihood, self.covariance.theta, np.arange(weights.fits)[some]
+        pieces = (columns[piece] for piece in chunks(len(columns), self.problem.batch))
+        parts = [likelihood.evaluate(theta[:, f], likelihood.totals(weights[f]), 0.0, False)[order] for f in pieces]
         return np.concatenate(parts, axis=-1)
 
     @np.errstate(all="ignore")
-    def meat(self, weights: Weights) -> Array:
+    def step(self, weights: Weights) -> Array:
+        """One Newton step (P, 1, fits) under other weights, as if there were no bounds."""
+        bread = self.covariance.bread
+        return self._along(lambda some: [-product(bread[..., some], self._derivative(weights, some, 1)[:, None])])[0]
+
+    @np.errstate(all="ignore")
+    def sandwich(self, weights: Weights, normal: bool = False) -> Array:
+        """The covariance of the estimates under other weights; with `normal`, as it would be for normal traits."""
         found = self.covariance
-        return self.problem.meat(found.theta, weights) * for_few(found.units)
+
+        def exact(some: Array | slice) -> list[Array]:
+            # Beside a boundary the bread would magnify the least error in its filling, so that is not interpolated.
+            if normal:
+                filling = 2 * self._derivative(weights.squared(), some, 2)
+            else:
+                filling = self.problem.meat(found.theta[:, some], weights[some]) * for_few(found.units[some])
+            return [sandwich(found.bread[..., some], filling)]
+
+        return self._along(exact)[0]
 
     def influences(self, maps: Array, weights: Weights, columns: Array | slice) -> Iterator[Array]:
         """Each independent unit's influence on linear `maps` (outputs, P, all columns) of the estimates, some units
@@ -208,9 +242,9 @@ class Fits:
         """The fits of some columns, for their estimates alone."""
         if len(self.sites):
             return replace(self, sites=self.sites[:, columns])
-        return replace(self, weights=self.weights[columns], solution=self.solution[columns])
+        return replace(self, weights=self.weights[columns], solution=self.solution[columns], ladder=None)
 
 
 @np.errstate(all="ignore")
 def standard_errors(gradients: Array, covariances: Array) -> Array:
-    return np.sqrt(np.maximum((product(gradients, covariances) * gradients).sum(axis=1), 0))
+    return np.sqrt(np.maximum(np.einsum("qpf,qpf->qf", product(gradients, covariances), gradients), 0))

@@ -12,7 +12,6 @@ import numpy as np
 from ..engine.program import Function
 from ..optimize.solver import minimise
 from ..support import Array
-from .estimates import standard_errors
 from .intervals import half_widths, student
 from .uncertainty import Uncertainty
 
@@ -34,7 +33,7 @@ def _next(here: Array, anchor: Array, slope: Array, wanted: Array) -> tuple[Arra
 def _own_sds(errors: Uncertainty) -> Array:
     """The sds that the likelihood itself implies, whatever the weights and clusters."""
     found = errors.fits.covariance
-    return np.array([standard_errors(maps, 2 * found.bread + found.prior) for maps in errors.maps])
+    return errors.sds_under(2 * found.bread + found.prior)
 
 
 @np.errstate(all="ignore")

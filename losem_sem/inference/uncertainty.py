@@ -14,7 +14,7 @@ from ..engine.quantities import Quantity
 from ..engine.structure import Structure
 from ..optimize.weights import Weights
 from ..support import Array
-from ..support.linalg import product, sandwich
+from ..support.linalg import product, transposed
 from .estimates import Fits, standard_errors
 from .hypotheses import weights_at
 
@@ -46,7 +46,8 @@ class Uncertainty:
 
     @cached_property
     def _gradients(self) -> Array:
-        return np.nan_to_num(self.fits.unbounded_gradients, posinf=0, neginf=0)
+        gradients = self.fits.unbounded_gradients
+        return gradients if np.isfinite(gradients.sum()) else np.nan_to_num(gradients, posinf=0, neginf=0)
 
     @cached_property
     def matches(self) -> Array:
@@ -64,8 +65,7 @@ class Uncertainty:
 
     def _step(self, weights: Weights) -> Array:
         """How far one Newton step under these weights moves each quantity, if there were no bounds."""
-        step = product(self.fits.covariance.bread, self.fits.derivative(weights, 1)[:, None])
-        return -product(self._gradients, step)[:, 0]
+        return product(self._gradients, self.fits.step(weights))[:, 0]
 
     @cached_property
     def overshoot(self) -> Array:
@@ -109,13 +109,17 @@ class Uncertainty:
         tied = items.of_kind("variance", "share", "square", "definition", "label") & ~self.fits.locations
         return np.where(tied, [nearest.get((item.trait, item.group), -1) for item in items], -1)
 
+    def _with_nuisance(self, matrix: Array) -> tuple[Array, Array]:
+        """Under a covariance of the parameters: each quantity's covariance with its nuisance, and that one's variance."""
+        few, which = np.unique(self.nuisance, return_inverse=True)
+        both = product(self._gradients, transposed(product(self._gradients[few], matrix))) * (few >= 0)[:, None]
+        return both[np.arange(len(which)), which], both[few[which], which]
+
     @cached_property
     def slope(self) -> Array:
         """How much each estimate moves with its nuisance, when the nuisance is held and the rest is refitted."""
-        nuisances = self._gradients[self.nuisance] * (self.nuisance >= 0)[:, None, None]
-        along = product(nuisances, self.fits.covariance.bread)
         with np.errstate(all="ignore"):
-            slope = (along * self._gradients).sum(axis=1) / (along * nuisances).sum(axis=1)
+            slope = np.divide(*self._with_nuisance(self.fits.covariance.bread))
         return np.nan_to_num(slope, posinf=0, neginf=0) * ~self.fits.covariance.degenerate
 
     @cached_property
@@ -123,24 +127,28 @@ class Uncertainty:
         """The gradients of the quantities, and of their rests: (2, quantities, P, columns)."""
         return np.array([self._gradients, self._gradients - self.slope[:, None] * self._gradients[self.nuisance]])
 
-    def _sds(self, covariance: Array) -> Array:
-        return np.array([standard_errors(maps, covariance) for maps in self.maps])
+    @np.errstate(all="ignore")
+    def sds_under(self, covariance: Array) -> Array:
+        """The sds (2, quantities, columns) of the quantities and of their rests, under a covariance of the parameters."""
+        own, (both, other) = standard_errors(self._gradients, covariance), self._with_nuisance(covariance)
+        rest = own**2 - self.slope * (2 * both - self.slope * other)
+        return np.array([own, np.sqrt(np.where(rest < 1e-13 * own**2, 0, rest))])
 
     @cached_property
     def normal(self) -> Array:
         """The sds (2, quantities, columns) that the quantities and their rests would have if traits were normal."""
         found = self.fits.covariance
         if not self.fits.problem.likelihood.expected:
-            return self._sds(2 * found.bread + found.prior)
-        return self._sds(sandwich(found.bread, 2 * self.fits.derivative(self.weights.squared(), 2)))
+            return self.sds_under(2 * found.bread + found.prior)
+        return self.sds_under(self.fits.sandwich(self.weights, normal=True))
 
     @cached_property
     def robust(self) -> Array:
         """The same by the sandwich, or by whatever the fits' own standard errors use."""
         found = self.fits.covariance
         if self.weights is self.fits.weights:
-            return self._sds(found.unbounded)
-        return self._sds(sandwich(found.bread, self.fits.meat(self.weights)) + found.prior)
+            return self.sds_under(found.unbounded)
+        return self.sds_under(self.fits.sandwich(self.weights) + found.prior)
 
     @cached_property
     def excess(self) -> Array:
@@ -156,7 +164,9 @@ class Uncertainty:
     @cached_property
     def _from_equal(self) -> Array:
         """The variances that come from parameters which are equal across targets, and so rest on all pairs."""
-        return self._sds(self.fits.covariance.prior) ** 2 if self.fits.problem.equal else np.zeros(2)[:, None, None]
+        return (
+            self.sds_under(self.fits.covariance.prior) ** 2 if self.fits.problem.equal else np.zeros(2)[:, None, None]
+        )
 
     @cached_property
     def sds(self) -> Array:

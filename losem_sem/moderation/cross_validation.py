@@ -32,7 +32,10 @@ class CrossValidation:
         `order` shuffles the moderator.
         """
         order = np.arange(len(self._fold)) if order is None else order
-        tracker, likelihood = Tracker(problem, self._grid, pooled), problem.family.predictive(problem.likelihood)
+        tracker, likelihood = (
+            Tracker(problem, self._grid, pooled, many=True),
+            problem.family.predictive(problem.likelihood),
+        )
         scoring, shuffled = self._scoring.shuffled(order), [weights.shuffled(order) for weights in self._weights]
         cases = [(fold, candidate) for fold in range(_FOLDS) for candidate in range(len(shuffled))]
         deviances = np.zeros(len(shuffled))

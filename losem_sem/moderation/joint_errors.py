@@ -217,4 +217,4 @@ class JointUncertainty(Uncertainty):
 
     @cached_property
     def normal(self) -> Array:
-        return self._sds(self.fits.of_parameters(self.fits.errors.normal))
+        return self.sds_under(self.fits.of_parameters(self.fits.errors.normal))

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from ..errors import ModelError
-from ..estimation.tracking import Tracker
+from ..estimation.tracking import Tracker, ladder_of
 from ..inference.bands import thinned
 from ..inference.equal import held_equal
 from ..inference.estimates import Fits
@@ -84,7 +84,8 @@ class Smoother:
     def with_errors(self, window: Window, solution: Solution, pooled: Solution) -> LocalFits:
         """The fits with the main effect back in their means, and with their sandwich errors."""
         problem, effect, targets = self.problem, self.main_effect, window.targets
-        fits = Fits(self.local, window.weights, solution)
+        ladder = ladder_of(problem, targets)
+        fits = Fits(self.local, window.weights, solution, ladder=ladder if len(ladder.levels) > 1 else None)
         if effect:
             fits = replace(fits, restore=effect.restorer(problem, targets), inflation=effect.inflation(targets, window))
         overall = Uncertainty(Fits(problem.of_pairs(), problem.weights, pooled))
@@ -114,7 +115,7 @@ class Smoother:
             chosen = tuple(np.ravel(self.validation.choose(problem, pooled, order)[0])) if validated else None
             return (weights_of(chosen) if chosen else window.weights).shuffled(order)
 
-        tracker = Tracker(self.local, window.targets, pooled)
+        tracker = Tracker(self.local, window.targets, pooled, many=True)
         together = min(tracker.together, 10) if validated else tracker.together
         return lambda count: tracker(shuffled(resampler.permutation()) for _ in range(count)), together
 

@@ -5,14 +5,14 @@ the information at the starting values, so the units of the data do not matter.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..support import Array
-from ..support.linalg import diagonal, solve
+from ..support.linalg import diagonal, solve, taken
 
 # objective(theta, which, exact) gives the value per unit of weight, the gradient and the Hessian of the
 # fits `which`. Where `exact` is 0 it may return the expected Hessian, which is safer far from the optimum.
@@ -60,11 +60,16 @@ class Space:
 
 @dataclass
 class Solution:
-    """Estimates (P, fits), the objective at them, and which fits converged."""
+    """Estimates (P, fits), the objective at them, and which fits converged. The `gradient` is that at any bounds."""
 
     theta: Array
     value: Array
     converged: Array
+    gradient: Array = field(default_factory=lambda: np.zeros((1, 1)))
+
+    def __post_init__(self) -> None:
+        if self.gradient.shape != self.theta.shape:
+            self.gradient = np.zeros(self.theta.shape)
 
     @classmethod
     def failed(cls, parameters: int, fits: int) -> "Solution":
@@ -72,25 +77,26 @@ class Solution:
 
     @classmethod
     def joined(cls, parts: Sequence["Solution"]) -> "Solution":
-        fields = zip(*((part.theta, part.value, part.converged) for part in parts), strict=True)
-        return cls(*(np.concatenate(field, axis=-1) for field in fields))
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return parts[0] if len(parts) == 1 else cls(*(np.concatenate(own, axis=-1) for own in fields))
 
     def __getitem__(self, which: Array | slice) -> "Solution":
-        return Solution(self.theta[:, which], self.value[which], self.converged[which])
+        return Solution(*(own[..., which] for own in vars(self).values()))
+
+    def __setitem__(self, which: Array, other: "Solution") -> None:
+        for own, new in zip(vars(self).values(), vars(other).values(), strict=True):
+            own[..., which] = new
 
     def improve(self, which: Array, other: "Solution") -> None:
         """Take over the fits of `other` that converged lower than the fits `which` of this batch."""
         better = other.converged & (~self.converged[which] | (other.value < self.value[which] - 10 * TOLERANCE))
-        places = which[better]
-        self.theta[:, places] = other.theta[:, better]
-        self.value[places] = other.value[better]
-        self.converged[places] = True
+        self[which[better]] = other[better]
 
 
 def _newton(hessian: Array, gradient: Array, held: Array, damping: Array, space: Space) -> tuple[Array, Array]:
     """The step of the parameters that are not held, and which fits sit on a ridge or saddle."""
     metric = space.metric[:, :, None]
-    system = hessian + damping * metric if damping.any() else hessian.copy()
+    system = hessian + damping * metric if damping.any() else hessian.copy(order="K")
     if held.any():
         system *= ~(held[:, None] | held)
         diagonal(system)[...] += held * diagonal(metric)
@@ -131,7 +137,7 @@ def _propose(theta: Array, gradient: Array, hessian: Array, damping: Array, spac
             crossed &= past >= past.max(axis=0)
         held |= crossed
         base = np.where(held[:, again], space.clip(point[:, again]), theta[:, again])
-        part = hessian.take(again, axis=-1)
+        part = taken(hessian, again)
         slope = gradient[:, again] + np.einsum("pqf,qf->pf", part, base - theta[:, again])
         step, saddle[again] = _newton(part, slope, held[:, again], damping[again], space)
         point[:, again] = base + step
@@ -213,13 +219,11 @@ def minimise(
             lag = now.value - 3 * step.decrement - best[rivals[which]]
             leaving |= (iteration >= _PATIENCE) & (lag > 0.5 * 0.9**iteration + 1e-6)
         if leaving.any():
-            solution.theta[:, which[done]] = step.point[:, done]
-            solution.value[which[done]] = (now.value + step.predicted)[done]
-            solution.converged[which[done]] = True
+            solution[which[done]] = Solution(step.point, now.value + step.predicted, done, now.gradient)[done]
             if leaving.all():
                 break
             staying = np.flatnonzero(~leaving)
-            now = _State(*(array.take(staying, axis=-1) for array in now))
+            now = _State(*(taken(array, staying) for array in now))
             step = _Step(*(array.take(staying, axis=-1) for array in step))
             which, damping = which[staying], damping[staying]
         exact = (step.decrement < _NEAR).astype(float)

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
 from ..support import Array, chunks
+from ..support.linalg import triangle
 
 _CHUNK = 2_000_000
+_WORTH_A_CALL = 20_000  # products at one node, from which a matrix product there beats taking them pair by pair
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,21 @@ class Weights:
         for rows in chunks(pairs, max(_CHUNK // (width + self.fits), cells)):
             sums += gatherer(features(rows), cell[rows], cells) @ self.dense(rows)
         return sums.reshape(width, cells, -1)
+
+    def squares(self, features: Callable[[Array | slice], Array], cell: Array, cells: int) -> Array:
+        """The weighted sum of the products of any two features within each cell: (fits, cells, features, features)."""
+        width, places = features(slice(0, 1)).shape[1], cells * len(self.table)
+        if len(cell) * width**2 < _WORTH_A_CALL * places or places * width**2 > 10 * _CHUNK:
+            first, second, place = triangle(width)
+            sums = self.sums(lambda rows: (own := features(rows))[:, first] * own[:, second], cell, cells)
+            return np.ascontiguousarray(sums.T).take(place, axis=-1)
+        spread = self.spread(cell=cell, cells=cells).tocsr()
+        at_nodes = np.zeros((places, width, width))
+        for square, (start, stop) in zip(at_nodes, pairwise(spread.indptr), strict=True):
+            for piece in chunks(stop - start, _CHUNK // width):
+                own = features(spread.indices[start:stop][piece])
+                square += (own.T * spread.data[start:stop][piece]) @ own
+        return (self.table.T @ at_nodes.reshape(cells, -1, width**2)).swapaxes(0, 1).reshape(-1, cells, width, width)
 
 
 def gatherer(features: Array, cell: Array, cells: int) -> sparse.csc_array:

@@ -44,7 +44,10 @@ class Study(ModelResult):
     def summary(self) -> Text:
         """What was found, and the tables that it rests on. The report has the rest."""
         shown = self._printed("overall", "findings")
-        return as_text([self.title, *sentences(self), *(f for f in self._facts() if f.startswith(("Dropped", "Warning")))], (block for block in shown if "means" not in block[0]))
+        return as_text(
+            [self.title, *sentences(self), *(f for f in self._facts() if f.startswith(("Dropped", "Warning")))],
+            (block for block in shown if "means" not in block[0]),
+        )
 
     def _printed(self, *names: str) -> Iterator[Section]:
         return (block for name in names if len(self.tables.get(name, ())) for block in self._compact(name))

@@ -106,7 +106,7 @@ def draw(
     check_present(model, groups, kept, data)
 
     rows = np.flatnonzero(kept)
-    traits, matrix, design = traits[rows], matrix[rows], design.subset(rows)
+    traits, matrix, design = traits.take(rows, axis=0), matrix.take(rows, axis=0), design.subset(rows)
     # The covariates of a twin who has no trait are no part of the sample's mean.
     centres = covariate_centres(table, np.where(~np.isnan(traits) @ table.reached, matrix, np.nan), design.scale)
     means = pooled_means(traits, [variable.trait for variable in table.observed], design.scale)

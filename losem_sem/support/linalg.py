@@ -1,9 +1,9 @@
 """Linear algebra on many small matrices at once, with the matrix axes first and the batch last."""
 
-from contextlib import suppress
 from functools import cache
 
 import numpy as np
+from scipy.linalg import lapack
 
 from .arrays import Array
 
@@ -13,11 +13,23 @@ _LAPACK_SIZE = 24  # and from this many rows on, one factorisation per matrix do
 
 
 def _batch_first(a: Array) -> Array:
-    return np.ascontiguousarray(np.moveaxis(a, (0, 1), (-2, -1)))
+    """The same matrices in an order that BLAS takes, without a copy if they lie so already."""
+    a = a.transpose(*range(2, a.ndim), 0, 1)
+    return a if a.itemsize in a.strides[-2:] and min(a.shape[-2:]) > 1 else np.ascontiguousarray(a)
 
 
 def _batch_last(a: Array) -> Array:
-    return np.moveaxis(a, (-2, -1), (0, 1))
+    return a.transpose(-2, -1, *range(a.ndim - 2))
+
+
+def whole(a: Array) -> Array:
+    """The same array, with each matrix in one piece of memory if they are large enough for that to pay."""
+    return _batch_last(_batch_first(a)) if a.shape[0] * a.shape[1] ** 2 >= _BLAS_WORK else a
+
+
+def taken(a: Array, which: Array) -> Array:
+    """Some of a batch, which keep their order in memory."""
+    return a.take(which, axis=-1) if a.ndim < 3 or a.flags.c_contiguous else _batch_last(_batch_first(a)[which])
 
 
 def product(a: Array, b: Array) -> Array:
@@ -50,9 +62,14 @@ def diagonal(a: Array) -> Array:
 def inverse(a: Array) -> tuple[Array, Array]:
     """The inverses of symmetric matrices and their pivots, which are all positive only if one is definite."""
     if len(a) >= _LAPACK_SIZE:
-        with suppress(np.linalg.LinAlgError):
-            roots = np.linalg.cholesky(matrices := _batch_first(a))
-            return _batch_last(np.linalg.inv(matrices)), diagonal(_batch_last(roots)) ** 2
+        matrices = np.array(_batch_first(a), order="C")
+        roots = np.empty((*matrices.shape[:-2], len(a)))
+        for matrix, root in zip(matrices.reshape(-1, *a.shape[:2]), roots.reshape(-1, len(a)), strict=True):
+            if definite := not lapack.dpotrf(matrix.T, overwrite_a=True)[1]:
+                root[:] = matrix.diagonal()
+                lapack.dtrtri(matrix.T, overwrite_c=True)
+            root[:] = root if definite else np.nan
+        return _batch_last(matrices.swapaxes(-1, -2) @ matrices), np.moveaxis(roots, -1, 0) ** 2
     work = np.array(a, order="C")
     pivots = np.empty(a.shape[1:])
     for k in range(len(a)):
@@ -82,10 +99,11 @@ def safe_inverse(a: Array) -> tuple[Array, Array]:
 def inverse_without(a: Array, held: Array) -> tuple[Array, Array]:
     """The same without the rows and columns that are `held` (n, batch), in which the inverses are zero."""
     free = ~(held[:, None] | held)
-    a = a * free
+    a = np.multiply(a, free, out=np.empty_like(a))
     diagonal(a)[...] += held
     inverted, weak = safe_inverse(a)
-    return inverted * free, weak
+    inverted *= free
+    return inverted, weak
 
 
 def pseudo_inverse(a: Array) -> Array:
@@ -96,13 +114,15 @@ def pseudo_inverse(a: Array) -> Array:
 
 
 def solve(a: Array, b: Array) -> tuple[Array, Array]:
-    """The solutions of symmetric systems (n, n, ...) with right sides (n, ...), and the pivots."""
+    """The solutions of symmetric systems (n, n, batch) with right sides (n, batch), and the pivots."""
     size = len(a)
     if size >= _LAPACK_SIZE:
-        with suppress(np.linalg.LinAlgError):  # only definite matrices have a Cholesky factor
-            roots = np.linalg.cholesky(matrices := _batch_first(a))
-            solution = np.linalg.solve(matrices, np.moveaxis(b, 0, -1)[..., None])[..., 0]
-            return np.moveaxis(solution, -1, 0), diagonal(_batch_last(roots)) ** 2
+        solution, pivots = np.full((2, *b.shape[::-1]), np.nan)
+        for place, (matrix, side) in enumerate(zip(_batch_first(a), b.T, strict=True)):
+            root, found, indefinite = lapack.dposv(matrix.T, side)
+            if not indefinite:
+                solution[place], pivots[place] = found, root.diagonal() ** 2
+        return solution.T, pivots.T
     work = np.concatenate([a, b[:, None]], axis=1)
     pivots = np.empty(b.shape)
     for k in range(size):

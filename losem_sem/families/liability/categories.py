@@ -34,9 +34,11 @@ def is_ordinal(scores: Scores, trait: str) -> bool:
         return bool(stated)
     if (model.groups and not table.members[own].any()) or np.isfinite(model.limits(trait)).any():
         return False
-    values = scores.values[scores.selection.kept][:, own]
-    if trait in scores.orders or len(np.unique(values[:200][~np.isnan(values[:200])])) > _FEW_VALUES:
+    rows = np.flatnonzero(scores.selection.kept)
+    first = scores.values[rows[:200]][:, own]
+    if trait in scores.orders or len(np.unique(first[~np.isnan(first)])) > _FEW_VALUES:
         return trait in scores.orders
+    values = scores.values[rows][:, own]
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     rare = levels[counts.argmin()]
     if len(levels) == 3 and counts.min() < 0.05 * counts.sum() and not scores.data.is_real(rare):
