@@ -106,18 +106,14 @@ def study_1(run, permutations):
         )
         for method, curve in curves.items():
             table = curve.contrasts().query("quantity == 'A'")
-            cells = [
-                f"{row.estimate:.2g} ({row.se:.2g})" if row.status == "ok" else row.status for row in table.itertuples()
-            ]
+            cells = [f"{row.estimate:.2g} ({row.se:.2g})" for row in table.itertuples()]
             contrasts.append({"trait": trait, "analysis": method} | dict(zip(table.contrast, cells, strict=True)))
             p_values = curve.permutation_test(permutations, progress=False).set_index("quantity").p_value
             tests.append({"trait": trait, "analysis": method} | p_values[["A", "C", "E"]].to_dict())
-        inside = table[table.status == "ok"]
-        ends = ls.parametric(model, data, "age", 1, inside[["from", "to"]].to_numpy().ravel()).components.query(
-            "quantity == 'A'"
-        )
-        changes = [f"{change:.2g}" for change in np.diff(ends.estimate)[::2]]
-        contrasts.append(contrasts[-1] | {"analysis": "linear"} | dict(zip(inside.contrast, changes, strict=True)))
+        spans = table[["from", "to"]].to_numpy()
+        ends = ls.parametric(model, data, "age", 1, np.unique(spans)).components.query("quantity == 'A'")
+        changes = [f"{change:.2g}" for change in np.diff(np.interp(spans, ends.target, ends.estimate))[:, 0]]
+        contrasts.append(contrasts[-1] | {"analysis": "linear"} | dict(zip(table.contrast, changes, strict=True)))
     run.figure("figure-4", lambda: curves["detrended"].plot(against=[line, bend]))
     run.table("Table 1: changes in A over age (SE), Australian twins", pd.DataFrame(contrasts))
     run.table(f"Table 2: p from {permutations} permutations, Australian twins", pd.DataFrame(tests))

@@ -19,7 +19,7 @@ from operating_designs import (
     with_second_moderator,
 )
 from operating_outcomes import covered, rejected, true_values
-from operating_papers import imputed, own_models, published
+from operating_papers import imputed, own_models, published, whole_study
 from operating_scales import HIDDEN, KINDS, OTHER_DESIGNS, POWER, SCALES, draw_other
 from reproduction import Run
 
@@ -209,10 +209,11 @@ def other_kinds(study, data, seed):
 
 
 PLAINEST = (fit, least_squares, compare, check, parametric, categorical, curve, smooth)
-FURTHER = (two_moderators, bivariate, equal, own_models, imputed, published, any_scale, other_kinds)
+FURTHER = (two_moderators, bivariate, equal, own_models, imputed, published, whole_study, any_scale, other_kinds)
 ANALYSES = {each.__name__: each for each in (*PLAINEST, *FURTHER)}
 ONLY = {"study 3": ["curve", "smooth", "two_moderators", "equal"]}
-ONLY |= dict.fromkeys([*SCALES, *POWER], ("any_scale",)) | dict.fromkeys([*KINDS, *HIDDEN], ("other_kinds",))
+ONLY |= dict.fromkeys(SCALES, ("any_scale", "whole_study")) | dict.fromkeys(POWER, ("any_scale",))
+ONLY |= dict.fromkeys([*KINDS, *HIDDEN], ("other_kinds",))
 
 
 def one_data_set(design, pairs, seed, analyses=tuple(ANALYSES)):

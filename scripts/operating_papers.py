@@ -1,4 +1,4 @@
-"""The calibration of comparisons, latent traits, imputations and published moments, on the one-trait designs."""
+"""The calibration of comparisons, latent traits, imputations, published moments and whole studies."""
 
 from dataclasses import replace
 
@@ -78,6 +78,13 @@ def imputed(study, data, seed):
     yield from covered("imputed, fit", fit, true_values(study, fit, np.zeros(len(fit))))
     tests = ls.categorical(study.model("y"), data, "m", 0.0).tests[:-1]
     yield from rejected("imputed, categorical", tests.hypothesis, tests.p_value)
+
+
+def whole_study(study, data, seed):
+    """Whether the report announces any G×E. Its permutation test can make no finding, and is left out."""
+    if not study.moderated:
+        found = ls.study(data, study.traits("y"), moderator="m", permutations=0, seed=seed, progress=False).findings
+        yield "size", "study", "any finding", found.found.any()
 
 
 def published(study, data, seed):

@@ -1,6 +1,7 @@
 """Run something from a clone, after setting up its own environment in .venv if that is missing or out of date.
 
-python3 scripts/run.py demo       the Australian twins' BMI over age, as tables and a plot
+python3 scripts/run.py demo       a study of the Australian twins' BMI over age
+python3 scripts/run.py manual     the manual as a site, in site/
 python3 scripts/run.py tests      the tests; further arguments go to pytest
 python3 scripts/run.py MODULE ... any module there, such as ruff, mypy or losem_sem
 """
@@ -16,7 +17,8 @@ HOME = ROOT / ".venv"
 PYTHON = HOME / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 SHORTHANDS = {
     "demo": ["losem_sem", "demo"],
-    "tests": ["pytest", "-q", "-n", "auto", "--maxprocesses", "4", "--rootdir", str(ROOT)],
+    "manual": ["mkdocs", "build", "--config-file", str(ROOT / "scripts" / "mkdocs.yml")],
+    "tests": ["pytest", "-q", "-n", "auto", "--maxprocesses", "4", "--dist", "worksteal", "--rootdir", str(ROOT)],
 }
 
 

@@ -4,33 +4,43 @@ import doctest
 import importlib
 import inspect
 import re
-from pathlib import Path
+import subprocess
+import sys
 
+import nbformat
 import pytest
-from helpers import ROOT, run
+from helpers import ROOT
 
 import losem_sem as ls
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+sys.path.insert(0, str(ROOT / "scripts"))
+import manual
+
+NUMBER = r"(?<![\w.])\d+\.\d+"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(page, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.name)
+def test_page(page, tmp_path, monkeypatch):
+    """Its examples run, and print what it shows, but for a last digit that another processor may round otherwise."""
     monkeypatch.chdir(tmp_path)
-    text, names = page.read_text("utf-8"), {}
+    text = page.read_text("utf-8")
     for target in re.findall(r"\]\((?!https:)([^)#]+)", text):
         assert (page.parent / target).exists(), target
-    for language, block in re.findall(r"```(python|sh|toml|csv)\n(.*?)```", text, re.DOTALL):
-        if language == "python":
-            exec(block, names)
-        elif language in ("toml", "csv"):
-            Path(block.splitlines()[0].removeprefix("# ")).write_text(block.partition("\n")[2])
-        for line in block.splitlines() * (language == "sh"):
-            command, _, file = line.removeprefix("losem ").partition(" > ")
-            capsys.readouterr()
-            assert run(command) == 0, line
-            if file:
-                Path(file).write_text(capsys.readouterr().out, "utf-8")
+    fresh = manual.with_output(text)
+    assert re.sub(NUMBER, "", fresh).split() == re.sub(NUMBER, "", text).split(), "Run scripts/manual.py."
+    for new, shown in zip(re.findall(NUMBER, fresh), re.findall(NUMBER, text), strict=True):
+        assert float(new) == pytest.approx(float(shown), abs=1.1 * 0.1 ** len(shown.partition(".")[2]))
+
+
+def test_reference_is_that_of_the_docstrings():
+    assert (ROOT / "docs" / "reference.md").read_text("utf-8") == manual.reference(), "Run scripts/manual.py."
+
+
+def test_site_builds_with_no_broken_link_and_needs_no_other_host(tmp_path):
+    build = ["mkdocs", "build", "--strict", "--config-file", ROOT / "scripts" / "mkdocs.yml", "--site-dir", tmp_path]
+    subprocess.run([sys.executable, "-m", *build], check=True)
+    page = (tmp_path / "mathematics.html").read_text("utf-8")
+    assert page.count("<math") > 100 and "$" not in page.partition("<h1")[2] and 'src="http' not in page
 
 
 def test_docstrings():
@@ -53,12 +63,11 @@ def test_interface_page_names_everything():
     assert [name for name in ls.__all__ if f"`{name}" not in page and name != "Result"] == []
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "docs" / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", manual.NOTEBOOKS, ids=lambda path: path.stem)
 def test_notebook(path, tmp_path):
-    import nbclient
-    import nbformat
+    def shown(notebook):
+        return [kind for cell in notebook.cells for own in cell.get("outputs", []) for kind in own.get("data", {})]
 
-    notebook = nbclient.execute(nbformat.read(path, 4), cwd=str(tmp_path), timeout=120)
-    shown = {kind for cell in notebook.cells for output in cell.get("outputs", []) for kind in output.get("data", {})}
-    assert {"image/png", "text/html"} <= shown
-    assert any("Exercises" in cell.source for cell in notebook.cells)
+    stored = nbformat.read(path, 4)
+    assert shown(manual.executed(path, tmp_path)) == shown(stored) and {"image/png", "text/html"} <= set(shown(stored))
+    assert any("Exercises" in cell.source for cell in stored.cells)

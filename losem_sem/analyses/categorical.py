@@ -40,7 +40,7 @@ class Categorical(ScaleChecked):
         return category_tests(*self._state()[:2])
 
     def _own_methods(self) -> Iterator[str]:
-        yield f"The model was fitted in each category of {self._moderator()}, and equal components were tested across them."
+        yield f"The model was fitted in each category of {self._moderator()}, and equal components were tested."
         if self.settings.get("smooth_mean"):
             yield "Within the categories, a penalised-spline estimate of its main effect was removed first."
         yield from super()._own_methods()

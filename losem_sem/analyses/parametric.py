@@ -80,8 +80,9 @@ class Parametric(Along):
         if settings.get("smooth_mean"):
             mean = "its main effect was a penalised spline, which was estimated first"
         yield (
-            f"In a parametric model, {'variances were exponentials of' if exponential else 'paths were'} polynomials of degree "
-            f"{settings['degree']} in {self._moderator()} for {', '.join(settings['moderate'])} (Purcell, 2002); "
+            f"In a parametric model, {'variances were exponentials of' if exponential else 'paths were'} polynomials "
+            f"of degree {settings['degree']} in {self._moderator()} for {', '.join(settings['moderate'])} "
+            "(Purcell, 2002); "
             f"{mean}."
         )
         yield "Likelihood ratios tested its moderation, of all sources and of each."

@@ -84,9 +84,10 @@ class Smooth(Flexible):
 
     def _own_methods(self) -> Iterator[str]:
         yield (
-            f"In a smooth fit, the parameters were penalised cubic splines in {self._moderator()}, fitted jointly and averaged over "
-            "their smoothness, from constant to wiggly, by expectation propagation (Minka, 2001). Intervals include "
-            "the doubt about smoothness, and tests, bands and contrasts used a fixed, light penalty."
+            f"In a smooth fit, the parameters were penalised cubic splines in {self._moderator()}, fitted jointly and "
+            "averaged over their smoothness, from constant to wiggly, by expectation propagation (Minka, 2001). "
+            "Intervals include the doubt about smoothness, and tests, bands and contrasts used a fixed, light "
+            "penalty."
         )
         if not self.settings.get("moderating"):
             yield "A penalised-spline estimate of the main effect was removed first."

@@ -14,6 +14,7 @@ from ..results.pooling import pooled_table
 from ..results.study import Study
 from ..sample.draw import draw
 from ..specification.library import model
+from ..specification.model import for_traits
 from ..support import checked, listed, one_thread
 from ..support.progress import progress_bar
 from .check import check
@@ -24,7 +25,8 @@ from .study_moderation import Moderated, with_moderator
 
 _CLASSICAL = (
     "Twin correlations, and tests of equal means and variances, are from saturated models. Of ACE and ADE the likelier "
-    "was taken, and reduced to AE unless a scaled likelihood-ratio test, which allows for the bound at zero, rejected that."
+    "was taken, and reduced to AE unless a scaled likelihood-ratio test, which allows for the bound at zero, "
+    "rejected that."
 )
 
 
@@ -90,11 +92,11 @@ def study(
         )
     given = {"moderator": moderator, "sources": sources, "permutations": permutations, "seed": seed, "level": level}
     arguments = {key: value for key, value in given.items() if value is not None} | options
-    script = f"import losem_sem as ls\n\ndata = {data.recipe}\nresult = {call('study', 'data', *map(repr, names), **arguments)}\n"
+    line = call("study", "data", *map(repr, names), **arguments)
+    script = f'import losem_sem as ls\n\ndata = {data.recipe}\nresult = {line}\nresult.save("study-again")\n'
     with progress_bar("Reading", 4 + Moderated.STEPS * bool(moderator), progress) as advance:
-        data = (
-            with_moderator(moderated_model, data, moderator) if moderator else data
-        )  # so that all steps have one sample
+        # All steps have one sample.
+        data = with_moderator(moderated_model, data, moderator) if moderator else data
         advance(1, "Twin correlations")
         first = check(data, *names, level=level, **options)
         advance(1, "Models")
@@ -115,17 +117,11 @@ def study(
             tables["descriptives"] = pooled_table(each, level)
         notes, syntax = overall.notes, overall.syntax
         if moderator:
-            along = Moderated(moderated_model, data, moderator, level, *counts, advance)
+            apart = (model(sources or "ace", name, **for_traits(options, [name], names)) for name in names)
+            along = Moderated([moderated_model, *apart], data, moderator, level, *counts, advance)
             tables |= along.tables
             settings |= {"model": moderated_model.name, "methods": [_CLASSICAL, *along.methods]}
             notes, syntax = list(dict.fromkeys([*notes, *along.notes])), moderated_model.syntax
     settings = {key: value for key, value in settings.items() if key not in options or key in overall.settings}
     statistics = {"pairs": overall.sample["analysed"]}
-    return Study(
-        settings | {"script": script + 'result.save("study-again")\n'},
-        statistics,
-        tables,
-        overall.sample,
-        notes,
-        syntax,
-    )
+    return Study(settings | {"script": script}, statistics, tables, overall.sample, notes, syntax)

@@ -1,6 +1,6 @@
 """A study's steps along its moderator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -62,14 +62,21 @@ def _cuts(values: np.ndarray[Any, Any]) -> list[float]:
     ] or [float(values.mean())]
 
 
+def _joined(results: Sequence[Any], table: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(map(table, results), ignore_index=True)
+
+
 class Moderated:
-    """The `tables`, `notes` and sentences of `methods` that a moderator adds. `advance` is told of each step."""
+    """The `tables`, `notes` and sentences of `methods` that a moderator adds. `advance` is told of each step.
+
+    `models` are the model of all traits and then, if there are several, one of each.
+    """
 
     STEPS = 6
 
     def __init__(
         self,
-        model: TwinModel,
+        models: Sequence[TwinModel],
         data: TwinData,
         name: str,
         level: float,
@@ -77,23 +84,17 @@ class Moderated:
         seed: int,
         advance: Callable[..., None],
     ) -> None:
-        self._model, self._data, self._name, self._level = model, data, name, level
+        self._model, self._data, self._name, self._level = models[0], data, name, level
         self.tables, self.methods, self.notes = dict[str, pd.DataFrame](), list[str](), list[str]()
-        self._tests, self._checks, self._categories = (
-            dict[str, pd.DataFrame](),
-            dict[str, pd.DataFrame](),
-            _is_category(data, name),
-        )
+        self._tests, self._checks = dict[str, pd.DataFrame](), dict[str, pd.DataFrame]()
+        self._categories = _is_category(data, name)
+        # One smooth fit of many traits takes minutes, and says little more about a trait than its own fit does.
+        self._apart = len(self._model.traits) > 2 and not self._categories
+        self._models = models[1:] if self._apart else models[:1]
         advance(1, f"Descriptives along {name}")
         self._describe()
         advance(1, "Moderation")
-        main = self._estimate(data)
-        self._take(main, "components", "parameters", "moderator", "rescaling", "rescaled")
-        self._tests["categories" if self._categories else "smooth"] = asked(main.tests)
-        if not self._categories:
-            self.tables |= {"bands": main.bands(seed), "contrasts": main.contrasts()}
-            self.tables["overall_contrast"] = main.contrasts.query("contrast == 'overall'").drop(columns="contrast")
-        self.methods += main._own_methods()
+        self._main(seed)
         for step, work in (
             ("Local curve", lambda: self._local(permutations, seed)),
             ("Parametric line", self._line),
@@ -106,9 +107,8 @@ class Moderated:
                 self.notes.append(f"{step}: left out. {data.redacted(str(error))}")
         self.tables["tests"] = stacked(self._tests, "method")
         checks = stacked(self._checks, "check") if self._checks else self.tables["tests"][:0]
-        self.tables |= {"findings": findings(main.tests, checks, 1 - level)} | (
-            {"checks": checks} if self._checks else {}
-        )
+        self.tables["findings"] = findings(self._deciding, checks, 1 - level)
+        self.tables |= {"checks": checks} if self._checks else {}
         self.methods.append(
             f"A finding needed the {'test of equal components' if self._categories else 'smooth fit'} to reject on any "
             f"scale, after Holm's (1979) adjustment for all {len(self.tables['findings'])} such tests."
@@ -116,19 +116,36 @@ class Moderated:
         self.methods = list(dict.fromkeys(self.methods))
         advance(1, "Done")
 
-    def _take(self, result: Any, *names: str) -> None:
-        self.tables |= {name: result.tables[name] for name in names if name in result.tables}
-        self.notes += result.notes
+    def _take(self, results: Sequence[Any], *names: str) -> None:
+        for name in names:
+            if own := [result for result in results if name in result.tables]:
+                self.tables[name] = pd.concat([result.tables[name] for result in own], ignore_index=True)
+        self.notes += (note for result in results for note in result.notes)
 
-    def _estimate(self, data: TwinData, targets: Any = None) -> Any:
+    def _estimate(self, data: TwinData, targets: Any = None) -> list[Any]:
         if self._categories:
-            return categorical(self._model, data, self._name, level=self._level)
-        return smooth(self._model, data, self._name, targets, level=self._level)
+            return [categorical(self._model, data, self._name, level=self._level)]
+        return [smooth(model, data, self._name, targets, level=self._level) for model in self._models]
+
+    def _main(self, seed: int) -> None:
+        results = self._estimate(self._data, self._targets)
+        self._take(results, "components", "rescaling", "rescaled", *["parameters"] * (not self._apart))
+        self._take(results[:1], "moderator")
+        self._deciding = _joined(results, lambda result: asked(result.tests))
+        self._tests["categories" if self._categories else "smooth"] = self._deciding
+        if not self._categories:
+            self.tables["bands"] = _joined(results, lambda result: result.bands(seed))
+            self.tables["contrasts"] = contrasts = _joined(results, lambda result: result.contrasts())
+            self.tables["overall_contrast"] = contrasts.query("contrast == 'overall'").drop(columns="contrast")
+        self.methods += results[0]._own_methods()
 
     def _describe(self) -> None:
         model, data, name = self._model, self._data, self._name
-        self._sample = None if self._categories else draw_own(model, data.imputations[0], name, False, False, False)[0]
-        cuts, overall, along = self._sample and _cuts(self._sample.moderator[:, 0]), [], []
+        self._sample, self._targets = None, None
+        if not self._categories:
+            self._sample, moderator, _ = draw_own(model, data.imputations[0], name, False, False, False)
+            self._targets = moderator.grid(101)
+        cuts, overall, along = None if self._sample is None else _cuts(self._sample.moderator[:, 0]), [], []
         for own in data.imputations:
             sample, which, bins = draw_categories(model.without_covariate(name), own, name, cuts, True, "ML")
             overall.append(pd.DataFrame(described(sample, name if cuts else None)))
@@ -156,10 +173,6 @@ class Moderated:
                 ["trait", "bin", "group", *table.columns.drop(["trait", "bin", "group"])]
             ]
 
-    @property
-    def _targets(self) -> Any:
-        return None if self._categories else self.tables["components"].target.unique()
-
     def _local(self, permutations: int, seed: int) -> None:
         if self._categories:
             return
@@ -175,6 +188,15 @@ class Moderated:
             "local": local.components,
             "bandwidths": stacked({k: v.components for k, v in curves.items()}, "check"),
         }
+        if self._apart:
+            self._deciding = pd.concat([self._deciding, self._tests["local"].dropna(subset="other_trait")])
+            paired = local.components.dropna(subset="other_trait")
+            self.tables["components"] = pd.concat([self.tables["components"], paired])[paired.columns].reset_index(
+                drop=True
+            )
+            self.methods.append(
+                "Each trait had a smooth fit of its own. Correlations and their tests were the local curve's."
+            )
         assert self._sample is not None
         if permutations and len(self._model.traits) == 1 and self._sample.design.units == len(self._sample):
             # Where each permutation is a fit to all pairs anew, a fifth as many take as long as the rest of the study.
@@ -185,7 +207,7 @@ class Moderated:
             )
             table = local.permutation_test(permutations if quick else min(permutations, 99), seed, progress=False)
             self._tests["permutation"] = asked(table.assign(hypothesis="flat"))
-            self._take(local, "permutation_test", "envelope")
+            self._take([local], "permutation_test", "envelope")
         local.settings["pair_mean"] = self._sample.own.shape[1] > 1
         self.methods += (sentence for sentence in local._own_methods() if sentence not in self.methods)
         self.methods.append("The local curve and its test were repeated at half and at twice that bandwidth.")
@@ -201,7 +223,7 @@ class Moderated:
             columns=[*KEYS, "p_value", "p_value_any_scale"]
         )
         self.tables["parametric"] = line.components
-        self._take(line, "coefficients")
+        self._take([line], "coefficients")
         self.methods += line._own_methods()
 
     def _outliers(self) -> None:
@@ -210,8 +232,9 @@ class Moderated:
             return
         fewer = self._data.excluding(np.isin(np.arange(len(self._data)), self._sample.rows[far]), "outlying")
         again = self._estimate(fewer)
-        self._checks["without outliers"], self.tables["without_outliers"] = asked(again.tests), again.components
+        self._checks["without outliers"] = _joined(again, lambda result: asked(result.tests))
+        self.tables["without_outliers"] = _joined(again, lambda result: result.components)
         self.methods.append(
-            f"As a check, the analysis was repeated without {far.sum():,} pairs with a score over {FAR_OUT:g} SD from its "
-            "expected value."
+            f"As a check, the analysis was repeated without {far.sum():,} pairs with a score over {FAR_OUT:g} SD "
+            "from its expected value."
         )

@@ -100,6 +100,19 @@ def _slopes(value: Poly, near: dict[str, float], size: dict[str, float]) -> tupl
     return float(function.value(point)[0, 0]), {n: slope * size[n] for n, slope in zip(names, slopes, strict=True)}
 
 
+@np.errstate(all="ignore")
+def _bounded_by(value: Poly, parameter: Parameter, near: float, size: float) -> Parameter:
+    """The parameter, kept to the stretch around `near` in which a `value` of it alone is not negative."""
+    function, ends = Function([value], [parameter.name]), []
+    for sign, bound in ((-1, parameter.lower), (1, parameter.upper)):
+        grid = np.append(near, np.clip(near + sign * size * np.geomspace(1e-3, 1e3, 300), *sorted([near, bound])))
+        for _ in range(5):  # each round narrows the end down 300 times
+            if (broken := ~(function.value(grid[None])[0] >= 0)).any():
+                grid = np.linspace(grid[broken.argmax() - 1], grid[broken.argmax()], 300)
+        ends.append(float(grid[0]) if broken.any() else bound)
+    return replace(parameter, lower=ends[0], upper=ends[1])
+
+
 def without_constraints(family: Family, table: PairTable, observations: Observations, scale: Array) -> PairTable:
     """The table with a parameter fewer for each equality, and with a margin in place of one for each inequality."""
     table = _with_signs(table, compiled(table, family.structure_type))
@@ -128,6 +141,11 @@ def without_constraints(family: Family, table: PairTable, observations: Observat
             return slopes[p.name] * (distance + 0.01) * (1 if closed_form(value, p.name) is None else 5)
 
         solved = max((parameters[name] for name in slopes), key=merit)
+        inside = min(near[solved.name] - solved.lower, solved.upper - near[solved.name]) > 0.05 * size[solved.name]
+        if constraint.inequality and len(slopes) == 1 and room > 0 and not inside:  # which a margin could not reach
+            parameters[solved.name] = _bounded_by(value, solved, near[solved.name], size[solved.name])
+            table = replace(table, parameters=tuple(parameters.values()))
+            continue
         if constraint.inequality:
             margin = Parameter(f"margin of {constraint.text}", "variance", solved.ends, 0.0, margin=True)
             size[margin.name] = starts.size_of(margin)

@@ -56,8 +56,9 @@ class Tracker:
         def solve(columns: Array, start: Array, warm: bool = True) -> Solution:
             return each(lambda sums, own, places: problem.solve(sums, start[:, places], own, warm), columns)
 
-        numbers, solution = np.arange(np.prod(shape)).reshape(shape), Solution.failed(len(self._centre), np.prod(shape))
-        solution[columns] = search(columns := numbers[:, self._ladder.first].ravel())
+        numbers = np.arange(shape[0] * count).reshape(shape)
+        solution, outset = Solution.failed(len(self._centre), numbers.size), numbers[:, self._ladder.first].ravel()
+        solution[outset] = search(outset)
         for level in self._ladder.levels:
             known, new = numbers[:, level.known].ravel(), numbers[:, level.new].ravel()
             if problem.structure.flips:

@@ -167,7 +167,7 @@ class NormalLikelihood(KnownGroups):
     def _block(self, examples: Array) -> NormalBlock:
         return NormalBlock(self.structure.moments[self.observations.group[examples[0]]], self.observations, examples)
 
-    def _products(self, rows: Array | slice) -> Array:
+    def _products(self, rows: slice) -> Array:
         columns, spread = self.observations.centred, self.observations.spread
         products = cross_products(columns[:, rows])
         if spread is not None:
@@ -180,7 +180,7 @@ class NormalLikelihood(KnownGroups):
         columns = self.observations.centred
         return self._products(slice(None)) if columns.size * len(columns) < 20_000_000 else None
 
-    def _features(self, rows: Array | slice) -> Array:
+    def _features(self, rows: slice) -> Array:
         kept = self._all_features
         return self._products(rows) if kept is None else kept[rows]
 

@@ -1,7 +1,7 @@
 """Which of a study's many tests of moderation count as findings.
 
 Only one method can make a finding: the one whose test of a source holds whatever the other sources do. Its p-values are
-adjusted by Holm's method over all sources and traits, so a study without G×E has a finding at most as often as one test.
+adjusted by Holm's method over all sources and traits, so without G×E a study errs no more often than one test.
 """
 
 import numpy as np
@@ -34,9 +34,9 @@ def asked(tests: pd.DataFrame) -> pd.DataFrame:
     return tests[tests.quantity.str.fullmatch("[ADCE]|total|A_share|r[AE]") | unitless].dropna(subset="p_value")
 
 
-def findings(tests: pd.DataFrame, checks: pd.DataFrame, alpha: float) -> pd.DataFrame:
-    """A row for each of those. It is `found` if it holds on any scale, and `stable` if it does in all `checks` too."""
-    own = asked(tests).reset_index(drop=True)
+def findings(deciding: pd.DataFrame, checks: pd.DataFrame, alpha: float) -> pd.DataFrame:
+    """A row for each test `asked`. It is `found` if it holds on any scale, and `stable` if in all `checks` too."""
+    own = deciding.reset_index(drop=True)
     table = own[KEYS].assign(
         p_value=holm(own.p_value_any_scale.to_numpy()), p_value_measured=holm(own.p_value.to_numpy())
     )

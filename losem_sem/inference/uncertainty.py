@@ -110,7 +110,7 @@ class Uncertainty:
         return np.where(tied, [nearest.get((item.trait, item.group), -1) for item in items], -1)
 
     def _with_nuisance(self, matrix: Array) -> tuple[Array, Array]:
-        """Under a covariance of the parameters: each quantity's covariance with its nuisance, and that one's variance."""
+        """Under a covariance of the parameters: each quantity's covariance with its nuisance, and its variance."""
         few, which = np.unique(self.nuisance, return_inverse=True)
         both = product(self._gradients, transposed(product(self._gradients[few], matrix))) * (few >= 0)[:, None]
         return both[np.arange(len(which)), which], both[few[which], which]
@@ -129,7 +129,7 @@ class Uncertainty:
 
     @np.errstate(all="ignore")
     def sds_under(self, covariance: Array) -> Array:
-        """The sds (2, quantities, columns) of the quantities and of their rests, under a covariance of the parameters."""
+        """The sds (2, quantities, columns) of the quantities and their rests, under a covariance of the parameters."""
         own, (both, other) = standard_errors(self._gradients, covariance), self._with_nuisance(covariance)
         rest = own**2 - self.slope * (2 * both - self.slope * other)
         return np.array([own, np.sqrt(np.where(rest < 1e-13 * own**2, 0, rest))])

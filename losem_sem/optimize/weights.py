@@ -82,19 +82,19 @@ class Weights:
             sums += gatherer(features(rows), cell[rows], cells) @ self.dense(rows)
         return sums.reshape(width, cells, -1)
 
-    def squares(self, features: Callable[[Array | slice], Array], cell: Array, cells: int) -> Array:
+    def squares(self, features: Callable[[slice], Array], cell: Array, cells: int) -> Array:
         """The weighted sum of the products of any two features within each cell: (fits, cells, features, features)."""
         width, places = features(slice(0, 1)).shape[1], cells * len(self.table)
-        if len(cell) * width**2 < _WORTH_A_CALL * places or places * width**2 > 10 * _CHUNK:
+        if min(len(cell), 50_000) * width**2 < _WORTH_A_CALL * places or places * width**2 > 10 * _CHUNK:
             first, second, place = triangle(width)
             sums = self.sums(lambda rows: (own := features(rows))[:, first] * own[:, second], cell, cells)
             return np.ascontiguousarray(sums.T).take(place, axis=-1)
-        spread = self.spread(cell=cell, cells=cells).tocsr()
         at_nodes = np.zeros((places, width, width))
-        for square, (start, stop) in zip(at_nodes, pairwise(spread.indptr), strict=True):
-            for piece in chunks(stop - start, _CHUNK // width):
-                own = features(spread.indices[start:stop][piece])
-                square += (own.T * spread.data[start:stop][piece]) @ own
+        for rows in chunks(len(cell), 4 * _CHUNK // (width + 8 * self.node.shape[1])):
+            spread, all_own = self.spread(rows, cell, cells).tocsr(), features(rows)
+            for square, (start, stop) in zip(at_nodes, pairwise(spread.indptr), strict=True):
+                own = all_own[spread.indices[start:stop]]
+                square += (own.T * spread.data[start:stop]) @ own
         return (self.table.T @ at_nodes.reshape(cells, -1, width**2)).swapaxes(0, 1).reshape(-1, cells, width, width)
 
 

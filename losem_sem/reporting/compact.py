@@ -1,4 +1,4 @@
-"""A result's table as a paper would print it: a few short blocks of text, with intervals and no more digits than matter."""
+"""A result's table as a paper would print it: a few short blocks, with intervals and only the digits that matter."""
 
 import re
 from collections.abc import Iterator

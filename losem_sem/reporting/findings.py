@@ -64,7 +64,7 @@ def _heritability(record: Record) -> Iterator[str]:
         yield f"{pairs}, the {chosen} model could not be estimated."
     elif len(record.settings["traits"]) == 1:
         parts = [f"{row.quantity[0]} {fixed(row.estimate, 2)} ({_interval(row)})" for row in own.itertuples()]
-        yield f"{pairs}, the shares of the variance of {own.trait.iloc[0]} are {joined(parts)}, with {level * 100:g}% intervals."
+        yield f"{pairs}, the shares of {own.trait.iloc[0]} are {joined(parts)}, with {level * 100:g}% intervals."
     elif len(genetic := own[own.quantity == "A_share"]):
         parts = [f"{fixed(row.estimate, 2)} ({_interval(row)}) for {row.trait}" for row in genetic.itertuples()]
         yield f"{pairs}, the share of A is {joined(parts)}, with {level * 100:g}% intervals."
@@ -99,16 +99,15 @@ def _course(record: Record, row: Any) -> str:
     places = decimals(float((rows.upper - rows.lower).median()), float(rows.estimate.abs().max()))
     low, high = rows.loc[rows.estimate.idxmin()], rows.loc[rows.estimate.idxmax()]
     if rows.target.dtype.kind != "f":
-        return f"differs with {moderator}, from {fixed(low.estimate, places)} ({low.target}) to {fixed(high.estimate, places)} ({high.target})"
+        start, stop = (f"{fixed(end.estimate, places)} ({end.target})" for end in (low, high))
+        return f"differs with {moderator}, from {start} to {stop}"
     first, last = rows.iloc[0], rows.iloc[-1]
     steady = abs(last.estimate - first.estimate) > 0.7 * (high.estimate - low.estimate)
     ends_differ = (_about(record.tables["overall_contrast"], row).p_value <= 1 - record.settings["level"]).any()
     verb = ("rises" if last.estimate > first.estimate else "falls") if steady and ends_differ else "changes"
     ends = (first, last) if steady else sorted([low, high], key=lambda end: end.target)
-    start, stop = (
-        f"{fixed(end.estimate, places)} at {float(f'{end.target:.4g}' if abs(end.target) >= 1000 else f'{end.target:.3g}'):g}"
-        for end in ends
-    )
+    at = (float(f"{end.target:.{3 + (abs(end.target) >= 1000)}g}") for end in ends)
+    start, stop = (f"{fixed(end.estimate, places)} at {target:g}" for end, target in zip(ends, at, strict=True))
     return f"{verb} with {moderator}, from {start} to {stop}"
 
 
@@ -132,20 +131,26 @@ def _moderation(record: Record) -> Iterator[str]:
         )
         yield f"{'Each change' if len(found) > 1 else 'That change'} holds on any scale of the trait{after}."
     if found.empty:
-        least = table.p_value.min()
-        yield f"No G×E was found: nothing changes with {moderator} beyond what chance or the scale explains (at best, {p_is(least)})."
+        yield (
+            f"No G×E was found: nothing changes with {moderator} beyond what chance or the scale explains "
+            f"(at best, {p_is(table.p_value.min())})."
+        )
     if len(measured):
         names = [f"the {_name(record, row)} ({p_is(row.p_value_measured)})" for row in measured.itertuples()]
-        yield f"As measured there is a change in {joined(names, most=_MOST)}, but the scale alone could cause it, so it is not counted."
+        yield (
+            f"As measured there is a change in {joined(names, most=_MOST)}, but the scale alone could cause it, so it "
+            "is not counted."
+        )
     sources = "[ADCE]" if (table.quantity == "E").any() else "[ADCE]_share"
     quiet = table[~table.found & ~(table.p_value_measured <= alpha) & table.quantity.str.fullmatch(sources)]
     if len(quiet) and len(record.settings["traits"]) == 1:
         names = [f"{row.quantity[0]} ({p_is(row.p_value_measured)})" for row in quiet.itertuples()]
-        overall = record.tables.get("overall_contrast", ())
-        room = ""
-        if len(overall) and len(rows := _about(overall, first := next(quiet.itertuples()))):
-            row = rows.iloc[0]
-            room = f" From end to end, {str(first.quantity)[0]} may still change by {_interval(row, decimals(row.upper - row.lower, row.upper - row.lower))}."
+        first, room = next(quiet.itertuples()), ""
+        if "bands" in record.tables:
+            band = record.tables["bands"].query("quantity == @first.quantity")
+            least, most = band.lower.min(), band.upper.max()
+            ends = (fixed(end, decimals(most - least, most)) for end in (least, most))
+            room = f" The band of {str(first.quantity)[0]} leaves room for {' to '.join(ends)}." * bool(most > least)
         yield f"No change was found in {joined(names, 'or')}.{room}"
     yield f"These p-values are adjusted for all {len(table)} tests of moderation that could make a finding."
 
@@ -157,7 +162,7 @@ def cautions(record: Record) -> Iterator[str]:
         yield f"Caution: the {chosen} model fits worse than a saturated one ({p_is(p_value)}); see the assumptions."
     for row in record.tables.get("ends", pd.DataFrame({"pile_up": []}, dtype=bool)).query("pile_up").itertuples():
         if row.trait not in record.settings.get(str(row.end), ()):
-            yield f"Caution: {row.share:.0%} of the scores of {row.trait} lie at its {row.end}, which biases a continuous model."
+            yield f"Caution: {row.share:.0%} of {row.trait} lies at its {row.end}, which biases a continuous model."
 
 
 def sentences(record: Record) -> Iterator[str]:

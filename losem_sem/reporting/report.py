@@ -29,8 +29,8 @@ def _content(record: Record, pictures: Mapping[str, bytes]) -> dict[str, Any]:
     return {
         "title": record.title,
         "chapters": [
-            own._replace(figures=[image(k) for k in own.figures if k in pictures]) for own in record._chapters()
-        ],  # type: ignore[misc]
+            own._asdict() | {"figures": [image(k) for k in own.figures if k in pictures]} for own in record._chapters()
+        ],
         "script": record.settings.get("script"),
         "methods": paragraph(record),
         "syntax": record.syntax,

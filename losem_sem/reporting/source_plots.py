@@ -1,5 +1,7 @@
 """Plots with the sources apart or piled up: simultaneous bands, and stacked shares."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -11,17 +13,17 @@ from .style import PALETTE, Plot, grid, legend, look, source_of
 
 
 def bands(record: Record, truth: pd.DataFrame | None = None) -> Plot:
-    """A panel for each source and for the total, and for one trait each share too. A trait's variances share a scale."""
+    """A panel for each source and for the total, and for one trait each share. A trait's variances share a scale."""
     table = record.plotted()
     table = table[~table.quantity.str.contains("^mean$|^prevalence")] if table.quantity.nunique() > 1 else table
+    table = table[table.quantity.isin(record.tables["bands"].quantity)]
     table = table if table.trait.nunique() == 1 else telling(table, totals=True)
     parts = [part for part in split(table, KEYS) if part[1].estimate.count()]
     variances = table.quantity[table.quantity.str.contains(PANELS["variance"])].nunique()
     figure, axes = grid(len(parts), variances if 1 < variances < 5 else 3, 2.5, 3.0)
     for own, (_, rows) in zip(axes, parts, strict=True):
         name, band = rows.quantity.iloc[0], matching(record.tables["bands"], rows).sort_values("target")
-        style = {"color": PALETTE[look(name)], "linewidth": 0}
-        own.fill_between(band.target, band.lower, band.upper, alpha=0.13, **style)
+        own.fill_between(band.target, band.lower, band.upper, alpha=0.13, color=PALETTE[look(name)], linewidth=0)
         own.fill_between([], [], [], color="0.4", alpha=0.13, linewidth=0, label="simultaneous band")
         own.fill_between([], [], [], color="0.4", alpha=0.3, linewidth=0, label="pointwise interval")
         curve(own, rows, look(name), None, linestyle="-")
@@ -45,9 +47,9 @@ def shares(record: Record) -> Plot:
         wide = rows.pivot_table("estimate", "target", "quantity", dropna=False, sort=False)[rows.quantity.unique()]
         wide, below = wide.sort_index() if along else wide, np.zeros(len(wide))
         for name, values in wide.items():
-            style = {"color": PALETTE[look(str(name))], "alpha": 0.8, "label": source_of(str(name)), "linewidth": 0}
+            style: dict[str, Any] = {"color": PALETTE[look(str(name))], "label": source_of(str(name)), "alpha": 0.8}
             if along:
-                own.fill_between(wide.index, below, below + values, **style)
+                own.fill_between(wide.index, below, below + values, linewidth=0, **style)
             else:
                 own.bar(list(map(str, wide.index)), values, 0.7, below, **style)
             below = below + values.to_numpy()

@@ -335,8 +335,8 @@ class Flexible(Along, ABC):
             for name in ("tests", "shape_tests")
         ):
             yield (
-                "Tests that a quantity was flat or a straight line compared its mean squared standardised distance from "
-                "that shape with simulated errors of the curve."
+                "Tests that a quantity was flat or a straight line compared its mean squared standardised distance "
+                "from that shape with simulated errors of the curve."
             )
         if "bands" in self.settings:
             yield "Simultaneous bands come from simulated errors of the whole curve."

@@ -214,7 +214,8 @@ class Curve(Flexible):
             null = f"{test['permutations']:,} {_NULL_CURVES[bool(settings.get('redrawn'))]}"
             yield f"Each curve's variance over the targets was tested against {null} (seed {test['seed']})."
         if "bandwidths" in settings:
-            yield f"The curve was also fitted at {', '.join(map(str, settings['bandwidths']['multiples']))} times that bandwidth."
+            multiples = ", ".join(map(str, settings["bandwidths"]["multiples"]))
+            yield f"The curve was also fitted at {multiples} times that bandwidth."
         if "fit_indices" in settings:
             yield "Its local fit was tested against a saturated model under the same weights."
         yield from super()._own_methods()

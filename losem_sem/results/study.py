@@ -60,8 +60,9 @@ class Study(ModelResult):
             worst = tests.loc[tests.p_value.idxmin()]
             fails = worst.p_value * len(tests) <= 1 - self.settings["level"]
             yield (
-                f"Twins should have the same mean and variance whatever their order and zygosity. Of {len(tests)} tests, "
-                f"the least is {p_is(worst.p_value)}, for {worst.trait}, which is {'beyond' if fails else 'within'} chance."
+                "Twins should have the same mean and variance whatever their order and zygosity. "
+                f"Of {len(tests)} tests, the least is {p_is(worst.p_value)}, for {worst.trait}, which is "
+                f"{'beyond' if fails else 'within'} chance."
             )
         yield (
             "These data cannot test that MZ and DZ pairs share their environments equally, that mating is random, or "

@@ -118,7 +118,7 @@ class TwinModel:
         `groups` here stays as it is written.
     ordinal
         Whether the traits are ordinal, or their categories from lowest to highest; or either, by trait; or which
-        are. By default a trait is ordinal if it is an ordered categorical, has two values, or has up to five whole numbers.
+        are. By default a trait is ordinal if it is an ordered categorical, or has two values or up to five integers.
     floor, ceiling
         A score at which the continuous traits are censored, or one for each such trait.
     scale

@@ -10,7 +10,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 @contextmanager
 def progress_bar(what: str, total: int, show: bool) -> Iterator[Callable[..., None]]:
-    """Gives a function that advances the bar, and may rename it. The bar goes to standard error, if that is a terminal."""
+    """Gives a function that advances the bar, and may rename it. It shows on standard error, if that is a terminal."""
     console = Console(stderr=True, force_jupyter=False)
     hidden = not (show and console.is_terminal)
     with Progress(

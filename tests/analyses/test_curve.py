@@ -176,3 +176,22 @@ def test_targets_in_a_gap_are_marked():
         "ok",
         "sparse",
     ]
+
+
+@pytest.mark.parametrize("pairs", [600, 4000])
+def test_interpolated_targets_have_the_answers_of_their_own_fits(pairs, monkeypatch):
+    frame = twins(3, pairs, c=0.2)
+    frame[["x1", "x2"]] = twins(4, pairs, c=0)[["y1", "y2"]] + frame[["y1", "y2"]] / 2
+    frame.loc[::5, "x1"] = frame.loc[::7, "y2"] = frame.loc[::9, "x2"] = frame.loc[::4, "y1"] = np.nan
+
+    def fitted():
+        return ls.losem(ls.model("cholesky", "x", "y"), ls.TwinData(frame), "m", target_count=401)
+
+    quick = fitted()
+    assert quick._state().errors.fits.ladder is not None
+    for module in ("estimation.tracking", "inference.between"):
+        monkeypatch.setattr(f"losem_sem.{module}._TOLERANCE", 0)
+    exact = fitted().components
+    scale = np.maximum(exact.estimate.abs(), exact.se)
+    for column in ("estimate", "se", "lower", "upper"):
+        assert ((quick.components[column] - exact[column]).abs() / scale).max() < 1e-4

@@ -157,7 +157,7 @@ def test_steps_files_and_command(tmp_path, capsys):
         pd.testing.assert_frame_equal(saved.tables[name], curve.tables[name], check_dtype=False)
     assert (curve.bands().lower <= curve.components.lower + 1e-9).all() and saved.bootstrap.failed.sum() == 0
     assert (
-        saved.plots() == ["components", "rescaling", "overlay", "beside"]
+        set(saved.plots()) == {"components", "shares", "bands", "rescaling", "overlay", "beside"}
         and "Degrees of freedom" in capsys.readouterr().out
     )
     assert "Minka" in (tmp_path / "out" / "report.html").read_text("utf-8")

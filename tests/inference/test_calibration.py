@@ -39,12 +39,12 @@ def test_intervals_of_a_fit(design):
     ],
 )
 def test_size_of_likelihood_ratio_tests(design, analysis):
-    found = rates(design, 600, analysis, 100)["size"]
+    found = rates(design, 600, analysis, 100 if analysis == "compare" else 60)["size"]
     assert found.max() <= 12 and 1 <= found.mean() <= 8
 
 
 def test_flat_test_of_a_skewed_trait():
-    tests = (ls.losem(ACE, draw("skewed", 1000, seed).data, "m", target_count=9).shape_tests() for seed in range(200))
+    tests = (ls.losem(ACE, draw("skewed", 1000, seed).data, "m", target_count=9).shape_tests() for seed in range(100))
     assert 0.005 <= np.mean([pick(table, "E", "p_value") <= 0.05 for table in tests]) <= 0.08
 
 

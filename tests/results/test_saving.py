@@ -23,9 +23,9 @@ def full_curve(data):
 
 
 RESULTS = {
-    "components rescaling overlay beside bandwidths permutations": full_curve,
+    "components shares bands rescaling overlay beside bandwidths permutations": full_curve,
     "components correlations parts diagram standardized": lambda data: ls.fit(ls.model("cholesky", "ht", "wt"), data),
-    "components correlations parts": lambda data: ls.losem(
+    "components correlations shares parts": lambda data: ls.losem(
         ls.model("sex_limitation", "ht", "wt", sources="AE"), data, "age", [30, 40]
     ),
     "components diagram standardized": lambda data: ls.fit(BMI, data.without_zygosity()),
@@ -33,7 +33,7 @@ RESULTS = {
         ls.TwinModel(REFERENCE / "lavaan/direct_variances.txt", groups=["MZ", "DZ"]), data
     ),
     "correlations differences": lambda data: ls.check(data, "bmi"),
-    "components rescaling": lambda data: ls.categorical(BMI, data, "cohort"),
+    "components shares rescaling": lambda data: ls.categorical(BMI, data, "cohort"),
     "components": lambda data: ls.compare(data, "bmi"),
 }
 
@@ -43,7 +43,7 @@ def test_saved_results_reopen_whole(plots, australian, tmp_path):
     result = RESULTS[plots](australian)
     folder = result.save(tmp_path / "out")
     loaded = ls.load(folder)
-    assert loaded.summary() == result.summary() and loaded.plots() == plots.split()
+    assert loaded.summary() == result.summary() and sorted(loaded.plots()) == sorted(plots.split())
     for name, table in result.tables.items():
         pd.testing.assert_frame_equal(
             loaded.tables[name], table.reset_index(drop=True), check_dtype=False, check_exact=True
@@ -79,7 +79,8 @@ def test_run_file_and_methods(australian, tmp_path):
         folder / "components.svg"
     ).read_bytes()
     assert (
-        r"A\_share" in (folder / "components.tex").read_text() and "| A_share" in (folder / "components.md").read_text()
+        "95\\% intervals" in (folder / "components.tex").read_text()
+        and "| A_share" in (folder / "components.md").read_text()
     )
     (folder / "run.json").write_text(json.dumps(run | {"format": 2}))
     with pytest.raises(ls.DataError, match="Upgrade"):

@@ -96,3 +96,9 @@ def test_one_that_cannot_hold_is_refused(waves):
         ls.fit(ls.TwinModel(ACE + "a^2 + e^2 == -1"), waves)
     with pytest.raises(ls.ModelError, match="limit of 40"):
         ls.TwinModel(ACE + "\n".join(f"a*c > {k}" for k in range(50)))
+
+
+def test_an_inequality_that_is_slack_lets_a_path_reach_zero():
+    data, unit = twin_data(2, c=0, a=0.8, e=0.6), Y + "e == 0.6; a^2 + c^2 == 0.6\n"
+    plain, told = (ls.fit(ls.TwinModel(unit + rule), data) for rule in ("", "a > c"))
+    assert pick(plain, "C") < 1e-6 and told.minus2ll == approx(plain.minus2ll)
