@@ -9,6 +9,7 @@ many refits as fit in two seconds; for the first case OpenMx runs all 401.
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -20,7 +21,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from benchmark_cases import EVERY_ANALYSIS, FLOOR, HEADLINE, TARGETS, VARIED, frame_of, ours
+from benchmark_cases import EVERY_ANALYSIS, FLOOR, HEADLINE, TARGETS, UNMATCHED, VARIED, frame_of, ours
 
 from losem_sem.moderation.moderator import Moderator
 
@@ -74,7 +75,7 @@ def peer_times(case, seed, rscript, limit, threads):
 
 def peers_of(case, options):
     """The peers' results, and how many of their jobs the case amounts to. They have no other kind of curve."""
-    if not options.rscript or case.analysis == "report":
+    if not options.rscript or case.analysis in UNMATCHED:
         return [], 0
     jobs = {"permutation": case.repeats + 1, "batch": 5}.get(case.analysis, 1)
     if case.kind == "normal" and (jobs > 1 or "curve" in case.analysis):
@@ -110,7 +111,7 @@ def main():
         "--rscript", help="Rscript with OpenMx, lavaan and jsonlite; without it only our times are taken"
     )
     parser.add_argument("--all", action="store_true", help="every analysis and size, not just the headline cases")
-    parser.add_argument("--only", help="the cases whose description contains this")
+    parser.add_argument("--only", help="the cases whose description matches this regular expression")
     parser.add_argument("--no-commands", dest="commands", action="store_false", help="skip the command line")
     parser.add_argument("--limit", type=int, default=60, help="seconds allowed to each peer for each case")
     parser.add_argument("--threads", type=int, default=1, help="for OpenMx on raw data; losem-sem always uses one")
@@ -119,7 +120,7 @@ def main():
     cases = HEADLINE + (EVERY_ANALYSIS + VARIED) * bool(options.all or options.only)
     rows = []
     for case in cases:
-        if (options.only or "") in str(case):
+        if re.search(options.only or "", str(case)):
             rows.append(measure(case, options))
             print(
                 *(f"{value:.3g}" if isinstance(value, float) else value for value in rows[-1].values()),

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 import losem_sem as ls
 
@@ -69,6 +70,7 @@ HEADLINE = [
 EVERY_ANALYSIS = [*map(Case, ANALYSES), Case("permutation", repeats=999), Case("bootstrap", repeats=999)]
 EVERY_ANALYSIS += [Case("bivariate parametric", 2100, 2, 0), Case("two-moderator parametric", 1000)]
 EVERY_ANALYSIS += [Case("mixed fit", 2100, 2), Case("pairwise fit", 2100, 3), Case("censored fit", 2100)]
+EVERY_ANALYSIS += [Case("study", 0), Case("own comparison", traits=3), Case("constrained"), Case("imputed", repeats=20)]
 VARIED = [
     *(Case("published curve", missing=missing, whole=whole) for missing, whole in ((0, False), (0, True), (0.2, True))),
     *(Case(name, pairs) for pairs in (300, 40_000, 1_000_000) for name in ("fit", "published curve", "reading")),
@@ -90,8 +92,16 @@ VARIED = [
     *(Case("smooth curve", pairs) for pairs in (1000, 40_000, 1_000_000)),
     *(Case("smooth curve", traits=traits, missing=missing) for traits, missing in ((2, 0.2), (6, 0))),
     Case("two-moderator curve", 40_000),
+    Case("published curve", traits=12, missing=0),
+    Case("published curve", traits=12, missing=0.1),
+    *(Case("study", pairs) for pairs in (400, 40_000)),
+    Case("own comparison", 40_000, 3),
+    Case("constrained", 40_000),
+    Case("imputed", 40_000, repeats=20),
     *(Case(f"{kind} curve", 2100, traits) for kind, traits in (("mixed", 2), ("pairwise", 3), ("censored", 1))),
 ]
+
+UNMATCHED = ("report", "study", "own comparison", "constrained", "imputed")  # which no peer is timed for
 
 # The function, moderators and options of the analyses that have several moderators or one fit for all targets.
 JOINT = {
@@ -134,6 +144,10 @@ def frame_of(case, seed):
         frame[values.columns] = np.where(values.isna(), np.nan, ranks)
     if case.kind == "censored":
         frame[["y1_T1", "y1_T2"]] = frame[["y1_T1", "y1_T2"]].clip(FLOOR)
+    if case.analysis == "imputed":  # only the time matters, so any draws will do
+        draws = np.random.default_rng([seed, 2]).normal(size=(case.repeats, len(frame))).round(5)
+        copies = (frame.fillna({"y1_T2": pd.Series(own)}).assign(**{".imp": k + 1}) for k, own in enumerate(draws))
+        frame = pd.concat(copies)
     return frame
 
 
@@ -162,7 +176,14 @@ def ours(case, file, folder):
         line += " ".join(f"--{key.replace('_', '-')} {value}" for key, value in options.items())
         answer = (lambda found: [found.minus2ll]) if function == "parametric" else None
         return lambda: getattr(ls, function)(model, data, moderators, **options), answer, line
-    if name.endswith("curve"):
+    if name == "own comparison":
+        models = {own: ls.model(own, *case.names) for own in ("common_pathway", "independent_pathway", "cholesky")}
+        line = f"compare {common} --models {','.join(models)}"
+        return lambda: ls.compare({key: ls.fit(own, data) for key, own in models.items()}).tests, None, line
+    if name == "constrained":
+        (path := folder / "model.txt").write_text(f"{model.syntax}\na^2 + c^2 + e^2 == 1; a > c")
+        return lambda: ls.fit(ls.TwinModel(path), data), None, f"fit {file} --model {path}"
+    if name.endswith("curve") or name == "imputed":
         return curve, share if method == "published" else None, curve_line
     if name == "batch":
         models = ["ace", "ade", "ae", "ce", "ace_direct"]
@@ -202,6 +223,11 @@ def ours(case, file, folder):
             lambda: ls.categorical(model, data, "m", [cut], mean_degree=0),
             share,
             f"categorical {common} --moderator m --cuts {cut} --mean-degree 0",
+        ),
+        "study": (
+            lambda: ls.study(data, *case.names, moderator="m"),
+            None,
+            f"study {common} --moderator m --out {folder / 'command'}",
         ),
         "reading": (lambda: ls.TwinData(file), None, None),
         "report": (

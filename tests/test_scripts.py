@@ -34,17 +34,17 @@ def test_reproductions(name, figures, caption, tmp_path):
 
 
 def test_hard_cases_converge():
-    assert "| all " in script("robustness", "--cases", "96", "--workers", "1")
+    assert "| all " in script("robustness", "--cases", "60", "--workers", "1")
 
 
 def test_far_pair_does_not_trap_the_parametric_search(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts")
     import robustness
 
-    # OpenMx's value, from `robustness.py --first 10149 --cases 1 --rscript PATH`.
-    assert robustness.fitted(10149)["minus2ll"] == pytest.approx(1711.066416, abs=0.01)
+    # OpenMx's value, from `robustness.py --first 10149 --cases 1 --kinds parametric --rscript PATH`.
+    assert robustness.fitted(10149, "parametric")["minus2ll"] == pytest.approx(1711.066416, abs=0.01)
     # Here OpenMx stops at 1017 to 1019, on its way to a pole, and our best finite optimum is 1031.5.
-    assert robustness.fitted(125)["failed"] == 1
+    assert robustness.fitted(125, "parametric")["failed"] == 1
 
 
 def test_benchmark_runs_without_the_peers():

@@ -23,10 +23,10 @@ from .fit import fit
 from .options import confidence
 from .study_moderation import Moderated, with_moderator
 
-_CLASSICAL = (
-    "Twin correlations, and tests of equal means and variances, are from saturated models. Of ACE and ADE the likelier "
-    "was taken, and reduced to AE unless a scaled likelihood-ratio test, which allows for the bound at zero, "
-    "rejected that."
+_SATURATED = "Twin correlations, and tests of equal means and variances, are from saturated models."
+_CHOSEN = (
+    "Of ACE and ADE the likelier was taken, and reduced to AE unless a scaled likelihood-ratio test, which allows for "
+    "the bound at zero, rejected that. This chose {}."
 )
 
 
@@ -93,7 +93,8 @@ def study(
     given = {"moderator": moderator, "sources": sources, "permutations": permutations, "seed": seed, "level": level}
     arguments = {key: value for key, value in given.items() if value is not None} | options
     line = call("study", "data", *map(repr, names), **arguments)
-    script = f'import losem_sem as ls\n\ndata = {data.recipe}\nresult = {line}\nresult.save("study-again")\n'
+    own = "# First put your data frame in `frame`.\n" * ("(frame" in data.recipe)
+    script = f'import losem_sem as ls\n\n{own}data = {data.recipe}\nresult = {line}\nresult.save("study-again")\n'
     with progress_bar("Reading", 4 + Moderated.STEPS * bool(moderator), progress) as advance:
         # All steps have one sample.
         data = with_moderator(moderated_model, data, moderator) if moderator else data
@@ -111,7 +112,8 @@ def study(
         }
         tables |= {"models": comparison.models, "model_tests": comparison.tests, "estimates": comparison.components}
         tables |= {name: overall.tables[name] for name in overall.tables} | {"overall": overall.components}
-        settings = overall.settings | arguments | {"chosen": sources or chosen, "wider": wider, "methods": [_CLASSICAL]}
+        methods = [_SATURATED, f"The {sources} model was specified." if sources else _CHOSEN.format(chosen)]
+        settings = overall.settings | arguments | {"chosen": sources or chosen, "wider": wider, "methods": methods}
         if data.summary is None:
             each = [pd.DataFrame(described(draw(moderated_model, own), None)) for own in data.imputations]
             tables["descriptives"] = pooled_table(each, level)
@@ -120,7 +122,7 @@ def study(
             apart = (model(sources or "ace", name, **for_traits(options, [name], names)) for name in names)
             along = Moderated([moderated_model, *apart], data, moderator, level, *counts, advance)
             tables |= along.tables
-            settings |= {"model": moderated_model.name, "methods": [_CLASSICAL, *along.methods]}
+            settings |= {"model": moderated_model.name, "methods": methods + along.methods}
             notes, syntax = list(dict.fromkeys([*notes, *along.notes])), moderated_model.syntax
     settings = {key: value for key, value in settings.items() if key not in options or key in overall.settings}
     statistics = {"pairs": overall.sample["analysed"]}

@@ -18,6 +18,7 @@ from ..sample.categories import draw_categories
 from ..sample.moderators import refuse_trait
 from ..specification.library import model as library_model
 from ..specification.model import TwinModel, for_traits
+from ..syntax.suffixes import folded
 from .categorical import categorical
 from .curve import losem
 from .drawing import draw_own
@@ -43,9 +44,12 @@ def with_moderator(model: TwinModel, data: TwinData, moderator: str) -> TwinData
     """The data without the pairs that have no value of the moderator."""
     data.need_raw("A moderator")
     refuse_trait(model, moderator)
-    return data.excluding(
-        np.all([column.isna() for column in data.variable(moderator)[:2]], axis=0), f"no value of {moderator}"
-    )
+    if (folded(moderator) == folded(data.sex_variable or "") or data.implies(moderator)) and (
+        mixed := data.sexes.opposite
+    ).any():
+        data = data.excluding(mixed, "opposite sex")
+    lacking = np.all([column.isna() for column in data.variable(moderator)[:2]], axis=0)
+    return data.excluding(lacking, f"no value of {moderator}")
 
 
 def _cuts(values: np.ndarray[Any, Any]) -> list[float]:
@@ -109,9 +113,10 @@ class Moderated:
         checks = stacked(self._checks, "check") if self._checks else self.tables["tests"][:0]
         self.tables["findings"] = findings(self._deciding, checks, 1 - level)
         self.tables |= {"checks": checks} if self._checks else {}
+        test, scale = "test of equal components" if self._categories else "smooth fit", "rescaling" in self.tables
         self.methods.append(
-            f"A finding needed the {'test of equal components' if self._categories else 'smooth fit'} to reject on any "
-            f"scale, after Holm's (1979) adjustment for all {len(self.tables['findings'])} such tests."
+            f"A finding needed the {test} to reject{' on any scale' * scale}, after Holm's (1979) adjustment for all "
+            f"{len(self.tables['findings'])} such tests."
         )
         self.methods = list(dict.fromkeys(self.methods))
         advance(1, "Done")
@@ -137,6 +142,7 @@ class Moderated:
             self.tables["bands"] = _joined(results, lambda result: result.bands(seed))
             self.tables["contrasts"] = contrasts = _joined(results, lambda result: result.contrasts())
             self.tables["overall_contrast"] = contrasts.query("contrast == 'overall'").drop(columns="contrast")
+        self.methods.append(f"Moderation by {self._name} was fitted in the {self._model.name.upper()} model.")
         self.methods += results[0]._own_methods()
 
     def _describe(self) -> None:
@@ -198,7 +204,9 @@ class Moderated:
                 "Each trait had a smooth fit of its own. Correlations and their tests were the local curve's."
             )
         assert self._sample is not None
-        if permutations and len(self._model.traits) == 1 and self._sample.design.units == len(self._sample):
+        if permutations and (len(self._model.traits) > 1 or self._sample.design.units < len(self._sample)):
+            self.notes.append("There is no permutation test, which a study runs for one trait in unclustered pairs.")
+        elif permutations:
             # Where each permutation is a fit to all pairs anew, a fifth as many take as long as the rest of the study.
             quick = (
                 self._sample.family.name == "normal"

@@ -425,6 +425,7 @@ class TwinData:
         if (differ := (which >= 0).all(axis=1) & (which[:, 0] != which[:, 1]) & ~self.set_aside).any():
             raise DataError(
                 f"The {role} '{name}' differs within {int(differ.sum()):,} pairs. Give one value for each pair."
+                + " To leave out opposite-sex pairs, give `opposite_sex=False`." * (name == self.sex_variable)
             )
         return pd.Series(pd.Categorical.from_codes(which.max(axis=1), names, ordered=True), name=name)
 

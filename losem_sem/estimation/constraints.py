@@ -31,17 +31,21 @@ def _values(table: PairTable) -> list[Poly]:
     return [Substitution(dict(table.labels))(constraint.value) for constraint in table.constraints]
 
 
+def _terms(value: Poly) -> list[Poly]:
+    """Its terms, whose sizes say what is mere rounding in their sum."""
+    return [Poly({term: factor}) for term, factor in value.terms.items()] or [value]
+
+
 @np.errstate(all="ignore")
 def _rough_fit(family: Family, structure: Structure, starts: Starts, observations: Observations, scale: Array) -> Array:
     """The estimates (P, 1) under a penalty on breaking the constraints, which grows until they all but hold."""
     table, likelihood = structure.table, family.likelihood(structure, observations)
     totals, function = likelihood.totals(Weights.plain(scale)) / len(scale), structure.function(_values(table), [])
-    theta = starts(max(family.start_count(True, likelihood.work) // 2, 3))
+    theta = fresh = starts(max(family.start_count(True, likelihood.work) // 2, 3))
     slopes = function.jacobian(theta) * starts.size[:, None]
     unit = np.median(np.nan_to_num(np.linalg.norm(slopes, axis=1)), axis=1, keepdims=True)
-    unit = (
-        np.where(unit > 1e-9 * np.nan_to_num(np.abs(function.value(theta))).max(axis=1, keepdims=True), unit, 1) + 1e-9
-    )
+    size = np.array([np.abs(structure.function(_terms(own), []).value(theta[:, :1])).sum(0) for own in _values(table)])
+    unit = np.where(unit > 1e-9 * np.nan_to_num(size), unit, np.nan_to_num(size) + (size == 0))
     inequality = np.array([[constraint.inequality] for constraint in table.constraints])
     lower = np.where(structure.squared, np.maximum(structure.lower, 1e-8 * starts.size), structure.lower)
     space = Space(lower, structure.upper, np.diag(starts.size**-2.0), rough=likelihood.rough)
@@ -66,10 +70,14 @@ def _rough_fit(family: Family, structure: Structure, starts: Starts, observation
                 hessian + 2 * stiffness * curvature,
             )
 
-        found = minimise(objective, theta, space, iterations=150)
+        # Data that are far from a constraint can pull a soft penalty's fit into a valley that has no way out.
+        astray = theta is not fresh and np.abs(misses(theta[:, :1])).max() > 0.1
+        found = minimise(objective, np.hstack([theta, fresh]) if astray else theta, space, iterations=150)
         if not found.converged.any():
             break
-        theta = found.theta[:, np.argsort(found.value)[: min(found.converged.sum(), 4)]]
+        theta = found.theta[
+            :, np.argsort(np.where(found.converged, found.value, np.inf))[: min(found.converged.sum(), 4)]
+        ]
     for constraint, miss in zip(table.constraints, misses(theta[:, :1])[:, 0], strict=True):
         if not abs(miss) < _UNMET:
             raise ModelError(
@@ -98,6 +106,14 @@ def _slopes(value: Poly, near: dict[str, float], size: dict[str, float]) -> tupl
     function = Function([value], names)
     slopes = np.nan_to_num(np.abs(function.jacobian(point)[0, :, -1]))
     return float(function.value(point)[0, 0]), {n: slope * size[n] for n, slope in zip(names, slopes, strict=True)}
+
+
+@np.errstate(all="ignore")
+def _rounding(value: Poly, near: dict[str, float], room: float) -> float:
+    """The size of a constraint's terms if they cancel to `room` but for rounding, or else 0."""
+    names = sorted(value.symbols)
+    size = np.abs(Function(_terms(value), names).value(np.array([near[name] for name in names])[:, None])).sum()
+    return float(size * (abs(room) < 1e-9 * size))
 
 
 @np.errstate(all="ignore")
@@ -132,7 +148,9 @@ def without_constraints(family: Family, table: PairTable, observations: Observat
             table = replace(table, parameters=tuple(parameters.values()))
             continue
         room, slopes = _slopes(value, near, size)
-        if max(slopes.values(), default=0) <= 1e-7 * max([*first[number].values(), 1e-4 * (abs(room) < 1e-9)]):
+        if max(slopes.values(), default=0) <= 1e-7 * max(
+            [*first[number].values(), 1e-4 * _rounding(value, near, room)]
+        ):
             continue  # it follows from the others, or from a liability's variance of 1
 
         def merit(p: Parameter, value: Poly = value, slopes: dict[str, float] = slopes) -> float:

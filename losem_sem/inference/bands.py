@@ -130,7 +130,8 @@ def shape_tests(errors: Uncertainty, wanted: Array, shapes: Sequence[Array], mos
     sum of them, at up to `most` columns, and its p: (sets, 2, quantities)."""
     outcomes = np.full((len(shapes), 2, len(wanted)), np.nan)
     for found in sampling(errors, wanted, thinned(errors.fits.columns, most), seed):
-        se = np.quantile(np.abs(found.errors), 0.95, axis=0) / 1.96 + 1e-6 * errors.sds[0, found.number, found.columns]
+        # A curve that a bound holds at zero has nothing but rounding in it, which the two small terms here drown.
+        se = np.quantile(np.abs(found.errors), 0.95, axis=0) / 1.96 + 1e-3 * errors.sds[0, found.number, found.columns]
         steady, slope = stabilising_scale(errors, found.number, found.curve)
         for outcome, functions in zip(outcomes, shapes, strict=True):
             design, line = orth(functions[found.columns], 1e-7), np.full(len(se), np.median(found.curve))
@@ -144,7 +145,7 @@ def shape_tests(errors: Uncertainty, wanted: Array, shapes: Sequence[Array], mos
                 line = np.maximum(line, found.curve / 10) if (slope != 1).any() else line
             curves, basis = np.vstack([away, found.errors / se]), np.linalg.qr(tangents)[0]
             distances = ((curves - curves @ basis @ basis.T) ** 2).mean(axis=1)
-            outcome[:, found.number] = distances[0], np.mean(distances >= distances[0] - 1e-9)
+            outcome[:, found.number] = distances[0], np.mean(distances >= distances[0] - 1e-4)
     return outcomes
 
 
@@ -165,5 +166,5 @@ def _difference(errors: Uncertainty, found: Sampling, ends: Array, level: float)
     if not found.cut:
         degrees = found.degrees[[i, j]].min()
         return change, se, stdtrit(degrees, 0.5 + level / 2) * se, 2 * stdtr(degrees, -abs(change) / (se + 1e-300))
-    drawn, tiny = np.abs(found.errors[:, j] - found.errors[:, i]), 1e-6 * errors.sds[0, found.number, ends[0]]
+    drawn, tiny = np.abs(found.errors[:, j] - found.errors[:, i]), 1e-5 * errors.sds[0, found.number, ends[0]]
     return change, se, np.quantile(drawn, level), (1 + np.sum(drawn >= abs(change) - tiny)) / (1 + len(drawn))

@@ -108,7 +108,7 @@ def _course(record: Record, row: Any) -> str:
     ends = (first, last) if steady else sorted([low, high], key=lambda end: end.target)
     at = (float(f"{end.target:.{3 + (abs(end.target) >= 1000)}g}") for end in ends)
     start, stop = (f"{fixed(end.estimate, places)} at {target:g}" for end, target in zip(ends, at, strict=True))
-    return f"{verb} with {moderator}, from {start} to {stop}"
+    return f"{verb} with {moderator}, {f'from {start} to' if steady else f'between extremes of {start} and'} {stop}"
 
 
 def _moderation(record: Record) -> Iterator[str]:
@@ -118,21 +118,19 @@ def _moderation(record: Record) -> Iterator[str]:
         return
     found, measured = table[table.found].sort_values("p_value"), table[~table.found & (table.p_value_measured <= alpha)]
     for row in found[:_MOST].itertuples():
-        yield f"The {_name(record, row)} {_course(record, row)} ({p_is(row.p_value)})."
+        course, name = f"{_course(record, row)} ({p_is(row.p_value)})", _name(record, row)
+        yield f"The {name} {course}." if row.stable else f"Less surely, the {name} {course}."
     yield from [f"{len(found) - _MOST} more findings are in the table."] * (len(found) > _MOST)
     if len(found):
-        frail = joined([f"the {_name(record, row)}" for row in found[~found.stable].itertuples()], most=_MOST)
         tried = " ".join(record.tables["checks"].check.unique()) if "checks" in record.tables else ""
-        checks = joined([word for word in ("bandwidth", "outliers") if word in tried])
-        after = (
-            f", but that of {frail} fails a check of {checks}"
-            if frail
-            else f", and passes the checks of {checks}" * bool(checks)
-        )
-        yield f"{'Each change' if len(found) > 1 else 'That change'} holds on any scale of the trait{after}."
+        checks, each = [word for word in ("bandwidth", "outliers") if word in tried], len(found) > 1
+        passes = f", and passes the checks of {joined(checks)}" * bool(checks and found.stable.all())
+        yield f"{'Each change' if each else 'That change'} holds on any scale of the trait{passes}."
+        if frail := joined([f"the {_name(record, row)}" for row in found[~found.stable].itertuples()], most=_MOST):
+            yield f"With another choice of {joined(checks, 'or')}, the test no longer rejects for {frail}."
     if found.empty:
         yield (
-            f"No G×E was found: nothing changes with {moderator} beyond what chance or the scale explains "
+            f"No G×E was found: no change with {moderator} could be told from chance or an effect of the scale "
             f"(at best, {p_is(table.p_value.min())})."
         )
     if len(measured):
@@ -144,22 +142,39 @@ def _moderation(record: Record) -> Iterator[str]:
     sources = "[ADCE]" if (table.quantity == "E").any() else "[ADCE]_share"
     quiet = table[~table.found & ~(table.p_value_measured <= alpha) & table.quantity.str.fullmatch(sources)]
     if len(quiet) and len(record.settings["traits"]) == 1:
-        names = [f"{row.quantity[0]} ({p_is(row.p_value_measured)})" for row in quiet.itertuples()]
+        names = [f"{row.quantity[0]} ({p_is(row.p_value)})" for row in quiet.itertuples()]
         first, room = next(quiet.itertuples()), ""
         if "bands" in record.tables:
             band = record.tables["bands"].query("quantity == @first.quantity")
             least, most = band.lower.min(), band.upper.max()
             ends = (fixed(end, decimals(most - least, most)) for end in (least, most))
-            room = f" The band of {str(first.quantity)[0]} leaves room for {' to '.join(ends)}." * bool(most > least)
+            what = f"{str(first.quantity)[0]}'s {'share' if 'share' in first.quantity else 'variance'}"
+            room = f" Yet {what} may range over {' to '.join(ends)}." * bool(most > least)
         yield f"No change was found in {joined(names, 'or')}.{room}"
     yield f"These p-values are adjusted for all {len(table)} tests of moderation that could make a finding."
 
 
+def worst_assumption(record: Record) -> tuple[Any, int, bool] | None:
+    """The test of equal means or variances with the least p, their number, and whether that is beyond chance."""
+    if "assumptions" not in record.tables or (tests := record.tables["assumptions"].dropna(subset="p_value")).empty:
+        return None
+    worst = tests.loc[tests.p_value.idxmin()]
+    return worst, len(tests), bool(worst.p_value * len(tests) <= 1 - record.settings["level"])
+
+
 def cautions(record: Record) -> Iterator[str]:
     """Signs that the twin model does not suit these data."""
-    tests, chosen = record.tables["model_tests"], record.settings["wider"]
-    for p_value in tests.query("model == @chosen and against == 'saturated' and p_value < 0.01").p_value:
-        yield f"Caution: the {chosen} model fits worse than a saturated one ({p_is(p_value)}); see the assumptions."
+    tests, wider = record.tables["model_tests"], record.settings["wider"]
+    for p_value in tests.query("model == @wider and against == 'saturated' and p_value < 0.01").p_value:
+        yield f"Caution: even {wider} fits worse than a saturated model ({p_is(p_value)})."
+    if (worst := worst_assumption(record)) and worst[2]:
+        yield (
+            f"Caution: the mean or variance of {worst[0].trait} differs with twin order or zygosity, though the models "
+            f"take it as equal ({p_is(worst[0].p_value)})."
+        )
+    if record.settings.get("family") == "mixture":
+        rescaled = "traits were rescaled to be normal, and " * ("normal_scores" in record.settings)
+        yield f"Caution: zygosity is uncertain, so {rescaled}the intervals say more than the estimates."
     for row in record.tables.get("ends", pd.DataFrame({"pile_up": []}, dtype=bool)).query("pile_up").itertuples():
         if row.trait not in record.settings.get(str(row.end), ()):
             yield f"Caution: {row.share:.0%} of {row.trait} lies at its {row.end}, which biases a continuous model."

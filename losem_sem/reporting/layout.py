@@ -26,6 +26,7 @@ class Layout(NamedTuple):
     size: Sequence[float] | None = None
     columns: int | None = None
     axes: Sequence[Any] = ()
+    labels: Mapping[str, str] | None = None
 
 
 LAYOUT: ContextVar[Layout] = ContextVar("layout", default=Layout())  # noqa: B039

@@ -95,7 +95,8 @@ def legend(figure: Plot) -> None:
     if entries and own:
         own[0].legend(entries.values(), entries.keys())
     elif entries:
-        fitting = int(figure.get_figwidth() / (0.65 + 0.065 * sum(map(len, entries)) / len(entries)))
+        words = LAYOUT.get().labels or {}
+        fitting = int(figure.get_figwidth() / (0.65 + 0.065 * max(len(words.get(own, own)) for own in entries)))
         figure.legend(
             entries.values(), entries.keys(), loc="outside lower center", ncols=max(min(len(entries), fitting), 1)
         )

@@ -266,10 +266,9 @@ class Flexible(Along, ABC):
         for (name, span), ends, smoothed, true in zip(spans.items(), places, *found, strict=True):
             estimate = np.diff(fits.estimates.value[wanted][:, ends])[:, 0] * (1 if name in inside else np.nan)
             columns = {"estimate": estimate, "se": smoothed[1] + 0 * estimate}
-            columns["lower"], columns["upper"] = (
-                np.minimum(true[0] - true[2], estimate),
-                np.maximum(true[0] + true[2], estimate),
-            )
+            reach = np.diff(fits.quantities.limits[:, wanted, 0], axis=0)[0]  # nothing changes by more than its range
+            columns["lower"] = np.minimum(true[0] - true[2], estimate).clip(-reach, reach)
+            columns["upper"] = np.maximum(true[0] + true[2], estimate).clip(-reach, reach)
             flaws = np.broadcast_arrays(
                 name not in inside, not fits.usable[ends].all(), np.isnan(estimate), fits.sparse[ends].any()
             )

@@ -106,7 +106,8 @@ class ModelResult(Result):
         )
         errors = f"sandwich estimates over {units}" if robust else "from the observed information"
         kind = "profile-likelihood" if profile else "Wald"
-        yield f"Standard errors are {errors}, and intervals are {settings['level'] * 100:g}% {kind} intervals."
+        which = "intervals" if "chosen" not in settings else "the unmoderated models' intervals"
+        yield f"Standard errors are {errors}, and {which} are {settings['level'] * 100:g}% {kind} intervals."
         yield from ["The profile was scaled by the sandwich."] * (profile and robust and "scaled" in settings)
         if drawn := settings.get("bootstrap"):
             yield f"The bootstrap drew {drawn['replicates']:,} samples of whole {units} (seed {drawn['seed']})."

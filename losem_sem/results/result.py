@@ -138,7 +138,7 @@ class Result(Record):
         own = [] if axes is None else np.ravel(axes).tolist()
         if (inches and len(inches) != 2) or not all(hasattr(each, "fill_between") for each in own):
             raise SettingError("`size` is a width and a height, and `axes` are matplotlib's.")
-        layout = Layout(inches, columns and limits.whole("columns", columns, 1, 36), own)
+        layout = Layout(inches, columns and limits.whole("columns", columns, 1, 36), own, labels)
         others = [against] if isinstance(against, Record) else against
         if not (kinds := list(self._figures(others, truth))):
             raise SettingError("This result has no plot of its own. Open one of its jobs with `load`.")

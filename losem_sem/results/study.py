@@ -8,7 +8,7 @@ from typing import ClassVar
 import pandas as pd
 
 from ..reporting.compact import p_text
-from ..reporting.findings import choice, p_is, sentences
+from ..reporting.findings import choice, p_is, sentences, worst_assumption
 from ..reporting.record import Chapter, Figures, Record
 from ..reporting.summary import Section, Text, as_text
 from .along import by_column
@@ -56,12 +56,11 @@ class Study(ModelResult):
         return self._printed("overall", "findings")
 
     def _assumed(self) -> Iterator[str]:
-        if "assumptions" in self.tables and (tests := self.assumptions.dropna(subset="p_value")).size:
-            worst = tests.loc[tests.p_value.idxmin()]
-            fails = worst.p_value * len(tests) <= 1 - self.settings["level"]
+        if worst := worst_assumption(self):
+            row, count, fails = worst
             yield (
                 "Twins should have the same mean and variance whatever their order and zygosity. "
-                f"Of {len(tests)} tests, the least is {p_is(worst.p_value)}, for {worst.trait}, which is "
+                f"Of {count} tests, the least is {p_is(row.p_value)}, for {row.trait}, which is "
                 f"{'beyond' if fails else 'within'} chance."
             )
         yield (
@@ -100,8 +99,9 @@ class Study(ModelResult):
             + " It keeps C, so that a change in the shared environment cannot pass for one in A, and A stands for all "
             "genetic variance." * ("sources" not in self.settings)
         ]
+        words += [f"These variances are what is left after the main effect of {moderator}."]
         words += ["The smooth curve is the estimate. The local curve assumes less, and the line more."] * along
-        tables = self._printed("components", "overall_contrast")
+        tables = self._printed("components")
         yield Chapter(f"Along {moderator}", words, ["methods", "bands", "shares", "correlations"], list(tables))
         words = [
             "Only the first table can make a finding. In it, p is on any scale. The other tests are for comparison."

@@ -42,18 +42,22 @@ with_lavaan <- function(rows, from, errors) {
     parts <- lapply(split(rows, rows$zygosity)[c("MZ", "DZ")], moments)
     list(sample.cov = lapply(parts, `[[`, "cov"), sample.mean = lapply(parts, `[[`, "mean"), sample.nobs = round(sapply(parts, `[[`, "n")), sample.cov.rescale = FALSE)
   } else list(data = rows, group = "zygosity", group.label = c("MZ", "DZ"), missing = "ml", sampling.weights = if (!is.null(rows$weight)) "weight")
-  model <- if (is.null(from)) list(model = lavaan_syntax()) else list(model = lavaan::parTable(from), start = from)
+  model <- if (is.null(from)) list(model = if (is.null(built)) lavaan_syntax() else built) else list(model = lavaan::parTable(from), start = from)
   suppressWarnings(do.call(lavaan::lavaan, c(model, input, se = if (errors) "standard" else "none", test = "none", baseline = FALSE, h1 = FALSE, check.post = FALSE)))
 }
+build <- function(rows) switch(job$kind,
+  normal = twin_model(if (job$peer == "OpenMx on moments") head(rows[sample(nrow(rows)), ], 2000) else rows, traits),
+  mixture = mixture_model(rows, traits), ordinal = ordinal_model(rows, traits), parametric = parametric_model(rows, traits),
+  mixed = mixed_model(rows, traits, traits[1]), pairwise = mixed_model(rows, traits, traits), censored = mixed_model(rows, traits, floor = c(y1 = job$floor)),
+  bivariate = linear_model(with_moderating(rows, traits[1]), traits, list(both("z"))),
+  "two-moderator parametric" = linear_model(transform(rows, zs = z * s), traits, lapply(c("z", "s", "zs"), rep, 2)))
+# Our compiled model is cached, so a single fit's model is built here before the clock starts too.
+built <- if (job$task != "fit") NULL else if (job$peer == "lavaan") lavaan::lavaanify(lavaan_syntax(), ngroups = 2, meanstructure = TRUE) else build(data)
 with_openmx <- function(rows, from, errors) {
   model <- from
   rebuilt <- job$kind %in% c("mixture", "mixed", "pairwise", "censored")
   if (is.null(from) || rebuilt) {
-    model <- switch(job$kind, normal = twin_model(if (job$peer == "OpenMx on moments") head(rows[sample(nrow(rows)), ], 2000) else rows, traits),
-      mixture = mixture_model(rows, traits), ordinal = ordinal_model(rows, traits), parametric = parametric_model(rows, traits),
-      mixed = mixed_model(rows, traits, traits[1]), pairwise = mixed_model(rows, traits, traits), censored = mixed_model(rows, traits, floor = c(y1 = job$floor)),
-      bivariate = linear_model(with_moderating(rows, traits[1]), traits, list(both("z"))),
-      "two-moderator parametric" = linear_model(transform(rows, zs = z * s), traits, lapply(c("z", "s", "zs"), rep, 2)))
+    model <- if (is.null(built)) build(rows) else built
     if (!is.null(from)) model <- omxSetParameters(model, names(coef(from)), values = coef(from))
   }
   for (name in if (job$peer == "OpenMx on moments" || (!is.null(from) && !rebuilt)) names(KINS)) {

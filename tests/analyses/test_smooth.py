@@ -169,3 +169,12 @@ def test_too_many_coefficients_are_refused():
     data = ls.TwinData(frame.assign(zygosity=["MZ", "DZ"] * 200), trust_zygosity=True)
     with pytest.raises(ls.SettingError, match="coefficients; the limit is 2,000"):
         ls.smooth(ls.model("cholesky", *(f"t{n}" for n in range(10))), data, ["u", "v"])
+
+
+def test_a_source_that_is_held_at_zero_does_not_change():
+    for seed in range(3):
+        frame = twins(seed, 3000, a=0.8, c=0, e=0.6, mz=0.5)
+        frame.loc[frame.zygosity == "DZ", "y2"] = frame.y2.sample(frac=1, random_state=seed).to_numpy()[1500:]
+        curve = ls.smooth(ACE, ls.TwinData(frame), "m", target_count=5)
+        assert pick(curve.tests, "C", "p_value").tolist() == [1, 1]
+        assert curve.contrasts().query("quantity == 'A_share'")[["lower", "upper"]].abs().max(axis=None) <= 1

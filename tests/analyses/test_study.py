@@ -94,3 +94,10 @@ def test_what_cannot_be_studied_is_refused():
         ls.study(data, *"abcdefg", moderator="m")
     with pytest.raises(ls.DataError, match="cannot be the moderator"):
         ls.study(data, "y", moderator="y")
+
+
+def test_methods_say_what_was_done_and_sex_leaves_out_mixed_pairs(australian):
+    study = ls.study(australian, "ht", moderator="sex", sources="AE")
+    methods = " ".join(study._methods())
+    assert "The AE model was specified" in methods and "likelier" not in methods and "fitted in the AE" in methods
+    assert study.sample["dropped"]["opposite sex"] == (australian.frame.zygosity == "DZOS").sum()

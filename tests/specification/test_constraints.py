@@ -102,3 +102,10 @@ def test_an_inequality_that_is_slack_lets_a_path_reach_zero():
     data, unit = twin_data(2, c=0, a=0.8, e=0.6), Y + "e == 0.6; a^2 + c^2 == 0.6\n"
     plain, told = (ls.fit(ls.TwinModel(unit + rule), data) for rule in ("", "a > c"))
     assert pick(plain, "C") < 1e-6 and told.minus2ll == approx(plain.minus2ll)
+
+
+def test_one_far_from_the_data_holds_in_any_unit():
+    frame, model = twins(1, 200, a=0.5, c=0.86, e=0.01), ls.TwinModel(Y + "a^2 + c^2 == e^2; a > c")
+    for unit in (1e-6, 1, 1e6):
+        fit = ls.fit(model, ls.TwinData(frame.assign(y1=frame.y1 * unit, y2=frame.y2 * unit)), intervals="wald")
+        assert pick(fit, "E_share") == approx(0.5) and pick(fit, "A_share") >= 0.25 - 1e-6
