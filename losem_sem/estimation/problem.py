@@ -203,7 +203,7 @@ class Problem:
         """The solution with vanished paths at zero and signs settled, along any curves of this many targets."""
         kinds = np.array([parameter.kind for parameter in self.structure.table.parameters])
         paths = np.isin(kinds, ("loading", "root")) & ~self.structure.squared
-        rounding = paths[:, None] & (np.abs(solution.theta) < 1e-7 * self.starts.size[:, None])
+        rounding = paths[:, None] & (np.abs(solution.theta) < 2e-5 * self.starts.size[:, None])
         theta = self.space.clip(np.where(rounding, 0.0, solution.theta)).reshape(len(paths), -1, curve or 1)
         flips = [flip for flip in self.structure.flips if not self.fixed[flip].any()]
         theta = align(theta, flips, self.starts.size, along=bool(curve))
