@@ -109,10 +109,7 @@ def categorical(
         "mean_degree": degree,
     }
     again = partial(_categorical, which, Targets.of(targets), settings)
-    result = again(sample, is_robust(standard_errors, sample), engine)._allow_for_doubt(again)
-    result._again = again
-    result._test_with(Categorical._own_tests)
-    return result
+    return again(sample, is_robust(standard_errors, sample), engine)._completed(again, Categorical._own_tests)
 
 
 def _categorical(

@@ -176,10 +176,7 @@ def parametric(
     settings |= {"starts": limits.whole("starts", starts, 1, limits.STARTS)}
     places, sources = values.targets(targets, target_count), None if moderate is None else names(moderate)
     again = partial(_parametric, values, own, places, sources, settings)
-    result = again(sample, is_robust(standard_errors, sample))._allow_for_doubt(again)
-    result._again = again
-    result._test_with(Parametric._own_tests)
-    return result
+    return again(sample, is_robust(standard_errors, sample))._completed(again, Parametric._own_tests)
 
 
 def _parametric(

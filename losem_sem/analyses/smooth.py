@@ -154,10 +154,7 @@ def smooth(
     result._parametric = partial(
         parametric, model, data.only([*model.traits, *model.covariates, *values.names]), moderator
     )
-    result._again = again
-    result._allow_for_doubt(again)
-    result._test_with(partial(Smooth._tests, shapes=True))
-    return result
+    return result._completed(again, partial(Smooth._tests, shapes=True))
 
 
 def _smooth(values: Moderator, own: Array, places: Targets, settings: Mapping[str, Any], sample: Sample) -> Smooth:

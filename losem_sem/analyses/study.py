@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .. import limits
-from ..data.twin_data import TwinData, call
+from ..data.twin_data import TwinData
 from ..errors import SettingError, choose
 from ..inference.descriptives import described
 from ..results.pooling import pooled_table
@@ -15,7 +15,7 @@ from ..results.study import Study
 from ..sample.draw import draw
 from ..specification.library import model
 from ..specification.model import for_traits
-from ..support import checked, listed, one_thread
+from ..support import call, checked, listed, one_thread
 from ..support.progress import progress_bar
 from .check import check
 from .compare import compare

@@ -8,10 +8,10 @@ import pandas as pd
 
 from .. import limits
 from ..errors import DataError, listing
-from ..support import checked, listed
+from ..support import call, checked, listed
 from ..syntax.products import crossed
 from .covariates import covariate_columns, for_members
-from .twin_data import TwinData, call
+from .twin_data import TwinData
 
 
 def trait_columns(data: TwinData, trait: str, members: int = 2) -> list[pd.Series]:

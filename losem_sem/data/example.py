@@ -4,7 +4,8 @@ from importlib.resources import as_file, files
 from typing import Any
 
 from ..errors import choose
-from .twin_data import TwinData, call
+from ..support import call
+from .twin_data import TwinData
 
 
 def example(name: str = "australian", **options: Any) -> TwinData:

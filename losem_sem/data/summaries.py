@@ -35,9 +35,12 @@ def _key(name: object) -> str:
 def read_groups(path: str | os.PathLike[str], how: Reading) -> dict[str, dict[str, Any]]:
     """The groups of a file whose first two columns are the group and the row: a variable, mean, sd or pairs."""
     table = read_table(path, how)
-    if table.frame.shape[1] < 4:
+    first = {"group": 0, "row": 1}
+    columns = sorted(table.frame.dropna(axis=1, how="all").items(), key=lambda own: first.get(folded(own[0]), 2))
+    if len(columns) < 4:
         raise DataError("A file of moments has the columns group and row, and then one for each twin's variable.")
-    (_, group), (_, row), *variables = table.frame.items()
+    (_, group), (_, row), *variables = columns
+    variables = [(name, own) for name, own in variables if own.astype(str).str.contains(r"\d").any()]  # not remarks
     values = pd.DataFrame({name: as_numbers(clean(own, set(), {}, table.decimal), "matrix") for name, own in variables})
     names, groups = {folded(name): name for name in values}, dict[str, dict[str, Any]]()
     values.index = [names.get(folded(name), _key(name)) for name in row]

@@ -18,7 +18,7 @@ from ..errors import DataError, choose, listing
 from ..files.missing_codes import refuse_codes, refuse_labels
 from ..files.table import Reading, read_table
 from ..files.values import as_categories, as_numbers, is_categorical
-from ..support import Array, checked, listed, plain, printable
+from ..support import Array, call, checked, listed, printable
 from ..syntax.products import columns_of
 from ..syntax.spelling import Meaning
 from ..syntax.suffixes import folded, split_suffix
@@ -31,11 +31,6 @@ from .summaries import Summary, made_up_pairs, read_groups
 from .zygosity import UNKNOWN, Codebook, kinships
 
 _FORMAT = ("sheet", "decimal", "encoding")
-
-
-def call(function: str, *arguments: str, **options: Any) -> str:
-    """The Python text of a call to the package, whose `arguments` are text already."""
-    return f"ls.{function}({', '.join([*arguments, *(f'{name}={plain(value)!r}' for name, value in options.items())])})"
 
 
 class TwinData:

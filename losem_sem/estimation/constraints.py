@@ -121,7 +121,7 @@ def _bounded_by(value: Poly, parameter: Parameter, near: float, size: float) -> 
     """The parameter, kept to the stretch around `near` in which a `value` of it alone is not negative."""
     function, ends = Function([value], [parameter.name]), []
     for sign, bound in ((-1, parameter.lower), (1, parameter.upper)):
-        grid = np.append(near, np.clip(near + sign * size * np.geomspace(1e-3, 1e3, 300), *sorted([near, bound])))
+        grid = np.append(near, near + sign * np.minimum(size * np.geomspace(1e-3, 1e3, 300), abs(bound - near)))
         for _ in range(5):  # each round narrows the end down 300 times
             if (broken := ~(function.value(grid[None])[0] >= 0)).any():
                 grid = np.linspace(grid[broken.argmax() - 1], grid[broken.argmax()], 300)

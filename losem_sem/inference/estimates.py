@@ -79,8 +79,10 @@ class Fits:
 
     @cached_property
     def covariance(self) -> Covariance:
+        every = self.weights.remembering()
+
         def exact(some: Array | slice) -> list[Array]:
-            weights = self.weights if isinstance(some, slice) else self.weights[some]
+            weights = self.weights if isinstance(some, slice) else every[some]
             return list(vars(covariance(self.problem, weights, self.solution[some], self.robust)).values())
 
         found = Covariance(*self._along(exact))
@@ -184,13 +186,13 @@ class Fits:
     @np.errstate(all="ignore")
     def step(self, weights: Weights) -> Array:
         """One Newton step (P, 1, fits) under other weights, as if there were no bounds."""
-        bread = self.covariance.bread
+        bread, weights = self.covariance.bread, weights.remembering()
         return self._along(lambda some: [-product(bread[..., some], self._derivative(weights, some, 1)[:, None])])[0]
 
     @np.errstate(all="ignore")
     def sandwich(self, weights: Weights, normal: bool = False) -> Array:
         """The covariance of the estimates under other weights; with `normal`, as it would be for normal traits."""
-        found = self.covariance
+        found, weights = self.covariance, weights.remembering()
 
         def exact(some: Array | slice) -> list[Array]:
             # Beside a boundary the bread would magnify the least error in its filling, so that is not interpolated.

@@ -1,8 +1,9 @@
 """Every analysis is a set of weights: a pairs × fits matrix, kept in factors so that it never has to exist."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -26,6 +27,7 @@ class Weights:
     share: Array
     table: Array
     scale: Array
+    _known: dict[object, Any] | None = field(default=None, init=False)
 
     @classmethod
     def by_node(cls, node: Array, table: Array, scale: Array) -> "Weights":
@@ -40,10 +42,23 @@ class Weights:
         return self.table.shape[1]
 
     def __getitem__(self, fits: Array | slice) -> "Weights":
-        return replace(self, table=self.table[:, fits])
+        return replace(self, table=self.table[:, fits])._knowing(self._known)
 
     def squared(self) -> "Weights":
-        return replace(self, table=self.table**2, scale=self.scale**2)
+        other = replace(self, table=self.table**2, scale=self.scale**2)
+        return other if self._known is None else other._knowing(self._known.setdefault("squared", {}))
+
+    def remembering(self) -> "Weights":
+        """A copy whose subsets of fits share their sums at the nodes, for as long as it lives."""
+        return replace(self)._knowing({})
+
+    def _knowing(self, known: dict[object, Any] | None) -> "Weights":
+        vars(self)["_known"] = known
+        return self
+
+    def _once(self, key: object, make: Callable[[], Array]) -> Array:
+        known = {} if self._known is None else self._known
+        return np.asarray(known[key] if key in known else known.setdefault(key, make()))
 
     def at_nodes(self) -> Array:
         """How much of all pairs goes to each node."""
@@ -75,8 +90,9 @@ class Weights:
         width = features(slice(0, 1)).shape[1]
         if cell is None or cells * nodes <= 5 * pairs:
             step = max(_CHUNK // (width + self.node.shape[1]), cells * nodes // 4)
-            at_nodes = sum(self.spread(rows, cell, cells) @ features(rows) for rows in chunks(pairs, step))
-            return (np.transpose(at_nodes).reshape(-1, nodes) @ self.table).reshape(width, cells, -1)
+            parts = (self.spread(rows, cell, cells) @ features(rows) for rows in chunks(pairs, step))
+            at_nodes = self._once(features, lambda: np.transpose(sum(parts)).reshape(-1, nodes))
+            return (at_nodes @ self.table).reshape(width, cells, -1)
         sums = np.zeros((width * cells, self.fits))
         for rows in chunks(pairs, max(_CHUNK // (width + self.fits), cells)):
             sums += gatherer(features(rows), cell[rows], cells) @ self.dense(rows)
@@ -86,16 +102,31 @@ class Weights:
         """The weighted sum of the products of any two features within each cell: (fits, cells, features, features)."""
         width, places = features(slice(0, 1)).shape[1], cells * len(self.table)
         if min(len(cell), 50_000) * width**2 < _WORTH_A_CALL * places or places * width**2 > 10 * _CHUNK:
-            first, second, place = triangle(width)
-            sums = self.sums(lambda rows: (own := features(rows))[:, first] * own[:, second], cell, cells)
-            return np.ascontiguousarray(sums.T).take(place, axis=-1)
-        at_nodes = np.zeros((places, width, width))
-        for rows in chunks(len(cell), 4 * _CHUNK // (width + 8 * self.node.shape[1])):
-            spread, all_own = self.spread(rows, cell, cells).tocsr(), features(rows)
-            for square, (start, stop) in zip(at_nodes, pairwise(spread.indptr), strict=True):
-                own = all_own[spread.indices[start:stop]]
-                square += (own.T * spread.data[start:stop]) @ own
-        return (self.table.T @ at_nodes.reshape(cells, -1, width**2)).swapaxes(0, 1).reshape(-1, cells, width, width)
+            return np.ascontiguousarray(self.sums(_Products(features), cell, cells).T).take(triangle(width)[2], axis=-1)
+
+        def at_nodes() -> Array:
+            squares = np.zeros((places, width, width))
+            for rows in chunks(len(cell), 4 * _CHUNK // (width + 8 * self.node.shape[1])):
+                spread, all_own = self.spread(rows, cell, cells).tocsr(), features(rows)
+                for square, (start, stop) in zip(squares, pairwise(spread.indptr), strict=True):
+                    own = all_own[spread.indices[start:stop]]
+                    square += (own.T * spread.data[start:stop]) @ own
+            return squares.reshape(cells, -1, width**2)
+
+        return (
+            (self.table.T @ self._once(("squares", features), at_nodes)).swapaxes(0, 1).reshape(-1, cells, width, width)
+        )
+
+
+@dataclass(frozen=True)
+class _Products:
+    """The distinct products of any two features."""
+
+    features: Callable[[slice], Array]
+
+    def __call__(self, rows: slice) -> Array:
+        first, second, _ = triangle((own := self.features(rows)).shape[1])
+        return own[:, first] * own[:, second]
 
 
 def gatherer(features: Array, cell: Array, cells: int) -> sparse.csc_array:

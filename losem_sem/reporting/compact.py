@@ -17,7 +17,8 @@ _BLOCKS = {
     "Specific shares": "_specific_share$",
     "Correlations": "^r[ADCTEP]$",
     "Parts of the correlations": "^rP_",
-    "Means": "^mean$|^prevalence",
+    "Means": "^mean$",
+    "Prevalence": "^prevalence",
 }
 _HEADINGS = {
     "minus2ll": "−2LL",

@@ -72,6 +72,12 @@ class ScaleChecked(Fitted):
         self.tables["tests"] = partial(self._checked, tests)
         self._add_scale_tables()
 
+    def _completed(self, again: Callable[[Sample], Self], tests: Callable[[Self], pd.DataFrame]) -> Self:
+        """The result with all that needs the same analysis `again`: its wider intervals, and `tests` on any scale."""
+        self._again = again
+        self._allow_for_doubt(again)._test_with(tests)
+        return self
+
     def _checked(self, tests: Callable[[Self], pd.DataFrame]) -> pd.DataFrame:
         """A table of tests with `p_value_any_scale`. The measured scale is one of all, so that is never the smaller."""
         table = tests(self)

@@ -1,5 +1,6 @@
 """The result of `study`: the tables of several analyses, told as one report."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
@@ -46,7 +47,7 @@ class Study(ModelResult):
         shown = self._printed("overall", "findings")
         return as_text(
             [self.title, *sentences(self), *(f for f in self._facts() if f.startswith(("Dropped", "Warning")))],
-            (block for block in shown if "means" not in block[0]),
+            (block for block in shown if not re.search(": (means|prevalence)", block[0])),
         )
 
     def _printed(self, *names: str) -> Iterator[Section]:

@@ -1,12 +1,13 @@
 """Plumbing that knows nothing of twins: arguments, arrays, threads, workers and consoles."""
 
-from .arguments import checked, listed, plain
+from .arguments import call, checked, listed, plain
 from .arrays import Array, chunks, distinct_rows
 from .text import check_encoding, decode, printable
 from .threads import one_thread
 
 __all__ = [
     "Array",
+    "call",
     "check_encoding",
     "checked",
     "chunks",

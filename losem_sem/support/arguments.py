@@ -76,3 +76,8 @@ def checked(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outco
         return function(*args, **kwargs)
 
     return checking
+
+
+def call(function: str, *arguments: str, **options: Any) -> str:
+    """The Python text of a call to the package, whose `arguments` are text already."""
+    return f"ls.{function}({', '.join([*arguments, *(f'{name}={plain(value)!r}' for name, value in options.items())])})"

@@ -79,6 +79,14 @@ def test_several_traits_give_the_raw_datas_fit(waves):
     assert published.tests.p_value.item() == approx(raw.tests.p_value_normal.item(), rel=1e-3)
 
 
+def test_order_of_columns_remarks_and_a_trailing_separator_change_nothing(tmp_path):
+    rows = ["y_T1,1,,", "y_T2,{},1,", "pairs,400,,"]
+    lines = [f"{row.format(r)}{name},checked," for name, r in (("MZ", 0.7), ("DZ", 0.45)) for row in rows]
+    (file := tmp_path / "table.csv").write_text("\n".join(["row,y_T1,y_T2,group,remarks,", *lines]))
+    shares = ls.fit(ls.model("ace", "y"), ls.TwinData.from_moments(file)).components.query("quantity == 'A_share'")
+    assert shares.estimate.item() == approx(2 * (0.7 - 0.45), abs=1e-4)
+
+
 def test_the_file(tmp_path, capsys):
     lines = ["Table 2", "", "Group;Row;Y1_T1;Y1_T2"]
     for name, own in GROUPS.items():
