@@ -1,6 +1,6 @@
 """Time losem-sem beside OpenMx and lavaan in one run, and check that their answers agree.
 
-    python scripts/benchmark.py --rscript PATH [--all | --only TEXT]
+    python scripts/benchmark.py --rscript PATH [--page | --all | --only TEXT]
 
 The peers refit from warm starts and without a Hessian. Each case takes the fastest of OpenMx on raw data and lavaan,
 and for complete data of OpenMx on weighted moments too. Their time for a curve or a bootstrap is scaled from as
@@ -21,7 +21,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from benchmark_cases import EVERY_ANALYSIS, FLOOR, HEADLINE, TARGETS, UNMATCHED, VARIED, frame_of, ours
+from benchmark_cases import EVERY_ANALYSIS, FLOOR, HEADLINE, PAGE, TARGETS, UNMATCHED, VARIED, frame_of, ours
 
 from losem_sem.moderation.moderator import Moderator
 
@@ -110,6 +110,7 @@ def main():
     parser.add_argument(
         "--rscript", help="Rscript with OpenMx, lavaan and jsonlite; without it only our times are taken"
     )
+    parser.add_argument("--page", action="store_true", help="the cases of the manual's page on performance")
     parser.add_argument("--all", action="store_true", help="every analysis and size, not just the headline cases")
     parser.add_argument("--only", help="the cases whose description matches this regular expression")
     parser.add_argument("--no-commands", dest="commands", action="store_false", help="skip the command line")
@@ -117,7 +118,7 @@ def main():
     parser.add_argument("--threads", type=int, default=1, help="for OpenMx on raw data; losem-sem always uses one")
     parser.add_argument("--seed", type=int, default=1, help="of the simulated data")
     options = parser.parse_args()
-    cases = HEADLINE + (EVERY_ANALYSIS + VARIED) * bool(options.all or options.only)
+    cases = HEADLINE + (EVERY_ANALYSIS + VARIED) * bool(options.all or options.only) + PAGE * options.page
     rows = []
     for case in cases:
         if re.search(options.only or "", str(case)):

@@ -101,6 +101,20 @@ VARIED = [
     *(Case(f"{kind} curve", 2100, traits) for kind, traits in (("mixed", 2), ("pairwise", 3), ("censored", 1))),
 ]
 
+PAGE = [  # the further rows of docs/performance.md
+    *(Case("published curve", traits=traits) for traits in (1, 2, 6)),
+    *(Case("published curve", traits=traits, missing=missing) for traits, missing in ((6, 0), (12, 0), (12, 0.1))),
+    *map(Case, ["detrended curve", "smooth curve", "equal curve", "two-moderator curve", "two-moderator smooth curve"]),
+    *map(Case, ["ordinal curve", "mixture curve", "semopy curve", "parametric", "fit", "reading", "constrained"]),
+    Case("permutation", traits=2, repeats=199),
+    Case("bootstrap", repeats=999),
+    Case("fit", traits=6, missing=0),
+    Case("fit", 1_000_000, missing=0, whole=True),
+    Case("published curve", 1_000_000),
+    Case("own comparison", traits=3),
+    Case("imputed", repeats=20),
+    *(Case("study", pairs) for pairs in (0, 40_000)),
+]
 UNMATCHED = ("report", "study", "own comparison", "constrained", "imputed")  # which no peer is timed for
 
 # The function, moderators and options of the analyses that have several moderators or one fit for all targets.
