@@ -66,7 +66,8 @@ def test_interface_page_names_everything():
 @pytest.mark.parametrize("path", manual.NOTEBOOKS, ids=lambda path: path.stem)
 def test_notebook(path, tmp_path):
     def shown(notebook):
-        return [kind for cell in notebook.cells for own in cell.get("outputs", []) for kind in own.get("data", {})]
+        outputs = (own for cell in notebook.cells for own in cell.get("outputs", []))
+        return [kind for own in outputs for kind in sorted(own.get("data", {}))]
 
     stored = nbformat.read(path, 4)
     assert shown(manual.executed(path, tmp_path)) == shown(stored) and {"image/png", "text/html"} <= set(shown(stored))
