@@ -140,8 +140,7 @@ class Moderated:
         self._tests["categories" if self._categories else "smooth"] = self._deciding
         if not self._categories:
             self.tables["bands"] = _joined(results, lambda result: result.bands(seed))
-            self.tables["contrasts"] = contrasts = _joined(results, lambda result: result.contrasts())
-            self.tables["overall_contrast"] = contrasts.query("contrast == 'overall'").drop(columns="contrast")
+            self.tables["contrasts"] = _joined(results, lambda result: result.contrasts())
         self.methods.append(f"Moderation by {self._name} was fitted in the {self._model.name.upper()} model.")
         self.methods += results[0]._own_methods()
 
@@ -150,7 +149,7 @@ class Moderated:
         self._sample, self._targets = None, None
         if not self._categories:
             self._sample, moderator, _ = draw_own(model, data.imputations[0], name, False, False, False)
-            self._targets = moderator.grid(101)
+            self._targets = moderator.targets().values
         cuts, overall, along = None if self._sample is None else _cuts(self._sample.moderator[:, 0]), [], []
         for own in data.imputations:
             sample, which, bins = draw_categories(model.without_covariate(name), own, name, cuts, True, "ML")
@@ -159,9 +158,14 @@ class Moderated:
             self._sample = self._sample or sample
         self.tables["descriptives"] = pooled_table(overall, self._level)
         self.tables["descriptives_along"] = pooled_table(along, self._level).rename(columns={"group": "bin"})
-        found = {}
+        if self._sample is not None and self._sample.observations.certain.all():
+            self._correlate(cuts)
+
+    def _correlate(self, cuts: list[float] | None) -> None:
+        """The twin correlations in each bin or category."""
+        model, data, name, found = self._model, self._data, self._name, {}
+        options = {key: getattr(model, key) for key in ("sex_means", "ordinal", "floor", "ceiling")}
         for trait in model.traits:
-            options = {key: getattr(model, key) for key in ("sex_means", "ordinal", "floor", "ceiling")}
             saturated = library_model(
                 "saturated", trait, covariates=model.added, **for_traits(options, [trait], model.traits)
             )
@@ -173,7 +177,7 @@ class Moderated:
                 found[trait] = (
                     table.drop(columns=["label", "defined"]).rename(columns={"target": "bin"}).assign(group=group)
                 )
-        if found and self._sample and self._sample.observations.certain.all():
+        if found:
             table = stacked(found, "trait")
             self.tables["correlations_along"] = table[
                 ["trait", "bin", "group", *table.columns.drop(["trait", "bin", "group"])]
@@ -207,7 +211,7 @@ class Moderated:
         if permutations and (len(self._model.traits) > 1 or self._sample.design.units < len(self._sample)):
             self.notes.append("There is no permutation test, which a study runs for one trait in unclustered pairs.")
         elif permutations:
-            # Where each permutation is a fit to all pairs anew, a fifth as many take as long as the rest of the study.
+            # Where each permutation is a fit to all pairs anew, a tenth as many take as long as the rest of the study.
             quick = (
                 self._sample.family.name == "normal"
                 and len(self._sample) <= 20_000
@@ -217,7 +221,7 @@ class Moderated:
             self._tests["permutation"] = asked(table.assign(hypothesis="flat"))
             self._take([local], "permutation_test", "envelope")
         local.settings["pair_mean"] = self._sample.own.shape[1] > 1
-        self.methods += (sentence for sentence in local._own_methods() if sentence not in self.methods)
+        self.methods += local._own_methods()
         self.methods.append("The local curve and its test were repeated at half and at twice that bandwidth.")
 
     def _line(self) -> None:

@@ -77,6 +77,11 @@ def informative(problem: Problem, df: int, weights: Array) -> tuple[int, Array]:
     return df - int(none.sum()), np.ones(1) if none.all() else weights[~none]
 
 
+def ratio_unevenness(weights: Array, is_likelihood: bool) -> float:
+    """That of a test of some parameters, which matches the variance only under a pairwise likelihood."""
+    return 1.0 if is_likelihood else unevenness(weights)
+
+
 def unevenness(weights: Array) -> float:
     """The root mean square of χ² weights over their mean. Those of a pairwise likelihood differ fiftyfold."""
     return float(np.sqrt(np.mean(weights**2)) / weights.mean()) if weights.sum() > 0 else 1.0

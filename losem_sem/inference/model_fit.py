@@ -16,7 +16,7 @@ from ..specification.moderated import by_source
 from ..support import Array
 from ..support.linalg import pseudo_inverse
 from ..syntax.algebra import ZERO
-from .hypotheses import informative, ratio_test, unevenness, weights_at
+from .hypotheses import informative, ratio_test, ratio_unevenness, unevenness, weights_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,5 +195,5 @@ def dropping_test(sample: Sample, wider: Solved, source: str, fewer: Solved | No
     scale = float(weights.mean()) if weights.size and (sample.family.regular or not sample.design.simple) else 1.0
     bounded = (problem.structure.lower[zero] == 0).any() and zero.sum() == traits * (traits + 1) // 2
     ratio = float(solution.value[0] - wider.solution.value[0]) * len(sample)
-    uneven = 1.0 if sample.family.is_likelihood else unevenness(weights)
+    uneven = ratio_unevenness(weights, sample.family.is_likelihood)
     return ratio_test(ratio, int(zero.sum()), scale, sample.true_likelihood, traits * bool(bounded), uneven)

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.linalg import block_diag
 
 from ..inference.estimates import Fits
-from ..inference.hypotheses import chi2_weights, information, ratio_test, unevenness
+from ..inference.hypotheses import chi2_weights, information, ratio_test, ratio_unevenness
 from ..inference.uncertainty import Uncertainty
 from ..optimize.solver import Space, minimise
 from ..sample.sample import Sample
@@ -95,7 +95,7 @@ def category_tests(sample: Sample, errors: Uncertainty) -> pd.DataFrame:
             if errors.fits.usable.all() and errors.fits.covariance.units.min() > 2.5:
                 minus2ll, weights = _shared_fit(fits, totals, shared, always, problem.or_generic(pooled))
                 ratio, scale = minus2ll - lowest, errors.scaling(weights, parameters)
-                uneven = 1.0 if sample.family.is_likelihood else unevenness(weights)
+                uneven = ratio_unevenness(weights, sample.family.is_likelihood)
                 # A category in which a covariate is constant has fewer means to compare.
                 df = len(weights) if sample.table.parameters[shared.argmax()].location and ratio == ratio else df
             rows.append(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..inference.estimates import Fits
-from ..inference.hypotheses import TEST_COLUMNS, ratio_test, unevenness, weights_at, without_curved_effect
+from ..inference.hypotheses import TEST_COLUMNS, ratio_test, ratio_unevenness, weights_at, without_curved_effect
 from ..inference.uncertainty import Uncertainty
 from ..sample.sample import Sample
 from ..specification.moderated import Powers, coefficient, terms
@@ -34,7 +34,7 @@ def _ratio_tests(sample: Sample, errors: Uncertainty, search: Search, starts: Ar
             ratio = ratio if ratio > -0.1 else np.nan  # the wider fit is then only a local optimum
             weights = weights_at(problem, beside * ~zero[:, None], np.eye(len(zero))[:, ~zero])
             scale = errors.scaling(weights, [label.rpartition(":")[0] for label in coefficients])
-            uneven = 1.0 if sample.family.is_likelihood else unevenness(weights)
+            uneven = ratio_unevenness(weights, sample.family.is_likelihood)
         rows.append(ratio_test(ratio, int(zero.sum()), scale, sample.true_likelihood, uneven=uneven))
     return pd.DataFrame(rows, pd.Index(sets, name="hypothesis", dtype="str"), TEST_COLUMNS)
 

@@ -103,7 +103,8 @@ def _course(record: Record, row: Any) -> str:
         return f"differs with {moderator}, from {start} to {stop}"
     first, last = rows.iloc[0], rows.iloc[-1]
     steady = abs(last.estimate - first.estimate) > 0.7 * (high.estimate - low.estimate)
-    ends_differ = (_about(record.tables["overall_contrast"], row).p_value <= 1 - record.settings["level"]).any()
+    overall = record.tables["contrasts"].query("contrast == 'overall'")
+    ends_differ = (_about(overall, row).p_value <= 1 - record.settings["level"]).any()
     verb = ("rises" if last.estimate > first.estimate else "falls") if steady and ends_differ else "changes"
     ends = (first, last) if steady else sorted([low, high], key=lambda end: end.target)
     at = (float(f"{end.target:.{3 + (abs(end.target) >= 1000)}g}") for end in ends)

@@ -31,7 +31,6 @@ class Study(ModelResult):
         "model_tests": "Tests of the models",
         "overall": "The chosen model",
         "estimates": "Each model",
-        "overall_contrast": "The change from end to end",
         "local": "The local curve",
         "parametric": "The parametric line",
         "tests": "Every test of moderation, unadjusted",
