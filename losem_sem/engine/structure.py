@@ -1,5 +1,6 @@
 """A parameter table, compiled: its free parameters and each group's moments as functions of them."""
 
+import copy
 import math
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
@@ -9,6 +10,7 @@ import numpy as np
 
 from ..specification.table import PairTable, Variable
 from ..syntax.algebra import ONE, Poly, Substitution, constant, monomials, symbol, total
+from . import cholesky
 from .implied import Implied
 from .program import Function
 from .signs import reflections
@@ -96,11 +98,38 @@ class Structure:
     def function(self, outputs: list[Poly], inputs: list[str]) -> Function:
         return Function([self.in_parameters(output) for output in outputs], self.names, inputs)
 
+    @property
+    def _outputs(self) -> list[list[Poly]]:
+        return [[*cells.values(), *chain(*means)] for cells, means in zip(self.covariances, self.means, strict=True)]
+
     @cached_property
     def moments(self) -> list[Function]:
         """For each group: the upper triangle of its covariance matrix, then each variable's intercept and slopes."""
-        groups = zip(self.covariances, self.means, strict=True)
-        return [self.function([*cells.values(), *chain(*means)], self.inputs) for cells, means in groups]
+        return [self.function(outputs, self.inputs) for outputs in self._outputs]
+
+    @cached_property
+    def _triangles(self) -> list[list[list[str]]]:
+        if self.table.inputs:
+            return []
+        ends = zip(self.names, self.lower, self.upper, self.squared, strict=True)
+        free = {name for name, lower, upper, squared in ends if (lower, upper) == (0 if squared else -np.inf, np.inf)}
+        free -= {p.name for p in self.table.parameters if p.square}
+        return cholesky.find([output for outputs in self._outputs for output in outputs], free)
+
+    @cached_property
+    def factors(self) -> cholesky.Factors | None:
+        """The model's Cholesky factors, if it has any."""
+        place = {name: number for number, name in enumerate(self.names)}
+        cells = [[place[row[j]] for j in range(len(rows)) for row in rows[j:]] for rows in self._triangles]
+        return cholesky.Factors(np.array(cells).T) if cells else None
+
+    @cached_property
+    def direct(self) -> "Structure":
+        """A copy whose `moments` take each cell of the factors' products in the place of its path."""
+        paths, other = {path for rows in self._triangles for row in rows for path in row}, copy.copy(self)
+        other.names = [cholesky.product_name(name) if name in paths else name for name in self.names]
+        other.moments = [other.function(cholesky.in_products(own, self._triangles), self.inputs) for own in self._outputs]
+        return other
 
     @cached_property
     def intercepts(self) -> Function:

@@ -12,6 +12,7 @@ from ..engine.semopy_fit import fit_targets
 from ..engine.signs import align
 from ..engine.structure import compiled
 from ..errors import ModelError, listing
+from ..families.factored import Factored
 from ..families.family import Family
 from ..families.likelihood import Derivatives
 from ..optimize.solver import Solution, Space, minimise
@@ -20,6 +21,7 @@ from ..sampling.design import Design
 from ..specification.table import PairTable
 from ..support import Array, chunks
 from ..support.linalg import diagonal
+from .cone import VANISHED, Cone
 
 _SINGULAR = 1e-11
 _BATCH = 8_192
@@ -114,6 +116,14 @@ class Problem:
         """Which parameters no single fit moves."""
         return np.broadcast_to(self.space.fixed, len(self.structure.names))
 
+    @property
+    def cone(self) -> Cone | None:
+        """The chart of any Cholesky factors, unless some of their paths are held."""
+        likelihood, held = self.likelihood, self.fixed | (self.space.upper != self.structure.upper)
+        if not isinstance(likelihood, Factored) or held[likelihood.factors.places].any():
+            return None
+        return Cone(likelihood, self.space, self.starts.plain_size)
+
     def meat(self, theta: Array, weights: Weights) -> Array:
         """The filling of the sandwich, over the design's units: (P, P, fits)."""
         return self.design.meat(self.likelihood, theta, weights)
@@ -139,15 +149,16 @@ class Problem:
             start = np.where(self.fixed[:, None], self.equal.values, start)
         with np.errstate(all="ignore"):
             per_unit = 1 / self.likelihood.mass(totals)
-        parts = []
+        parts, cone = [], self.cone
         for piece in chunks(len(columns), self.batch):
 
             def objective(theta: Array, which: Array, exact: Array, own: Array = columns[piece]) -> Derivatives:
                 part = totals.take(own[which], axis=-1)
                 part *= per_unit[own[which]]
-                return self.likelihood.evaluate(theta, part, exact)
+                return (cone or self).likelihood.evaluate(theta, part, exact)
 
-            parts.append(minimise(objective, start[:, piece], self.space, warm, columns[piece] if competing else None))
+            rivals = columns[piece] if competing else None
+            parts.append(minimise(objective, start[:, piece], self.space, warm, rivals, chart=cone))
         return Solution.joined(parts)
 
     def _from_each(self, totals: Array, columns: Array, starts: Array, warm: bool = False) -> Solution:
@@ -203,7 +214,7 @@ class Problem:
         """The solution with vanished paths at zero and signs settled, along any curves of this many targets."""
         kinds = np.array([parameter.kind for parameter in self.structure.table.parameters])
         paths = np.isin(kinds, ("loading", "root")) & ~self.structure.squared
-        rounding = paths[:, None] & (np.abs(solution.theta) < 2e-5 * self.starts.size[:, None])
+        rounding = paths[:, None] & (np.abs(solution.theta) < VANISHED * self.starts.size[:, None])
         theta = self.space.clip(np.where(rounding, 0.0, solution.theta)).reshape(len(paths), -1, curve or 1)
         flips = [flip for flip in self.structure.flips if not self.fixed[flip].any()]
         theta = align(theta, flips, self.starts.size, along=bool(curve))

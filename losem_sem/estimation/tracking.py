@@ -65,7 +65,7 @@ class Tracker:
                 solution[known] = problem.aligned(solution[known], len(level.known))
             solution[new], start = self._predicted(level, solution, shape)
             if (open_ := ~solution.converged[new]).any():
-                solution[new[open_]] = solve(new[open_], start[:, open_])
+                solution[new[open_]] = solve(new[open_], start)
             if (failed := new[~solution.converged[new]]).size:
                 solution.improve(failed, search(failed))
         solution = problem.aligned(solution, count)
@@ -105,7 +105,18 @@ class Tracker:
                 np.where(still, nearest, theta),
                 sound.all(axis=0) & ~changes & np.isfinite(found.value),
             )
-        line = mapped(level.rough.dot, known)
+        open_ = ~found.converged
+        theta = theta[:, open_]
+
+        def smooth(values: Array) -> Array:
+            return mapped(level.predict.dot, values)[:, open_]
+
+        def straight(values: Array) -> Array:
+            return mapped(level.rough.dot, values)[:, open_]
+
+        if cone := self._problem.cone:
+            return found, cone.between(known, smooth, straight)
+        line = straight(known)
         return found, np.where((np.abs(theta - line) < 0.05 * size).all(axis=0), theta, line)
 
     def _cross_jumps(self, solve: Callable[..., Solution], solution: Solution) -> None:

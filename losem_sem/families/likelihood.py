@@ -10,10 +10,10 @@ import numpy as np
 from ..engine.observations import Observations
 from ..engine.program import Function
 from ..engine.structure import Structure
+from ..optimize.solver import Derivatives
 from ..optimize.weights import Weights
 from ..support import Array, chunks, distinct_rows
 
-Derivatives = tuple[Array, Array, Array]  # −2LL (fits), its gradient (P, fits) and its Hessian (P, P, fits)
 _CACHED = 40_000  # numbers in one working array, so that several stay in the processor's cache
 _BLOCK = 4_000  # cells
 

@@ -11,6 +11,7 @@ from ..engine.structure import Structure
 from ..optimize.weights import Weights
 from ..support import Array
 from ..support.linalg import triangle
+from .factored import Factored
 from .family import Family, Scores
 from .likelihood import Likelihood
 from .normal_likelihood import NormalLikelihood
@@ -24,7 +25,9 @@ class Normal(Family):
         return cls()
 
     def likelihood(self, structure: Structure, observations: Observations) -> Likelihood:
-        return NormalLikelihood(structure, observations)
+        if structure.factors is None or observations.inputs.shape[1]:
+            return NormalLikelihood(structure, observations)
+        return Factored(structure, structure.factors, NormalLikelihood(structure.direct, observations))
 
     def semopy_objective(self, model: GroupModel, columns: Array, weights: Array) -> GroupObjective:
         return weighted_likelihood(model, columns, weights)

@@ -7,16 +7,17 @@ the information at the starting values, so the units of the data do not matter.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ..support import Array
 from ..support.linalg import diagonal, solve, taken
 
+Derivatives = tuple[Array, Array, Array]  # a value (fits), its gradient (P, fits) and its Hessian (P, P, fits)
 # objective(theta, which, exact) gives the value per unit of weight, the gradient and the Hessian of the
 # fits `which`. Where `exact` is 0 it may return the expected Hessian, which is safer far from the optimum.
-Objective = Callable[[Array, Array, Array], tuple[Array, Array, Array]]
+Objective = Callable[[Array, Array, Array], Derivatives]
 
 TOLERANCE = 1e-9  # of the Newton decrement; the step that meets it is still taken
 _NEAR = 2e-2  # the decrement below which the exact Hessian takes over
@@ -56,6 +57,36 @@ class Space:
 
     def at_bound(self, theta: Array) -> Array:
         return (theta <= self.lower[:, None]) | (theta >= self.upper[:, None])
+
+
+class Chart(Protocol):
+    """Coordinates, in a `space`, that are chosen anew at each point. Further rows of a point say which they are."""
+
+    space: Space
+
+    def entered(self, theta: Array) -> Array:
+        """The point of some parameters."""
+
+    def visit(self, point: Array, evaluate: Callable[[Array], Derivatives]) -> tuple[Array, Array, Array, Array]:
+        """The point in its own coordinates, and the value, gradient and Hessian there."""
+
+    def restored(self, point: Array) -> Array:
+        """The parameters of a point."""
+
+
+@dataclass(frozen=True)
+class _Plain:
+    """The parameters themselves."""
+
+    space: Space
+
+    def entered(self, theta: Array) -> Array:
+        return theta
+
+    def visit(self, point: Array, evaluate: Callable[[Array], Derivatives]) -> tuple[Array, Array, Array, Array]:
+        return point, *evaluate(point)
+
+    restored = entered
 
 
 @dataclass
@@ -166,8 +197,9 @@ class _Step(NamedTuple):
 
 def _step(now: _State, damping: Array, space: Space, hurried: bool) -> tuple[_Step, Array]:
     """The next step, and which fits it finishes."""
-    point, saddle = _propose(now.theta, now.gradient, now.hessian, damping, space)
-    move = point - now.theta
+    theta, further = now.theta[: len(now.gradient)], now.theta[len(now.gradient) :]
+    point, saddle = _propose(theta, now.gradient, now.hessian, damping, space)
+    move, point = point - theta, np.vstack([point, further]) if len(further) else point
     slope = np.einsum("pf,pf->f", now.gradient, move)
     curvature = np.einsum("pf,pf->f", move, np.einsum("pqf,qf->pf", now.hessian, move))
     length, decrement = np.einsum("pf,pf->f", move, space.metric @ move), np.maximum(np.abs(slope), np.abs(curvature))
@@ -200,16 +232,22 @@ def minimise(
     warm: bool = False,
     rivals: Array | None = None,
     iterations: int = 400,
+    chart: Chart | None = None,
 ) -> Solution:
     """Minimise every fit of a batch from its own column of `start`. `warm` says that they start close.
 
     Fits with the same number in `rivals` are starts of one problem, and one that lags far behind is given up.
+    The steps are taken in any `chart`, which also decides what the objective gets.
     """
-    solution, theta = Solution.failed(*start.shape), space.clip(start)
+    chart = chart or _Plain(space)
+    solution, ends, space = Solution.failed(*start.shape), chart.entered(space.clip(start)), chart.space
+
+    def visit(point: Array, which: Array, exact: Array) -> _State:
+        return _State(*chart.visit(point, lambda own: objective(own, which, exact * (not space.rough))), exact)
+
     which: Array = np.arange(start.shape[1])
     damping: Array = np.zeros(len(which))
-    exact = np.full(len(which), float(warm))
-    now = _State(theta, *objective(theta, which, exact * (not space.rough)), exact)
+    now = visit(ends.copy(), which, np.full(len(which), float(warm)))
     best = np.full(0 if rivals is None else rivals.max() + 1, np.inf)
     for iteration in range(iterations):
         step, done = _step(now, damping, space, hurried=iteration >= _PATIENCE)
@@ -219,14 +257,15 @@ def minimise(
             lag = now.value - 3 * step.decrement - best[rivals[which]]
             leaving |= (iteration >= _PATIENCE) & (lag > 0.5 * 0.9**iteration + 1e-6)
         if leaving.any():
-            solution[which[done]] = Solution(step.point, now.value + step.predicted, done, now.gradient)[done]
+            finished = which[done]
+            ends[:, finished], solution.gradient[:, finished] = step.point[:, done], now.gradient[:, done]
+            solution.value[finished], solution.converged[finished] = (now.value + step.predicted)[done], True
             if leaving.all():
                 break
             staying = np.flatnonzero(~leaving)
             now = _State(*(taken(array, staying) for array in now))
             step = _Step(*(array.take(staying, axis=-1) for array in step))
             which, damping = which[staying], damping[staying]
-        exact = (step.decrement < _NEAR).astype(float)
-        trial = _State(step.point, *objective(step.point, which, exact * (not space.rough)), exact)
-        now, damping = _judge(now, trial, step, damping)
+        now, damping = _judge(now, visit(step.point, which, (step.decrement < _NEAR).astype(float)), step, damping)
+    solution.theta = np.where(solution.converged, chart.restored(ends), np.nan)
     return solution

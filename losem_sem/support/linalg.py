@@ -40,6 +40,8 @@ def product(a: Array, b: Array) -> Array:
     if b.size == inner * b.shape[1]:
         flat = b.reshape(inner, -1).T @ a.reshape(rows, inner, -1)
         return flat.reshape(rows, b.shape[1], *a.shape[2:])
+    if inner == 1:
+        return a * b
     if rows * inner * b.shape[1] >= _BLAS_WORK:
         return _batch_last(_batch_first(a) @ _batch_first(b))
     return np.einsum("ij...,jk...->ik...", a, b)

@@ -1,0 +1,45 @@
+"""The likelihood of a model with Cholesky factors, by way of that in their products."""
+
+import numpy as np
+
+from ..engine.cholesky import Factors
+from ..engine.structure import Structure
+from ..optimize.weights import Weights
+from ..support import Array
+from .likelihood import Derivatives, Likelihood
+
+
+class Factored(Likelihood):
+    """`direct` is the likelihood of `structure.direct`."""
+
+    def __init__(self, structure: Structure, factors: Factors, direct: Likelihood) -> None:
+        super().__init__(structure, direct.observations)
+        self.factors, self.direct = factors, direct
+        self.cell, self.cells, self.work = direct.cell, direct.cells, direct.work
+
+    def totals(self, weights: Weights) -> Array:
+        return self.direct.totals(weights)
+
+    def mass(self, totals: Array) -> Array:
+        return self.direct.mass(totals)
+
+    def _evaluate(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
+        factors, jacobian = self.factors, self.factors.jacobian(theta)
+        value, slope, hessian = self.direct._evaluate(factors.products(theta), totals, exact, curved)
+        hessian = factors.both(jacobian, hessian)
+        if curved:
+            factors.add_curvature(slope, hessian)
+        return value, factors.left(jacobian, slope[:, None])[:, 0], hessian
+
+    def scores(self, theta: Array, rows: Array) -> Array:
+        scores = self.direct.scores(self.factors.products(theta), rows)
+        self.factors.left(self.factors.jacobian(theta), np.moveaxis(scores, 0, -1))
+        return scores
+
+    def meat(self, theta: Array, weights: Weights) -> Array:
+        meat = self.direct.meat(self.factors.products(theta), weights)
+        return self.factors.both(self.factors.jacobian(theta), meat)
+
+    def implied(self, theta: Array) -> tuple[Array, Array]:
+        moments, slopes = self.direct.implied(self.factors.products(theta))
+        return moments, self.factors.left(self.factors.jacobian(theta), slopes.T[..., None])[..., 0].T
