@@ -5,12 +5,13 @@ The moments are mostly linear in those products, which makes their derivatives c
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import cache
 
 import numpy as np
 
 from ..support import Array
 from ..support.linalg import product, transposed, triangle, whole
-from ..syntax.algebra import Monomial, Poly, Substitution, symbol, total
+from ..syntax.algebra import Call, Monomial, Poly, constant, symbol, total
 
 
 def _sums(outputs: Sequence[Poly]) -> list[set[Monomial]]:
@@ -45,47 +46,51 @@ def find(outputs: Sequence[Poly], free: Collection[str]) -> list[list[list[str]]
     """The rows of each of the largest factors that consist of `free` paths."""
     sums, triangles = _sums(outputs), []
     for first in sorted(one for own in sums if len(own) == 1 for one, other in own if one == other):
-        if len(rows := _rows(first, sums)) > 1 and rows[0] == [first] and all(p in free for row in rows for p in row):
-            # A path that occurs in any other way is left over when the products are taken out.
-            paths, products = {path for row in rows for path in row}, _products([rows])
-            back = Substitution({name: value for name, value in products.values()})
-            if all(back(own) == output and own.symbols.isdisjoint(paths) for output, own in _apart(outputs, products)):
-                triangles.append(rows)
+        rows = _rows(first, sums)
+        alone = len(rows) > 1 and rows[0] == [first] and all(path in free for row in rows for path in row)
+        if alone and None not in in_products(outputs, [rows]):
+            triangles.append(rows)
     return [rows for rows in triangles if len(rows) == max(map(len, triangles))]
-
-
-Products = dict[Monomial, tuple[str, Poly]]
-
-
-def _products(triangles: list[list[list[str]]]) -> Products:
-    """The name and value of each cell of L Lᵀ, by its first term."""
-    return {
-        tuple(sorted([row[0], above[0]])): (
-            product_name(row[j]),
-            total(symbol(one) * symbol(other) for one, other in zip(row, above, strict=False)),
-        )
-        for rows in triangles
-        for row in rows
-        for j, above in enumerate(rows[: len(row)])
-    }
 
 
 def product_name(path: str) -> str:
     return f"\1product {path}"
 
 
-def _apart(outputs: Sequence[Poly], products: Products) -> list[tuple[Poly, Poly]]:
-    """Each output, and the same with a symbol in place of each product."""
-    gone = {monomial for _, value in products.values() for monomial in value.terms}
-    renamed = {first: (name,) for first, (name, _) in products.items()}
-    return [
-        (output, Poly({renamed.get(m, m): c for m, c in output.terms.items() if m in renamed or m not in gone}))
-        for output in outputs
-    ]
+def in_products(outputs: Sequence[Poly], triangles: list[list[list[str]]]) -> list[Poly | None]:
+    """The outputs with a symbol in the place of each cell of L Lᵀ; or None for those that need the paths themselves."""
+    cells = {
+        product_name(row[j]): total(symbol(one) * symbol(other) for one, other in zip(row, above, strict=False))
+        for rows in triangles
+        for row in rows
+        for j, above in enumerate(rows[: len(row)])
+    }
+    paths = {path for rows in triangles for row in rows for path in row}
+    owner = {monomial: name for name, value in cells.items() for monomial in value.terms}
 
+    @cache
+    def rewritten(poly: Poly) -> Poly | None:
+        parts: dict[tuple[Monomial, str], list[float]] = defaultdict(list)
+        for monomial, factor in poly.terms.items():
+            own = tuple(atom for atom in monomial if atom in paths)
+            if own and own not in owner:
+                return None
+            parts[tuple(atom for atom in monomial if atom not in paths), owner.get(own, "")].append(factor)
+        terms = []
+        for (others, name), factors in parts.items():
+            if name and factors != factors[:1] * len(cells[name].terms):
+                return None
+            terms.append(symbol(name) * factors[0] if name else constant(factors[0]))
+            for atom in others:
+                if not isinstance(atom, Call):
+                    terms[-1] *= symbol(atom)
+                elif (argument := rewritten(atom.argument)) is None:
+                    return None
+                else:
+                    terms[-1] *= argument.apply(atom.function)
+        return total(terms)
 
-def in_products(outputs: Sequence[Poly], triangles: list[list[list[str]]]) -> list[Poly]:
-    return [own for _, own in _apart(outputs, _products(triangles))]
+    return [*map(rewritten, outputs)]
 
 
 class Factors:
@@ -101,7 +106,7 @@ class Factors:
         # A slice spares a copy.
         self._own = [slice(own[0], own[-1] + 1) if (np.diff(own) == 1).all() else own for own in places.T]
 
-    def _lower(self, theta: Array, last: float) -> Array:
+    def _lower(self, theta: Array, last: Array | float) -> Array:
         lower = np.zeros((self.size, self.size, self.places.shape[1], theta.shape[1]))
         lower[self._row, self._column] = theta[self.places]
         lower[-1, -1] = last
@@ -124,6 +129,22 @@ class Factors:
     def jacobian(self, theta: Array) -> list[Array]:
         """That of each factor's products in its paths. A half in the last cell gives that in the path's square."""
         return self.symmetric(np.eye(self.size)[..., None, None], self._lower(theta, 0.5))
+
+    def inverse_jacobian(self, theta: Array) -> list[Array]:
+        """That of each factor's paths in its products. A column depends only on the pivots up to its own."""
+        lower, row, column = (
+            self._lower(theta, np.sqrt(theta[self.places[-1]])).T.swapaxes(2, 3),
+            self._row,
+            self._column,
+        )
+        inverse = np.linalg.inv(lower)
+        # dL = L Φ(L⁻¹ dΣ L⁻ᵀ), where Φ keeps the lower triangle and halves its diagonal.
+        terms = lower[..., None] * inverse[:, :, None]
+        first = (np.eye(self.size)[:, None] - terms.cumsum(axis=3) + terms / 2)[:, :, row, column]
+        first[:, :, -1] *= 2 * lower[:, :, -1, -1:]
+        second = inverse[:, :, column]
+        matrix = first[..., row] * second[..., column] + first[..., column] * second[..., row]
+        return list((matrix * np.where(row == column, 0.5, 1)).transpose(1, 2, 3, 0))
 
     def left(self, jacobian: list[Array], array: Array) -> Array:
         """Derivatives in the products (P, columns, fits), turned in place into those that the `jacobian` is in."""

@@ -12,7 +12,9 @@ from ..errors import ModelError
 from ..specification.table import PairTable, Variable
 from ..specification.whole_pair import identify
 from ..support import Array
-from ..syntax.algebra import ONE, Poly, Substitution, symbol, total
+from ..support.linalg import product as times
+from ..syntax.algebra import ONE, ZERO, Poly, Substitution, symbol, total
+from .gradients import Gradients, Layout
 from .program import Function, Program
 from .structure import Structure
 
@@ -57,6 +59,43 @@ class Quantities(list[Quantity]):
     @cached_property
     def function(self) -> Function:
         return self.structure.function([item.value for item in self], self.structure.inputs)
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self.function.outputs, range(len(self)), self.structure.names, self.structure.inputs)
+
+    def gradients(self, point: Array) -> Gradients:
+        """At a point (symbols, columns)."""
+        return Gradients(self._layout(point), (len(self), len(self.structure.names), point.shape[1]))
+
+    @cached_property
+    def _direct_layouts(self) -> tuple[Layout, Layout]:
+        """Those of the quantities that follow from the products of the Cholesky factors, and of the others."""
+        structure, factors = self.structure, self.structure.factors
+        assert factors is not None
+        found = structure.in_products([item.value for item in self])
+        direct, others = ([row for row, own in enumerate(found) if (own is None) == left] for left in (False, True))
+        outputs = [structure.in_parameters(own or ZERO) for own in found]
+        return (
+            Layout(outputs, direct, structure.direct.names, structure.inputs),
+            Layout(self.function.outputs, others, structure.names, structure.inputs, list(factors.places.T)),
+        )
+
+    def direct_gradients(self, point: Array, beside: Array, still: Array, unstable: Array) -> Gradients:
+        """The same in the products, at a point that is or lies `beside` one at which no factor is singular.
+
+        Paths that are `still` (P, columns) are taken as known. A factor with an `unstable` one has no gradients.
+        """
+        (direct, others), factors, size = self._direct_layouts, self.structure.factors, len(beside)
+        assert factors is not None
+        blocks, inverses = others(point), factors.inverse_jacobian(beside)
+        for (_, (support,), values), (places, inverse) in product(blocks, zip(factors.places.T, inverses, strict=True)):
+            if places[0] in support:
+                part = values[:, own := np.searchsorted(support, places)]
+                np.copyto(part, 0, where=still[places])
+                part[..., unstable[places].any(axis=0)] = np.nan
+                values[:, own] = times(part, inverse)
+        return Gradients([*direct(factors.products(point)), *blocks], (len(self), size, point.shape[1]))
 
     @cached_property
     def _support(self) -> Function:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import chain, combinations_with_replacement, product
+from typing import cast
 
 import numpy as np
 
@@ -123,12 +124,15 @@ class Structure:
         cells = [[place[row[j]] for j in range(len(rows)) for row in rows[j:]] for rows in self._triangles]
         return cholesky.Factors(np.array(cells).T) if cells else None
 
+    def in_products(self, outputs: list[Poly]) -> list[Poly | None]:
+        return cholesky.in_products(outputs, self._triangles)
+
     @cached_property
     def direct(self) -> "Structure":
         """A copy whose `moments` take each cell of the factors' products in the place of its path."""
         paths, other = {path for rows in self._triangles for row in rows for path in row}, copy.copy(self)
         other.names = [cholesky.product_name(name) if name in paths else name for name in self.names]
-        other.moments = [other.function(cholesky.in_products(own, self._triangles), self.inputs) for own in self._outputs]
+        other.moments = [other.function(cast(list[Poly], self.in_products(own)), self.inputs) for own in self._outputs]
         return other
 
     @cached_property

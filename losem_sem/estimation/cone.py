@@ -12,7 +12,7 @@ import numpy as np
 from ..families.factored import Factored
 from ..optimize.solver import Derivatives, Space
 from ..support import Array
-from ..support.linalg import triangle
+from ..support.linalg import inverse_without, transposed, triangle
 
 VANISHED = 2e-5  # of its natural size, below which a path is zero
 
@@ -22,7 +22,7 @@ class Cone:
     rows of the frames. The traits are in units of the paths' natural `sizes`. Matrices are (fits, factors, k, k)."""
 
     def __init__(self, factored: Factored, space: Space, sizes: Array) -> None:
-        self.likelihood, self._factors = factored.direct, (factors := factored.factors)
+        self.likelihood, self.factors = factored.direct, (factors := factored.factors)
         self._count, places = len(sizes), factors.places
         self._units = sizes[places[: factors.size]].T[..., None]
         self._first, self._second, self._place = triangle(factors.size)
@@ -41,51 +41,74 @@ class Cone:
         return np.where(values < -(VANISHED**2), -values, 0), vectors
 
     def _projected(self, point: Array) -> tuple[Array, Array]:
-        values, vectors = self._eigen(self._matrices(point))
+        spread = point[self._diagonal].T > 0  # two axes without variance have no covariance
+        values, vectors = self._eigen(self._matrices(point) * (spread[..., None] | spread[..., None, :]))
         return values, point[self._count :].T.reshape(vectors.shape) @ vectors
 
     def entered(self, theta: Array) -> Array:
-        frames = np.broadcast_to(np.eye(self._factors.size), (len(self._units), *self._place.shape))
-        point = np.vstack([self._factors.products(theta), frames.reshape(-1, 1).repeat(theta.shape[1], axis=1)])
-        point[self._factors.places] /= (self._units[:, self._first] * self._units[:, self._second]).swapaxes(0, 1)
+        frames = np.broadcast_to(np.eye(self.factors.size), (len(self._units), *self._place.shape))
+        point = np.vstack([self.factors.products(theta), frames.reshape(-1, 1).repeat(theta.shape[1], axis=1)])
+        point[self.factors.places] /= (self._units[:, self._first] * self._units[:, self._second]).swapaxes(0, 1)
         return point
 
     def visit(self, point: Array, evaluate: Callable[[Array], Derivatives]) -> tuple[Array, Array, Array, Array]:
-        factors, first, second, (values, frame) = self._factors, self._first, self._second, self._projected(point)
+        values, frame = self._projected(point)
         point, axes = point[: self._count].copy(), frame * self._units
-        point[factors.places] = ((axes * values[..., None, :]) @ axes.swapaxes(2, 3))[..., first, second].T
+        products = (axes * values[..., None, :]) @ axes.swapaxes(2, 3)
+        point[self.factors.places] = products[..., self._first, self._second].T
         value, gradient, hessian = evaluate(point)
-        slope = self._matrices(gradient) * (1 + np.eye(factors.size)) / 2
+        _, gradient, hessian = self._turned(values, frame, gradient, hessian)
+        point[self.factors.places], point[self._diagonal] = 0, values.T
+        return np.vstack([point, frame.reshape(len(frame), -1).T]), value, gradient, hessian
+
+    def _turned(self, values: Array, frame: Array, gradient: Array, hessian: Array) -> tuple[list[Array], Array, Array]:
+        """The products' Jacobian in the cells of a frame, and the derivatives in those. All change in place."""
+        factors, first, second, identity = self.factors, self._first, self._second, np.eye(self.factors.size)
         if (several := values[..., -2] == 0).any():
             # Any axes would do for a null space. Those of the slope show whether the product should grow there.
-            null, own = values[several] == 0, axes[several].swapaxes(1, 2) @ slope[several] @ axes[several]
-            own = np.nan_to_num(own * (null[:, None] & null[..., None]), posinf=0, neginf=0)
-            apart = ~null * (1 + np.abs(own).sum(axis=(1, 2)))[:, None] * np.arange(factors.size, 0, -1)
-            frame[several] @= np.linalg.eigh(-own - apart[:, None] * np.eye(factors.size))[1]
-            axes = frame * self._units
-        jacobian = factors.symmetric(axes.T.swapaxes(0, 1), axes.T.swapaxes(0, 1), np.where(first == second, 0.5, 1))
+            null, axes = values[several] == 0, (frame * self._units)[several]
+            slope = axes.swapaxes(1, 2) @ (self._matrices(gradient)[several] * (1 + identity) / 2) @ axes
+            slope = np.nan_to_num(slope * (null[:, None] & null[..., None]), posinf=0, neginf=0)
+            apart = ~null * (1 + np.abs(slope).sum(axis=(1, 2)))[:, None] * np.arange(factors.size, 0, -1)
+            frame[several] @= np.linalg.eigh(-slope - apart[:, None] * identity)[1]
+        axes = (frame * self._units).T.swapaxes(0, 1)
+        jacobian = factors.symmetric(axes, axes, np.where(first == second, 0.5, 1))
         gradient, hessian = factors.left(jacobian, gradient[:, None])[:, 0], factors.both(jacobian, hessian)
         # Turning an axis towards a null one adds variance along that, at the cost of the slope there.
         pressed, off = np.maximum(gradient[self._diagonal], 0), first != second
         first, second, cells = first[off], second[off], factors.places[off]
         hessian[cells, cells] += 2 * (pressed[first] + pressed[second]) / (values.T[first] + values.T[second] + 1e-12)
-        point[cells], point[self._diagonal] = 0, values.T
-        return np.vstack([point, frame.reshape(len(frame), -1).T]), value, gradient, hessian
+        return jacobian, gradient, hessian
+
+    def inverse(self, products: Array, gradient: Array, hessian: Array, held: Array) -> tuple[Array, Array]:
+        """As `inverse_without`, of the Hessian among the products that have the same ranks as these."""
+        (values, frame), held = self._standard(products), held.copy()
+        jacobian, _, hessian = self._turned(values, frame, gradient.copy(), hessian.copy(order="K"))
+        held[self.factors.places] = values.T[self._first] + values.T[self._second] == 0
+        inverse, weak = inverse_without(hessian, held)
+        return self.factors.both([transposed(part) for part in jacobian], inverse), weak
+
+    def _standard(self, products: Array) -> tuple[Array, Array]:
+        return self._eigen(self._matrices(products) / (self._units * self._units.swapaxes(1, 2)))
 
     def _paths(self, point: Array, values: Array, vectors: Array) -> Array:
         upper = np.linalg.qr((vectors * np.sqrt(values)[..., None, :]).swapaxes(2, 3), mode="r")
         upper *= np.copysign(1, np.einsum("...ii->...i", upper))[..., None] * self._units.swapaxes(1, 2)
         theta = point[: self._count].copy()
-        theta[self._factors.places] = upper[..., self._first, self._second].T + 0.0
+        theta[self.factors.places] = upper[..., self._first, self._second].T + 0.0
         theta[self._diagonal[-1]] **= 2
         return theta
 
     def restored(self, point: Array) -> Array:
         return self._paths(point, *self._projected(point))
 
+    def ranks(self, theta: Array) -> Array:
+        """(factors, fits)."""
+        return np.sum(theta[self._diagonal] != 0, axis=0)
+
     def between(self, theta: Array, smooth: Callable[[Array], Array], line: Callable[[Array], Array]) -> Array:
         """Starts between some fits, from a `smooth` and a straight interpolation. A product changes smoothly even where
         its paths turn quickly, and its rank is no higher than its neighbours'."""
-        products, ranks = smooth(self._factors.products(theta)), line(np.sum(theta[self._diagonal] != 0, axis=0))
-        values, vectors = self._eigen(self._matrices(products) / (self._units * self._units.swapaxes(1, 2)))
-        return self._paths(products, values * (np.arange(self._factors.size) < ranks.T[..., None] - 1e-9), vectors)
+        products, ranks = smooth(self.factors.products(theta)), line(self.ranks(theta))
+        values, vectors = self._standard(products)
+        return self._paths(products, values * (np.arange(self.factors.size) < ranks.T[..., None] - 1e-9), vectors)

@@ -4,7 +4,7 @@ What is known of the levels before predicts the next. Kernel weights make everyt
 kinks at the bounds, so most predictions are soon exact to within a tolerance, and only the others need any work.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -16,62 +16,79 @@ from ..support import Array
 _POINTS = 8  # through which a prediction goes. Leaving out the outer two shows how far off it could be
 
 
-def _lagrange(points: Array, at: Array) -> Array:
-    """The weights (targets, points) of the polynomial through each row of points."""
-    gaps, own = points[:, :, None] - points[:, None], np.eye(points.shape[1], dtype=bool)
-    return np.where(own, 1, (at[:, None] - points)[:, None] / np.where(own, 1, gaps)).prod(axis=2)
+def _lagrange(points: Array, used: Array, at: Array) -> Array:
+    """The weights (targets, points) of the polynomial through the `used` points of each row."""
+    gaps, skipped = points[:, :, None] - points[:, None], np.eye(points.shape[1], dtype=bool) | ~used[:, None]
+    skipped |= ~used[..., None]
+    return np.where(skipped, 1, (at[:, None] - points)[:, None] / np.where(skipped, 1, gaps)).prod(axis=2) * used
 
 
 @dataclass(frozen=True)
 class Level:
-    """The `new` targets, each predicted from some `known` ones, which its row of `stencil` numbers among all."""
+    """The `new` targets, each predicted from some `known` ones. If the targets are numbered by their `run`, each of
+    which is smooth, a prediction rests on its own run alone."""
 
     targets: Array
     known: Array
     new: Array
+    run: Array | None = None
 
     @cached_property
-    def _after(self) -> Array:
-        return np.searchsorted(self.known, self.new)
+    def _reach(self) -> tuple[Array, Array]:
+        """The place among the known of the first that each new target may use, and how many it may."""
+        run = np.zeros(len(self.targets)) if self.run is None else self.run
+        first, last = (np.searchsorted(run[self.known], run[self.new], side) for side in ("left", "right"))
+        return np.minimum(first, len(self.known) - 1), np.maximum(last - first, 1)
 
-    def _stencil(self, size: int) -> Array:
-        size = min(size, len(self.known))
-        return self.known[np.clip(self._after - size // 2, 0, len(self.known) - size)[:, None] + np.arange(size)]
+    @cached_property
+    def _points(self) -> Array:
+        return np.minimum(self._reach[1], _POINTS)
+
+    def _stencil(self, sizes: Array) -> tuple[Array, Array]:
+        """So many known targets around each new one. The last is repeated to fill the row, but not `used`."""
+        (first, count), steps = self._reach, np.arange(sizes.max())
+        start = np.clip(np.searchsorted(self.known, self.new) - sizes // 2, first, first + count - sizes)
+        return self.known[start[:, None] + np.minimum(steps, sizes[:, None] - 1)], steps < sizes[:, None]
+
+    @property
+    def beside(self) -> Array:
+        """A known neighbour of each new target."""
+        return self._stencil(np.ones(len(self.new), dtype=int))[0][:, 0]
 
     def _matrix(self, stencil: Array, weights: Array) -> sparse.csr_array:
         starts = np.arange(0, stencil.size + 1, stencil.shape[1])
         return sparse.csr_array((weights.ravel(), stencil.ravel(), starts), (len(self.new), len(self.targets)))
 
-    def _through(self, size: int) -> sparse.csr_array:
-        stencil = self._stencil(size)
+    def _through(self, sizes: Array) -> sparse.csr_array:
         if self.targets.ndim > 1:  # with two moderators, the nearest stands in
             gaps = (self.targets[self.new, None] - self.targets[self.known]) / (self.targets.std(axis=0) + 1e-300)
             return self._matrix(self.known[np.square(gaps).sum(axis=-1).argmin(axis=1), None], np.ones(len(self.new)))
-        return self._matrix(stencil, _lagrange(self.targets[stencil], self.targets[self.new]))
+        stencil, used = self._stencil(sizes)
+        return self._matrix(stencil, _lagrange(self.targets[stencil], used, self.targets[self.new]))
 
     @cached_property
     def predict(self) -> sparse.csr_array:
         """The matrix from values at all targets (targets, ...) to those at the new ones."""
-        return self._through(_POINTS)
+        return self._through(self._points)
 
     @cached_property
     def rough(self) -> sparse.csr_array:
         """The same by straight lines."""
-        return self._through(2)
+        return self._through(np.minimum(self._points, 2))
 
     @cached_property
     def _lower(self) -> sparse.csr_array:
-        return self._through(_POINTS - 2)
+        return self._through(np.maximum(self._points - 2, 1))
 
     def error(self, values: Array, predicted: Array) -> Array:
         """How far off the predictions may be."""
-        checked = self.targets.ndim == 1 and len(self.known) >= 2 * _POINTS
-        return np.abs((self._lower if checked else self.rough) @ values - predicted) + (0 if checked else np.inf)
+        checked = (self._points >= 4) & (self.targets.ndim == 1 and len(self.known) >= 2 * _POINTS)
+        return np.where(checked[:, None], np.abs(self._lower @ values - predicted), np.inf)
 
     def changes(self, flags: Array) -> Array:
         """Whether flags (targets, ...) differ anywhere among the targets that each new one is predicted from."""
         passed = np.cumsum(np.diff(flags[self.known], axis=0, prepend=flags[self.known[:1]]), axis=0)
-        first, last = np.searchsorted(self.known, self._stencil(_POINTS)[:, [0, -1]]).T
+        first, last = np.searchsorted(self.known, self._stencil(self._points)[0][:, [0, -1]]).T
         return passed[last] > passed[first]
 
 
@@ -85,3 +102,8 @@ class Ladder:
         grids = [np.union1d(np.arange(0, count, step), [count - 1]) for step in dict.fromkeys(strides)]
         self.first = grids[0]
         self.levels = [Level(targets, known, np.setdiff1d(grid, known, True)) for known, grid in pairwise(grids)]
+
+    def within(self, regime: Array) -> list[Level]:
+        """The levels if nothing is predicted across a change in some flags (flags, targets)."""
+        run = np.cumsum(np.diff(regime, prepend=regime[:, :1]).any(axis=0))
+        return [replace(level, run=run) for level in self.levels] if run[-1] else self.levels

@@ -24,6 +24,7 @@ from ..support.linalg import diagonal
 from .cone import VANISHED, Cone
 
 _SINGULAR = 1e-11
+STEP = 3e-4  # of its natural size, by which a path is moved off zero
 _BATCH = 8_192
 _MEMORY = 12_000_000  # numbers in the totals or Hessians of one batch
 
@@ -61,8 +62,9 @@ class Problem:
         needed = np.array([p.name not in spare and p.kind != "step" for p in table.parameters])
         if spare and not (null_directions(information[needed][:, needed]) > 1e-6).any():
             # A group may have one sex only, or twins whose covariates are the same. That does no harm to the rest.
-            unknown, filler = self.undetermined(information)
-            self.free, information = self.free - round(float(np.sum(unknown * filler))), information + filler
+            unknown, filler = self.undetermined(information, np.ones(1))
+            self.free -= round(float(np.sum(unknown * filler)))
+            information[self.locations] += filler
         if (unidentified := null_directions(information)[:, 0] > 1e-6).any():
             names = listing((name for name, bad in zip(structure.names, unidentified, strict=True) if bad), 12)
             raise ModelError(
@@ -73,20 +75,25 @@ class Problem:
             )
         self.space = Space(structure.lower, structure.upper, information[..., 0], rough=self.likelihood.rough)
 
-    def undetermined(self, information: Array) -> tuple[Array, Array]:
-        """The combinations of means and slopes of which information per pair (P, P, fits) says nothing.
+    @cached_property
+    def locations(self) -> tuple[Array, ...]:
+        """The part of a matrix that belongs to the means and slopes, if the pairs may leave any of them unknown."""
+        table = self.structure.table
+        return np.ix_(*[np.flatnonzero([p.location and bool(table.covariates) for p in table.parameters])] * 2)
+
+    def undetermined(self, information: Array, mass: Array) -> tuple[Array, Array]:
+        """The combinations of the `locations` of which the information (P, P, fits) of so many pairs says nothing.
 
         They come as the sum of their outer products, and as the information that would hold them still.
         """
-        own = np.flatnonzero([parameter.location for parameter in self.structure.table.parameters])
-        block = np.nan_to_num(np.moveaxis(information[np.ix_(own, own)], -1, 0), posinf=0, neginf=0)
-        scale = np.maximum(np.sqrt(np.abs(np.einsum("fpp->fp", block))), 0.03 / self.starts.size[own])
+        if not (block := information[self.locations] / mass).size:
+            return block, block
+        block = np.nan_to_num(np.moveaxis(block, -1, 0), posinf=0, neginf=0)
+        scale = np.maximum(np.sqrt(np.abs(np.einsum("fpp->fp", block))), 0.03 / self.starts.size[self.locations[1]])
         outer = scale[:, None] * scale[..., None]
         values, vectors = np.linalg.eigh(block / outer)
         projector = (vectors * (np.abs(values) < 100 * _SINGULAR)[:, None]) @ vectors.swapaxes(1, 2)
-        both = np.zeros((2, *information.shape))
-        both[:, own[:, None], own] = np.moveaxis(np.array([projector / outer, projector * outer]), 1, -1)
-        return both[0], both[1]
+        return (projector / outer).T, (projector * outer).T * mass
 
     def _load(self, observations: Observations) -> None:
         self.observations, self.likelihood = observations, self.family.likelihood(self.structure, observations)
@@ -123,6 +130,12 @@ class Problem:
         if not isinstance(likelihood, Factored) or held[likelihood.factors.places].any():
             return None
         return Cone(likelihood, self.space, self.starts.plain_size)
+
+    def in_products(self, cone: Cone) -> "Problem":
+        """The same problem for derivatives in the products of its Cholesky factors."""
+        other = copy.copy(self)
+        other.likelihood, other.generic = cone.likelihood, cone.factors.products(self.generic)
+        return other
 
     def meat(self, theta: Array, weights: Weights) -> Array:
         """The filling of the sandwich, over the design's units: (P, P, fits)."""
@@ -226,12 +239,17 @@ class Problem:
         paths = kinds & ~self.structure.squared
         return np.any(np.abs(theta[paths]) < 0.02 * self.starts.size[paths, None], axis=0)
 
+    @cached_property
+    def paths(self) -> Array:
+        """The parameters that have no slope at zero if their variable has no other."""
+        kinds = [parameter.kind for parameter in self.structure.table.parameters]
+        return np.isin(kinds, ("loading", "root", "regression", "unit")) & ~self.structure.squared
+
     def interior(self, theta: Array) -> Array:
         """A point so close that nothing measurable differs, but off every bound and every exact zero."""
         size = self.starts.size[:, None]
         lower, upper = self.space.lower[:, None], self.space.upper[:, None]
-        paths = np.array([p.kind in ("loading", "root", "regression", "unit") for p in self.structure.table.parameters])
-        step = 3e-4 * size * (0.5 + (np.arange(len(size))[:, None] * 0.618034) % 1)
-        inward = np.where(self.structure.squared[:, None] | ~paths[:, None], 3e-4, 1.0) * step
-        theta = theta + np.where(theta < 0, -step, step) * (paths & ~self.structure.squared)[:, None]
+        step = STEP * size * (0.5 + (np.arange(len(size))[:, None] * 0.618034) % 1)
+        inward = np.where(self.paths[:, None], 1.0, STEP) * step
+        theta = theta + np.where(theta < 0, -step, step) * self.paths[:, None]
         return np.clip(theta, lower + inward, upper - inward)

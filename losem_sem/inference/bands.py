@@ -56,7 +56,7 @@ def _draws(correlation: Array, degrees: Array | float, seed: int) -> Array:
 def bands(errors: Uncertainty, wanted: Array, level: float, most: int, seed: int) -> Array:
     """Limits (2, quantities, columns) at the critical value that the largest error, of `most` columns, stays under."""
     widths, columns = np.full(len(wanted), np.nan), thinned(errors.fits.columns, most)
-    matrices = _correlations(errors, errors.maps[0, wanted][:, None], columns)
+    matrices = _correlations(errors, errors.maps(wanted)[:, None], columns)
     for number, matrix in zip(np.flatnonzero(wanted), matrices, strict=True):
         usable = np.isfinite(errors.value[number, columns]) | np.isnan(errors.value[number, columns]).all()
         widths[number] = np.quantile(np.abs(_draws(matrix[np.ix_(usable, usable)], np.inf, seed)).max(axis=1), level)
@@ -93,7 +93,7 @@ def sampling(errors: Uncertainty, wanted: Array, columns: Array, seed: int) -> I
     pooled, nuisances, centre = errors.pooled, errors.nuisance, centres(errors, unbounded=True)[0]
     sds = np.nan_to_num(errors.sds[..., columns])
     all_degrees = np.broadcast_to(errors.degrees, centre.shape)[:, columns]
-    maps = np.stack([errors.maps[1], errors.maps[0, nuisances]], axis=1)[wanted]
+    maps = np.stack([errors.maps(wanted, rests=True), errors.maps(nuisances[wanted])], axis=1)
     level, known = (
         np.nan_to_num(errors.from_pooled(v, 0.0))[:, 0] for v in (pooled.value + pooled.overshoot, pooled.robust[0])
     )

@@ -4,42 +4,43 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..estimation.ladder import Ladder
-from ..support import Array
+from ..estimation.ladder import Level
+from ..support import Array, chunks
 
 _TOLERANCE = 1e-5  # relative, of a polynomial two degrees lower than the one that is used
 
 
 @np.errstate(all="ignore")
-def along(ladder: Ladder, regime: Array, exact: Callable[[Array], Sequence[Array]]) -> list[Array]:
-    """What `exact` gives for some targets, as arrays (..., targets), for all of them.
+def along(first: Array, levels: list[Level], exact: Callable[[Array], Sequence[Array]], most: int) -> list[Array]:
+    """What `exact` gives for up to `most` targets, as arrays (..., targets), for all of them.
 
-    Nothing is interpolated across a change in the flags (targets, ...) of the `regime`, or in an array of flags.
+    Nothing is interpolated across a change in an array of flags.
     """
-    parts = exact(ladder.first)
-    stores = [np.zeros((len(regime), *part.shape[:-1]), part.dtype) for part in parts]
-    flat = [store.reshape(len(regime), -1) for store in stores]
+    stores: list[Array] = []
 
-    def keep(columns: Array, parts: Sequence[Array]) -> None:
-        for store, part in zip(stores, parts, strict=True):
-            store[columns] = np.moveaxis(part, -1, 0)
+    def compute(columns: Array) -> None:
+        for some in (columns[piece] for piece in chunks(len(columns), most)):
+            parts, count = exact(some), len(levels[0].targets)
+            stores.extend(np.zeros((count, *part.shape[:-1]), part.dtype) for part in parts[len(stores) :])
+            for store, part in zip(stores, parts, strict=True):
+                store[some] = np.moveaxis(part, -1, 0)
 
-    keep(ladder.first, parts)
-    for level in ladder.levels:
-        flags = np.hstack([regime, *(own for own in flat if own.dtype == bool)])
-        beside = level.known[np.searchsorted(level.known, level.new)]
-        sure = ~level.changes(flags).any(axis=1) & (regime[level.new] == regime[beside]).all(axis=1)
-        moving = [n for n, own in enumerate(flat) if own.dtype != bool and not (own[level.known] == own[0]).all()]
-        for store in (stores[n] for n in moving):
-            # A matrix is judged by its diagonal.
+    compute(first)
+    flat = [store.reshape(len(store), -1) for store in stores]
+    for level in levels:
+        sure, beside = np.ones(len(level.new), dtype=bool), level.beside
+        for store, own in zip(stores, flat, strict=True):
+            if own.dtype == bool:
+                sure &= ~level.changes(own).any(axis=1)
+                continue
+            # A matrix is judged by its diagonal, and anything else by how much it varies.
             square = store.ndim == 3 and store.shape[1] == store.shape[2]
-            signs = store.reshape(len(store), -1) if not square else np.einsum("tii->ti", store)
-            size = np.abs(signs[beside]) if square else np.abs(signs[level.known]).mean(axis=0)
-            sure &= (level.error(signs, level.predict @ signs) <= _TOLERANCE * size).all(axis=1)
-            if not sure.any():
-                break
-        for number, own in enumerate(flat if sure.any() else ()):
-            own[level.new[sure]] = level.predict[np.flatnonzero(sure)] @ own if number in moving else own[beside[sure]]
-        if not sure.all():
-            keep(level.new[~sure], exact(level.new[~sure]))
+            signs = np.einsum("tii->ti", store).copy() if square else own
+            size = np.abs(signs[beside]) if square else signs[level.known].std(axis=0)
+            same = (signs[level.known] == signs[0]).all(axis=0)
+            sure &= ((level.error(signs, level.predict @ signs) <= _TOLERANCE * size) | same).all(axis=1)
+        new, predict = level.new[sure], level.predict[np.flatnonzero(sure)]
+        for own in flat if sure.any() else ():
+            own[new] = own[beside[sure]] if own.dtype == bool or np.isinf(own[0]).all() else predict @ own
+        compute(level.new[~sure])
     return [np.moveaxis(store, 0, -1) for store in stores]

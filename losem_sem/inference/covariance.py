@@ -11,23 +11,21 @@ import numpy as np
 
 from ..estimation.equal import following
 from ..estimation.problem import Problem, null_directions
-from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..support import Array, chunks
 from ..support.linalg import inverse_without, product, sandwich, transposed
-from .hypotheses import information
-
-_TURNING = 0.005  # of a path's natural size
+from .site import Site
 
 
 @dataclass(frozen=True)
 class Covariance:
-    """`usual` holds at the estimates; `unbounded` and its `bread` hold at `theta`, which differs only `on_boundary`.
+    """Matrices in the coordinates of a `Site`. `usual` holds at the estimates; `unbounded` and its `bread` hold beside
+    them, and differ only `on_boundary`. There a Newton step without the bounds would lead to `free`.
 
     `units` are each fit's `effective_units`. A fit is `degenerate` if its family finds parameters in it that may be
     anything, and `prior` is the variance that these add. `unknown` spans the combinations of means and
     slopes that a fit's pairs do not determine. Parameters that are equal across targets are no part of the bread:
-    the others `follow` them, and what they add is in the `prior`.
+    the others `follow` them, and what they add is in the `prior`. Where there can be none, that is (1, 1, fits).
     """
 
     usual: Array
@@ -35,7 +33,7 @@ class Covariance:
     bread: Array
     prior: Array
     unknown: Array
-    theta: Array
+    free: Array
     on_boundary: Array
     identified: Array
     degenerate: Array
@@ -43,53 +41,38 @@ class Covariance:
     follow: Array
 
 
-def _breads(problem: Problem, totals: Array, theta: Array) -> tuple[Array, ...]:
-    likelihood, unresolved = (
-        problem.likelihood,
-        problem.family.unresolved(problem.likelihood, theta, problem.starts.size),
-    )
-    held, full = problem.space.at_bound(theta) | unresolved, likelihood.evaluate(theta, totals, 1.0)[2]
-    unknown = filler = np.zeros_like(full)
-    if problem.structure.table.covariates:  # one of which may be constant among these pairs
-        mass = likelihood.mass(totals)
-        unknown, filler = problem.undetermined(full / mass)
-        full = full + (filler := filler * mass)
-    fixed = np.broadcast_to(problem.fixed[:, None], held.shape)
-    usual, weak = inverse_without(full, held | fixed)
+def _breads(site: Site, totals: Array) -> tuple[Array, ...]:
+    problem, fits = site.problem, totals.shape[-1]
+    likelihood, unresolved, degenerate = problem.likelihood, site.unresolved, site.unresolved.any(axis=0)
+    _, slope, full = likelihood.evaluate(site.estimates, totals, 1.0)
+    unknown, filler = problem.undetermined(full, likelihood.mass(totals))
+    full[problem.locations] += filler
+    fixed = np.broadcast_to(problem.fixed[:, None], unresolved.shape)
+    usual, weak = site.inverse(slope, full, unresolved | fixed)
     follows = np.array([following(usual, full, problem.fixed)] * 2)
-    on_boundary, degenerate = weak | held.any(axis=0), np.any(unresolved, axis=0)
-    interior, identified = problem.interior(theta), np.ones(theta.shape[1], dtype=bool)
+    on_boundary, identified, free = weak | site.on_boundary, np.ones(fits, dtype=bool), site.point.copy()
     # An unresolved parameter gets half its natural size as its SD, and the others move to match.
-    prior = np.zeros_like(usual)
+    prior = np.zeros((1, 1, fits) if problem.family.regular else usual.shape)
     if degenerate.any():
-        moves = (np.eye(len(theta))[..., None] - product(usual, full)) * unresolved * problem.starts.size[:, None] / 2
+        moves = (np.eye(len(slope))[..., None] - product(usual, full)) * unresolved * problem.starts.size[:, None] / 2
         prior = product(moves, transposed(moves))
-    # A path at zero, or an angle at its end, is a boundary too. Taking one that is merely small for such does no harm.
-    parameters = problem.structure.table.parameters
-    on_boundary |= problem.has_small_path(theta)
-    on_boundary |= any(p.kind == "unit" and not p.order and np.isinf(p.lower) for p in parameters)
-    # Where a factor's first path nearly vanishes and the others do not, these can turn almost freely. Only the
-    # unbounded covariance is stable there, and only with that path a little further from zero.
-    turning = np.zeros(len(degenerate), dtype=bool)
-    for flip in problem.structure.flips if not problem.structure.table.inputs else ():
-        sizes = np.abs(theta[flip] / problem.starts.size[flip, None])
-        short = (sizes[0] < _TURNING) & (sizes.max(axis=0) > 0.1)
-        interior[flip[0], short] = _TURNING * problem.starts.size[flip[0]]
-        turning |= short
-    on_boundary |= turning
-    if not on_boundary.any():
-        return usual, usual, prior, unknown, theta, on_boundary, identified, degenerate, follows
-    some = np.flatnonzero(on_boundary)
-    full[..., some] = information(problem, interior[:, some], totals.take(some, axis=-1)) + filler[..., some]
-    unbounded, weak = inverse_without(full, fixed)
-    if (weak := weak & ~degenerate).any():
-        generic = np.repeat(problem.generic, weak.sum(), axis=1)
-        expected = likelihood.evaluate(generic, totals[..., weak], 0.0, curved=False)[2]
-        identified[weak] = ~(null_directions(expected + filler[..., weak]) > 1e-6).any(axis=0)
-    usual = np.where(turning, np.nan, usual)
-    bread, beside = np.where(on_boundary & ~degenerate, unbounded, usual), np.where(on_boundary, interior, theta)
-    follows[1] = np.where(on_boundary, following(unbounded, full, problem.fixed), follows[1])
-    return usual, bread, prior, unknown, beside, on_boundary, identified, degenerate, follows
+    bread = usual
+    if on_boundary.any():
+        some = slice(None) if on_boundary.all() else np.flatnonzero(on_boundary)
+        own = site.point[:, some], np.ascontiguousarray(totals[..., some]), float(not likelihood.expected)
+        _, slope, full = likelihood.evaluate(*own, curved=False)
+        full[problem.locations] += filler[..., some]
+        unbounded, weak = inverse_without(full, fixed[:, some])
+        if (weak := np.arange(fits)[some][weak & ~degenerate[some]]).size:
+            generic = np.repeat(problem.generic, len(weak), axis=1)
+            expected = likelihood.evaluate(generic, totals[..., weak], 0.0, curved=False)[2]
+            expected[problem.locations] += filler[..., weak]
+            identified[weak] = ~(null_directions(expected) > 1e-6).any(axis=0)
+        bread = usual.copy(order="K")
+        bread[..., some], follows[1][..., some] = unbounded, following(unbounded, full, problem.fixed)
+        bread[..., degenerate] = usual[..., degenerate]
+        free[:, some] -= product(unbounded, slope[:, None])[:, 0] * ~degenerate[some]
+    return usual, bread, prior, unknown, free, on_boundary, identified, degenerate, follows
 
 
 def _from_equal(problem: Problem, weights: Weights, theta: Array, breads: Array, follows: Array) -> list[Array]:
@@ -105,26 +88,29 @@ def _from_equal(problem: Problem, weights: Weights, theta: Array, breads: Array,
 
 
 @np.errstate(all="ignore")
-def covariance(problem: Problem, weights: Weights, solution: Solution, robust: bool) -> Covariance:
+def covariance(site: Site, weights: Weights, robust: bool) -> Covariance:
     """Sandwich covariances over the design's units, or without `robust` the inverse of the observed information."""
-    theta = problem.or_generic(solution)
-    parts = []
+    problem, parts = site.problem, []
     for fits in chunks(weights.fits, problem.batch):
         totals = problem.totals if weights is problem.weights else problem.likelihood.totals(weights[fits])
-        parts.append(_breads(problem, totals, theta[:, fits]))
-    joined = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
-    usual, bread, prior, unknown, beside, on_boundary, identified, degenerate, follows = joined
-    added = _from_equal(problem, weights, beside, np.array([usual, bread]), follows) if problem.equal else (0, 0)
+        parts.append(_breads(site[fits], totals))
+    joined = parts[0] if len(parts) == 1 else (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+    usual, bread, prior, unknown, free, on_boundary, identified, degenerate, follows = joined
+    added = _from_equal(problem, weights, site.point, np.array([usual, bread]), follows) if problem.equal else None
     units = problem.design.effective_units(weights)
     if robust:
         # The scores just off a bound are those on it, but for the vanishing ones, so one meat serves both.
-        meat = problem.meat(beside, weights) * for_few(units)
-        usual, unbounded = sandwich(usual, meat), sandwich(bread, meat)
+        meat = problem.meat(site.point, weights)
+        meat *= for_few(units)
+        unbounded = sandwich(bread, meat)
+        usual = unbounded if usual is bread else sandwich(usual, meat)
     else:
         usual, unbounded = 2 * usual, 2 * bread
-    usual, prior = usual + added[0], prior + added[1]
+    if added:
+        usual, prior = usual + added[0], prior + added[1]
+    unbounded = unbounded + prior if prior.any() else unbounded
     return Covariance(
-        usual, unbounded + prior, bread, prior, unknown, beside, on_boundary, identified, degenerate, units, follows[1]
+        usual, unbounded, bread, prior, unknown, free, on_boundary, identified, degenerate, units, follows[1]
     )
 
 

@@ -7,18 +7,22 @@ from typing import Self
 
 import numpy as np
 
+from ..engine.gradients import Gradients
 from ..engine.observations import Observations
 from ..engine.quantities import Quantities, Quantity, quantities
 from ..estimation.equal import fit_jointly
-from ..estimation.ladder import Ladder
+from ..estimation.ladder import Ladder, Level
 from ..estimation.problem import Problem
 from ..families.family import Family
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..support import Array, chunks
-from ..support.linalg import product, sandwich, whole
+from ..support.linalg import product, sandwich
 from .between import along
 from .covariance import Covariance, covariance, for_few
+from .site import Site
+
+_CACHED = 300_000  # numbers in the matrices of the fits that are taken together
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Fits:
     `fewest` counts each fit's effective pairs of the rarest kind, and `sparse` says where those are too few.
     `counts` are all its effective pairs. Estimates that are `withheld` are not told. What is estimated are the
     model's own quantities, or some `others`. The fits of a curve may have a `ladder`, to interpolate along.
+    Unless they are `direct`, covariances are those of the paths of Cholesky factors, and not of their products.
     """
 
     problem: Problem
@@ -55,6 +60,7 @@ class Fits:
     sparse: Array = field(default_factory=lambda: np.zeros(1, dtype=bool))
     others: Quantities | None = None
     ladder: Ladder | None = None
+    direct: bool = True
 
     @property
     def quantities(self) -> Quantities:
@@ -70,7 +76,7 @@ class Fits:
             withheld=np.pad(withheld, rows, "maximum"),
             floor=np.pad(self.floor, rows) if np.ndim(self.floor) else self.floor,
         )
-        vars(other)["covariance"] = self.covariance
+        vars(other).update(site=self.site, covariance=self.covariance)
         return other
 
     @property
@@ -78,26 +84,29 @@ class Fits:
         return self.weights.fits * self.sites.shape[1]
 
     @cached_property
+    def site(self) -> Site:
+        return Site.of(self.problem, self.problem.or_generic(self.solution), self.direct)
+
+    @cached_property
     def covariance(self) -> Covariance:
         every = self.weights.remembering()
 
         def exact(some: Array | slice) -> list[Array]:
-            weights = self.weights if isinstance(some, slice) else every[some]
-            return list(vars(covariance(self.problem, weights, self.solution[some], self.robust)).values())
+            weights = self.weights if self.weights.fits == 1 else every[some]
+            return list(vars(covariance(self.site[some], weights, self.robust)).values())
 
-        found = Covariance(*self._along(exact))
-        if self.ladder is None:
-            return found
-        theta = self.problem.or_generic(self.solution)  # which keeps the gradients exact where they are beside it
-        return replace(found, theta=np.where(found.on_boundary, found.theta, theta))
+        return Covariance(*self._along(exact))
+
+    @cached_property
+    def _levels(self) -> list[Level]:
+        assert self.ladder is not None
+        return self.ladder.within(np.vstack([self.site.regime, self.solution.converged]))
 
     def _along(self, exact: Callable[[Array | slice], Sequence[Array]]) -> Sequence[Array]:
         """What `exact` gives for some fits, for all of them."""
         if self.ladder is None:
             return exact(slice(None))
-        theta = self.solution.theta
-        regime = np.vstack([self.problem.space.at_bound(theta), theta == 0, theta < 0, self.solution.converged]).T
-        return along(self.ladder, regime, exact)
+        return along(self.ladder.first, self._levels, exact, max(_CACHED // len(self.solution.theta) ** 2, 16))
 
     @property
     def usable(self) -> Array:
@@ -132,23 +141,27 @@ class Fits:
         return np.array([item.kind == "share" and item.name == "E_share" for item in self.quantities])
 
     @np.errstate(all="ignore")
-    def gradients(self, theta: Array) -> Array:
-        """The gradients of the quantities, times any inflation: (quantities, P, columns)."""
-        items = self.quantities
-        gradients = items.function.jacobian(self.point(theta))[..., 0]
-        gradients = whole(gradients.repeat(self.columns, -1) if gradients.shape[-1] < self.columns else gradients)
+    def gradients(self, theta: Array, usual: bool = False) -> Gradients:
+        """The gradients of the quantities in the site's coordinates, times any inflation."""
+        items, site = self.quantities, self.site
+        gradients = site.gradients(items, self.point(theta)[..., 0], usual)
         if self.restore:
-            means = items.of_kind("mean")
-            if means.any() and not (function := items.subset(means).function).linear:
-                gradients[means] = function.jacobian(self.point(theta, restored=False))[..., 0]
+            means, factors = items.of_kind("mean"), np.ones((len(items), self.columns))
+            if means.any() and not items.subset(means).function.linear:
+                gradients = gradients.replacing(means, site.gradients(items, self.point(theta, False)[..., 0], usual))
             widest = np.max(list(self.inflation.values()), axis=0)
             for place in np.flatnonzero(self.locations & ~items.of_kind("coefficient")):
-                gradients[place] *= self.inflation.get(items[place].trait, widest)
+                factors[place] = self.inflation.get(items[place].trait, widest)
+            gradients = gradients.scaled(factors)
         return gradients
 
     @cached_property
-    def unbounded_gradients(self) -> Array:
-        return self.gradients(self.covariance.theta)
+    def unbounded_gradients(self) -> Gradients:
+        return self.gradients(self.site.beside)
+
+    @cached_property
+    def unbounded_sds(self) -> Array:
+        return self.unbounded_gradients.sds(self.covariance.unbounded)
 
     @cached_property
     def estimates(self) -> Estimates:
@@ -158,27 +171,28 @@ class Fits:
             value[own] = items.values(self.point(theta, restored=False))[own, :, 0]
         known = self.usable & ~self.withheld
         if found.unknown.any():
-            size = np.abs(np.nan_to_num(gradients) * self.problem.starts.size[:, None]).sum(axis=1)
-            known = known & ~(standard_errors(gradients, found.unknown) > 1e-5 * size)
+            unknown = np.zeros((len(theta), len(theta), found.unknown.shape[-1]))
+            unknown[self.problem.locations] = found.unknown
+            known = known & ~(gradients.sds(unknown) > 1e-5 * gradients.size(self.problem.starts.size))
         value = np.where(known, value, np.nan)
-        se = sd = standard_errors(gradients, found.unbounded)
+        se = sd = self.unbounded_sds
         if found.on_boundary.any():
-            np.copyto(own := self.gradients(theta), 0, where=self.problem.space.at_bound(theta))
-            usual = standard_errors(own, found.usual)
+            usual = self.gradients(theta, usual=True).sds(found.usual)
             with np.errstate(all="ignore"):
                 # A path at zero has no slope to go by, so its error is the root of the error of its square.
-                beside = np.abs(items.function.value(self.point(found.theta))[..., 0])
+                beside = np.abs(items.function.value(self.point(self.site.beside))[..., 0])
                 at_zero = items.of_kind("path", "coefficient")[:, None] & (np.abs(value) < beside / 2)
                 sd = np.where(at_zero & found.on_boundary, np.minimum(sd, np.sqrt(beside * sd)), sd)
                 at_edge = np.abs(items.limits - value).min(axis=0) < sd / 100
                 se = np.where(np.isfinite(usual) & (usual > sd / 100) & ~(at_edge & (usual < sd / 10)), usual, sd)
         se, sd = np.where(se < 0.1 * self.floor, self.floor, se), np.maximum(sd, self.floor)
+        se, sd = (np.minimum(own, self.site.widest(items)) for own in (se, sd))
         se = np.minimum(se, np.diff(items.limits, axis=0)[0] / 2)  # nothing varies more than its range allows
         return Estimates(value, *(np.where(np.isnan(value), np.nan, errors) for errors in (se, sd)))
 
     def _derivative(self, weights: Weights, some: Array | slice, order: int) -> Array:
         """The gradient (1) or expected Hessian (2) of −2LL at some estimates, under other weights of the same shape."""
-        likelihood, theta, columns = self.problem.likelihood, self.covariance.theta, np.arange(weights.fits)[some]
+        likelihood, theta, columns = self.site.problem.likelihood, self.site.point, np.arange(weights.fits)[some]
         pieces = (columns[piece] for piece in chunks(len(columns), self.problem.batch))
         parts = [likelihood.evaluate(theta[:, f], likelihood.totals(weights[f]), 0.0, False)[order] for f in pieces]
         return np.concatenate(parts, axis=-1)
@@ -186,8 +200,12 @@ class Fits:
     @np.errstate(all="ignore")
     def step(self, weights: Weights) -> Array:
         """One Newton step (P, 1, fits) under other weights, as if there were no bounds."""
-        bread, weights = self.covariance.bread, weights.remembering()
-        return self._along(lambda some: [-product(bread[..., some], self._derivative(weights, some, 1)[:, None])])[0]
+        bread, point, weights = self.covariance.bread, self.site.point, weights.remembering()
+
+        def end(some: Array | slice) -> list[Array]:  # which is smoother than the step, where that starts at a bound
+            return [point[:, some] - product(bread[..., some], self._derivative(weights, some, 1)[:, None])[:, 0]]
+
+        return (self._along(end)[0] - point)[:, None]
 
     @np.errstate(all="ignore")
     def sandwich(self, weights: Weights, normal: bool = False) -> Array:
@@ -199,7 +217,7 @@ class Fits:
             if normal:
                 filling = 2 * self._derivative(weights.squared(), some, 2)
             else:
-                filling = self.problem.meat(found.theta[:, some], weights[some]) * for_few(found.units[some])
+                filling = self.site.problem.meat(self.site.point[:, some], weights[some]) * for_few(found.units[some])
             return [sandwich(found.bread[..., some], filling)]
 
         return self._along(exact)[0]
@@ -207,13 +225,13 @@ class Fits:
     def influences(self, maps: Array, weights: Weights, columns: Array | slice) -> Iterator[Array]:
         """Each independent unit's influence on linear `maps` (outputs, P, all columns) of the estimates, some units
         at a time: (columns, outputs, units). Their cross-products are covariances, between columns too."""
-        found, problem, equal, done = self.covariance, self.problem, self.problem.equal, 0
+        found, problem, equal, done = self.covariance, self.site.problem, self.problem.equal, 0
         with np.errstate(all="ignore"):
             breads, follows = (
                 np.nan_to_num(np.moveaxis(product(maps, own) * self.usable, -1, 0), posinf=0, neginf=0)[columns]
                 for own in (found.bread, found.follow if equal else found.bread[:, :1])
             )
-            for scores in problem.design.scores(problem.likelihood, found.theta[:, columns], weights[columns]):
+            for scores in problem.design.scores(problem.likelihood, self.site.point[:, columns], weights[columns]):
                 units, done = slice(done, done + scores.shape[-1]), done + scores.shape[-1]
                 own = breads @ np.nan_to_num(scores)
                 yield own - follows @ equal.influence[:, units] if equal and equal.influence is not None else own
@@ -245,8 +263,3 @@ class Fits:
         if len(self.sites):
             return replace(self, sites=self.sites[:, columns])
         return replace(self, weights=self.weights[columns], solution=self.solution[columns], ladder=None)
-
-
-@np.errstate(all="ignore")
-def standard_errors(gradients: Array, covariances: Array) -> Array:
-    return np.sqrt(np.maximum(np.einsum("qpf,qpf->qf", product(gradients, covariances), gradients), 0))

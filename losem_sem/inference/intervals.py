@@ -88,6 +88,7 @@ def wald_intervals(errors: Uncertainty, critical: Array | float) -> Array:
     loose = (labels & ~fits.locations)[:, None] & fits.covariance.on_boundary
     centre = np.where(loose, value, np.clip(centre, *items.limits))
     steps = np.where(loose, np.clip(steps, -_LOOSEST * critical * se, _LOOSEST * critical * se), steps)
+    steps = np.clip(steps, -(widest := critical * fits.site.widest(items)), widest)
     # A source's error grows with the trait's whole variance, so that part of its upper limit is on the log scale.
     totals = {(item.trait, item.group): place for place, item in enumerate(items) if item.name == "total"}
     whole = value[[totals.get((item.trait, item.group), place) for place, item in enumerate(items)]]

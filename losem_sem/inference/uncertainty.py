@@ -10,12 +10,13 @@ from typing import Self
 
 import numpy as np
 
+from ..engine.gradients import Gradients
 from ..engine.quantities import Quantity
 from ..engine.structure import Structure
 from ..optimize.weights import Weights
 from ..support import Array
 from ..support.linalg import product, transposed
-from .estimates import Fits, standard_errors
+from .estimates import Fits
 from .hypotheses import weights_at
 
 _PRIOR_PAIRS = 300  # of the rarest kind, with which a local sandwich counts as much as the pooled one
@@ -45,9 +46,8 @@ class Uncertainty:
         return type(self)(fits, self.pooled and self.pooled.also(more), corrected, self.refined)
 
     @cached_property
-    def _gradients(self) -> Array:
-        gradients = self.fits.unbounded_gradients
-        return gradients if np.isfinite(gradients.sum()) else np.nan_to_num(gradients, posinf=0, neginf=0)
+    def _gradients(self) -> Gradients:
+        return self.fits.unbounded_gradients.finite()
 
     @cached_property
     def matches(self) -> Array:
@@ -63,16 +63,13 @@ class Uncertainty:
         own = np.nan_to_num(values[..., self.matches, :], nan=otherwise)
         return np.where(self.matches[:, None] >= 0, own, otherwise)
 
-    def _step(self, weights: Weights) -> Array:
-        """How far one Newton step under these weights moves each quantity, if there were no bounds."""
-        return product(self._gradients, self.fits.step(weights))[:, 0]
-
     @cached_property
     def overshoot(self) -> Array:
         """How far each estimate would move if there were no bounds."""
         found = self.fits.covariance
-        unbounded = found.on_boundary & ~found.degenerate & (not len(self.fits.sites))
-        return np.where(unbounded, self._step(self.fits.weights), 0) if unbounded.any() else np.zeros(self.value.shape)
+        if len(self.fits.sites) or not found.on_boundary.any():
+            return np.zeros(self.value.shape)
+        return (self._gradients @ np.where(found.on_boundary, found.free - self.fits.site.point, 0)[:, None])[:, 0]
 
     @property
     def held_back(self) -> Array:
@@ -84,7 +81,7 @@ class Uncertainty:
         """How far the corrected weights move each estimate: its smoothing bias, reversed."""
         if self.weights is self.fits.weights:
             return np.zeros(self.value.shape)
-        moved = self._step(self.weights) - self.overshoot
+        moved = (self._gradients @ self.fits.step(self.weights))[:, 0] - self.overshoot
         return np.where(self.fits.covariance.degenerate, 0, np.nan_to_num(moved))
 
     @property
@@ -112,7 +109,7 @@ class Uncertainty:
     def _with_nuisance(self, matrix: Array) -> tuple[Array, Array]:
         """Under a covariance of the parameters: each quantity's covariance with its nuisance, and its variance."""
         few, which = np.unique(self.nuisance, return_inverse=True)
-        both = product(self._gradients, transposed(product(self._gradients[few], matrix))) * (few >= 0)[:, None]
+        both = self._gradients @ transposed(product(self._gradients[few], matrix)) * (few >= 0)[:, None]
         return both[np.arange(len(which)), which], both[few[which], which]
 
     @cached_property
@@ -122,15 +119,15 @@ class Uncertainty:
             slope = np.divide(*self._with_nuisance(self.fits.covariance.bread))
         return np.nan_to_num(slope, posinf=0, neginf=0) * ~self.fits.covariance.degenerate
 
-    @cached_property
-    def maps(self) -> Array:
-        """The gradients of the quantities, and of their rests: (2, quantities, P, columns)."""
-        return np.array([self._gradients, self._gradients - self.slope[:, None] * self._gradients[self.nuisance]])
+    def maps(self, which: Array, rests: bool = False) -> Array:
+        """The gradients (quantities, P, columns) of some quantities, or of their rests."""
+        own = self._gradients[which]
+        return own - self.slope[which, None] * self._gradients[self.nuisance[which]] if rests else own
 
     @np.errstate(all="ignore")
     def sds_under(self, covariance: Array) -> Array:
         """The sds (2, quantities, columns) of the quantities and their rests, under a covariance of the parameters."""
-        own, (both, other) = standard_errors(self._gradients, covariance), self._with_nuisance(covariance)
+        own, (both, other) = self._gradients.sds(covariance), self._with_nuisance(covariance)
         rest = own**2 - self.slope * (2 * both - self.slope * other)
         return np.array([own, np.sqrt(np.where(rest < 1e-13 * own**2, 0, rest))])
 
@@ -189,7 +186,7 @@ class Uncertainty:
         tested = np.array([p.name in names and not p.location for p in plain.problem.structure.table.parameters])
         if not (tested.any() and plain.usable[0] and plain.problem.likelihood.expected):
             return own
-        pooled = weights_at(plain.problem, plain.covariance.theta, np.eye(len(tested))[:, ~tested])
+        pooled = weights_at(plain.problem, plain.site.beside, np.eye(len(tested))[:, ~tested])
         return float(self._shrunk(np.array(own), pooled.mean(), np.min(self.fits.fewest))) if pooled.size else own
 
     def influences(self, maps: Array, columns: Array | slice = slice(None)) -> Iterator[Array]:
@@ -203,7 +200,7 @@ class Uncertainty:
             inverse_df = self.from_pooled(1 / self.pooled.degrees, 0.0)
         elif self.refined and self.pooled is None and (units := fits.problem.design.units) < _MANY_UNITS:
             second, fourth = np.zeros((2, *self.value.T.shape))
-            for influence in self.influences(self._gradients / (self.robust[0][:, None] + 1e-300)):
+            for influence in self.influences(self._gradients[:] / (self.robust[0][:, None] + 1e-300)):
                 squares = np.square(influence)
                 second, fourth = second + squares.sum(axis=-1), fourth + np.square(squares).sum(axis=-1)
             # Satterthwaite's: twice the squared sum of the squared influences, over that sum's variance.

@@ -135,7 +135,9 @@ class Joint:
         # A variance moves as the square of a path does, so one that is nearly zero has little room to.
         variances = 2 * np.sqrt(size * (np.abs(level) + size / 20))
         scale = _CHANGE * np.where(structure.squared | (kinds == "variance"), variances, size)[self.varying]
-        covariance = pooled.covariance.bread[np.ix_(self.varying, self.varying)][..., 0]
+        covariance = replace(pooled, robust=False, direct=False).covariance.bread[np.ix_(self.varying, self.varying)][
+            ..., 0
+        ]
         sd = np.sqrt(np.abs(covariance.diagonal())) + 1e-100
         correlation = np.nan_to_num(covariance / np.outer(sd, sd)) - np.eye(len(sd))
         partner, columns = np.abs(correlation).argmax(axis=1), list(np.diag(scale))
@@ -150,7 +152,7 @@ class Joint:
         """How many times as noisy as the likelihood says the varying parameters are, by the sandwich."""
         if not self.problem.family.regular:
             return float(np.mean(self.problem.weights.scale**2))
-        weights = weights_at(self.problem, pooled.covariance.theta, np.eye(len(self.varying))[:, ~self.varying])
+        weights = weights_at(self.problem, pooled.site.beside, np.eye(len(self.varying))[:, ~self.varying])
         return float(np.clip(np.nan_to_num(weights.mean(), nan=1), 0.25, 1e3))
 
     def _keep_some_e(self, pooled: Fits) -> None:

@@ -10,11 +10,12 @@ from ..engine.observations import Observations
 from ..families.family import Family
 from ..inference.covariance import Covariance, for_few
 from ..inference.estimates import Fits
+from ..inference.site import Site
 from ..inference.uncertainty import Uncertainty
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..support import Array
-from ..support.linalg import inverse_without, product, safe_inverse
+from ..support.linalg import inverse_without, safe_inverse
 from .averaging import Penalty
 from .joint import Joint
 
@@ -147,16 +148,19 @@ class JointFits(Fits):
         return matrix[place[:, None, :, None], place[None, :, None]].reshape(len(place), len(place), -1) @ products.T
 
     @cached_property
+    def site(self) -> Site:
+        site = Site.of(self.problem, self.problem.or_generic(self.solution), direct=False)
+        beside = self.fit.beside[self.fit.joint.place, 0] @ self.splines.T
+        return replace(site, beside=beside, point=beside, turning=np.zeros_like(site.turning))
+
+    @cached_property
     def covariance(self) -> Covariance:
         fit, pooled, count = self.fit, self.fit.pooled.covariance, len(self.targets)
         usual, robust, bread = map(self.of_parameters, (self.errors.usual, self.errors.robust, self.errors.bread))
-        theta = fit.beside[fit.joint.place, 0] @ self.splines.T
         flags = fit.on_boundary, pooled.identified[0], pooled.degenerate[0], fit.units[0]
         on_boundary, identified, degenerate, units = (np.full(count, flag) for flag in flags)
-        none = np.zeros(bread.shape)
-        return Covariance(
-            usual, robust, bread, none, pooled.unknown, theta, on_boundary, identified, degenerate, units, none[:, :0]
-        )
+        none, flagged = np.zeros((1, 1, count)), (on_boundary, identified, degenerate, units)
+        return Covariance(usual, robust, bread, none, pooled.unknown, self.site.point, *flagged, none)
 
     def influences(self, maps: Array, weights: Weights, columns: Array | slice) -> Iterator[Array]:
         maps = np.nan_to_num(np.moveaxis(maps[..., columns], -1, 0), posinf=0, neginf=0)
@@ -198,8 +202,8 @@ class JointUncertainty(Uncertainty):
     def _moved(self) -> Array:
         fits = self.fits
         step = (fits.errors.step[fits.fit.joint.place] @ fits.splines.T)[:, None]
-        beside = fits.quantities.function.value(fits.point(fits.covariance.theta))[..., 0]
-        moved = np.nan_to_num(beside - self.value + product(self._gradients, step)[:, 0], posinf=0, neginf=0)
+        beside = fits.quantities.function.value(fits.point(fits.site.beside))[..., 0]
+        moved = np.nan_to_num(beside - self.value + (self._gradients @ step)[:, 0], posinf=0, neginf=0)
         return moved * ~fits.covariance.degenerate
 
     @cached_property

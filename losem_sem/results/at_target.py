@@ -77,7 +77,7 @@ def live_group(
         raise ModelError("This fit failed or is not identified, so it has no estimates.")
     model.param_vals = values
     model.update_matrices(values)
-    gradients = np.nan_to_num(labels.unbounded_gradients[..., column])
+    gradients = np.nan_to_num(labels.unbounded_gradients[:][..., column])
     joint = gradients @ labels.covariance.unbounded[..., column] @ gradients.T
     rescale = labels.estimates.se[:, column] / (np.sqrt(np.abs(joint.diagonal())) + 1e-300)
     model.joint_covariance = joint * np.outer(rescale, rescale)
