@@ -32,6 +32,9 @@ class Constant:
         self, function: Function, point: Array, slope: Array, moment_hessian: Array, curved: bool
     ) -> tuple[Array, Array]:
         """The gradient and Hessian, from those in the function's outputs: (K, sites, fits), (K, K, sites, fits)."""
+        if function.linear and point.shape[1] == 1:
+            back = function.pull_back(tuple(point[len(function.parameters) :, 0, 0].tolist()))
+            return back(slope)[:, 0], back(transposed(back(moment_hessian)))[:, :, 0]
         jacobian = whole(function.jacobian(point)) if point.shape[1] == 1 else function.jacobian(point)
         size, fits = jacobian.shape[1], slope.shape[-1]
         left = transposed(jacobian).reshape(size, -1, jacobian.shape[-1])
@@ -42,11 +45,14 @@ class Constant:
         self, function: Function, point: Array, slope: Array, local: Array, curved: bool, jacobian: Array
     ) -> tuple[Array, Array]:
         """The same from the `local` Hessian in the parameters (P, P, sites, fits), without the model's curvature."""
-        left = transposed(jacobian).reshape(jacobian.shape[1], -1, jacobian.shape[-1])
-        gradient, hessian = product(left, slope.reshape(-1, 1, slope.shape[-1]))[:, 0], local[:, :, 0]
+        gradient, hessian = self.gradient(jacobian, slope), local[:, :, 0]
         if curved and not function.linear:
             hessian += function.curvature(point, slope)
         return gradient, hessian
+
+    def gradient(self, jacobian: Array, slope: Array) -> Array:
+        left = transposed(jacobian).reshape(jacobian.shape[1], -1, jacobian.shape[-1])
+        return product(left, slope.reshape(-1, 1, slope.shape[-1]))[:, 0]
 
     def scores(self, scores: Array, cells: Array | slice) -> Array:
         """The scores (fits, coefficients, pairs) of pairs in these cells, from those in the parameters."""
@@ -103,7 +109,6 @@ class Varying(Constant):
         self, function: Function, point: Array, slope: Array, local: Array, curved: bool, jacobian: Array
     ) -> tuple[Array, Array]:
         (size, count), (sites, fits) = self.place.shape, slope.shape[1:]
-        gradient = self.values[self.member].swapaxes(1, 2) @ np.einsum("kp...,k...->p...", jacobian, slope)
         if curved and not function.linear:
             apart = (array.reshape(len(array), 1, -1) for array in (point, slope))
             local = local + function.curvature(*apart).reshape(local.shape)
@@ -117,7 +122,11 @@ class Varying(Constant):
                 sums = part.reshape(-1, sites) @ (first[:, :, None] * second[:, None]).reshape(sites, -1)
             hessian[block] = sums.reshape(*part.shape[:3], count, count)
         hessian = self._gathered(hessian.transpose(0, 3, 1, 4, 2).reshape(size * count, size * count, fits))
-        return self._gathered(gradient.reshape(-1, fits)), self._gathered(transposed(hessian))
+        return self.gradient(jacobian, slope), self._gathered(transposed(hessian))
+
+    def gradient(self, jacobian: Array, slope: Array) -> Array:
+        gradient = self.values[self.member].swapaxes(1, 2) @ np.einsum("kp...,k...->p...", jacobian, slope)
+        return self._gathered(gradient.reshape(-1, slope.shape[-1]))
 
     def scores(self, scores: Array, cells: Array | slice) -> Array:
         own = self.values[:, cells].swapaxes(1, 2)[self.member][:, :, None] * transposed(scores)[:, None]

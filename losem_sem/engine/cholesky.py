@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from ..support import Array
+from ..support import Array, chunks, run
 from ..support.linalg import product, transposed, triangle, whole
 from ..syntax.algebra import Call, Monomial, Poly, constant, symbol, total
 
@@ -103,8 +103,7 @@ class Factors:
         self.places, self.size = places, int((2 * len(places)) ** 0.5)
         self._column, self._row, self._place = triangle(self.size)
         self._in_one_column = np.nonzero(self._column[:-1, None] == self._column[:-1])
-        # A slice spares a copy.
-        self._own = [slice(own[0], own[-1] + 1) if (np.diff(own) == 1).all() else own for own in places.T]
+        self._own = [run(own) for own in places.T]
 
     def _lower(self, theta: Array, last: Array | float) -> Array:
         lower = np.zeros((self.size, self.size, self.places.shape[1], theta.shape[1]))
@@ -143,8 +142,13 @@ class Factors:
         first = (np.eye(self.size)[:, None] - terms.cumsum(axis=3) + terms / 2)[:, :, row, column]
         first[:, :, -1] *= 2 * lower[:, :, -1, -1:]
         second = inverse[:, :, column]
-        matrix = first[..., row] * second[..., column] + first[..., column] * second[..., row]
-        return list((matrix * np.where(row == column, 0.5, 1)).transpose(1, 2, 3, 0))
+        matrices, half = np.empty((*first.shape[:3], len(row))), np.where(row == column, 0.5, 1)
+        for fits in chunks(len(first), 30_000 // len(row) ** 2):
+            one, other, out = first[fits], second[fits], matrices[fits]
+            np.multiply(one.take(row, -1), other.take(column, -1), out=out)
+            out += one.take(column, -1) * other.take(row, -1)
+            out *= half
+        return list(matrices.transpose(1, 2, 3, 0))
 
     def left(self, jacobian: list[Array], array: Array) -> Array:
         """Derivatives in the products (P, columns, fits), turned in place into those that the `jacobian` is in."""

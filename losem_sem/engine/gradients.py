@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..support import Array, chunks
+from ..support import Array, chunks, run
 from ..support.linalg import product, whole
 from ..syntax.algebra import Poly
 from .program import Program
@@ -71,9 +71,18 @@ class Gradients:
         found = np.empty((self.shape[0], array.shape[1], self.shape[2]))
         for rows, support, values in self.blocks:
             if len(support) == 1:
-                found[rows] = product(values, array[_run(support[0])])
+                found[rows] = product(values, array[run(support[0])])
             else:
                 found[rows] = np.einsum("qsf,qsmf->qmf", values, array[support])
+        return found
+
+    def dots(self, vectors: Array, which: Array) -> Array:
+        """Each gradient times its own of some `vectors` (vectors, P, columns), or 0 where `which` is negative."""
+        found = np.zeros(self.shape[::2])
+        for rows, support, values in self.blocks:
+            own = np.flatnonzero(which[rows] >= 0)
+            partners = vectors[which[rows[own], None], support[own] if len(support) > 1 else support]
+            found[rows[own]] = np.einsum("qsf,qsf->qf", values[own], partners)
         return found
 
     def size(self, sizes: Array) -> Array:
@@ -86,7 +95,7 @@ class Gradients:
         variances = np.empty((self.shape[0], self.shape[2]))
         covariances = np.broadcast_to(covariances, (self.shape[1], *self.shape[1:]))
         for rows, support, values in self.blocks:
-            own = _run(support[0])
+            own = run(support[0])
             for some in chunks(self.shape[2], max(_CACHED // (len(rows) * support.shape[1] * 4), 8)):
                 part, matrices = values[..., some], covariances[..., some]
                 if len(support) == 1:
@@ -95,11 +104,6 @@ class Gradients:
                     half = np.einsum("qsf,qstf->qtf", part, matrices[support[:, :, None], support[:, None]])
                 variances[rows, some] = np.einsum("qsf,qsf->qf", half, part)
         return np.sqrt(np.maximum(variances, 0))
-
-
-def _run(places: Array) -> Array | slice:
-    """Rising places as a slice where they can be one, which spares a copy."""
-    return slice(places[0], places[-1] + 1) if places[-1] - places[0] == len(places) - 1 else places
 
 
 class Layout:

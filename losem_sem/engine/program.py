@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -159,6 +159,17 @@ class Function:
         """(outputs, parameters, ...). The last axis has length 1 where the function is linear."""
         point = point[..., :1] if self.linear else point
         return self._jacobian(point).reshape(len(self.outputs), len(self.parameters), *point.shape[1:])
+
+    @cached_property
+    def pull_back(self) -> Callable[[tuple[float, ...]], LinearMap]:
+        """For a linear function, the transposed Jacobian at some inputs."""
+
+        @lru_cache(maxsize=4)
+        def at(inputs: tuple[float, ...]) -> LinearMap:
+            matrix = self.jacobian(np.append(np.zeros(len(self.parameters)), inputs)[:, None])[..., 0].T
+            return LinearMap(np.column_stack([*np.nonzero(matrix), matrix[matrix != 0]]), matrix.shape)
+
+        return at
 
     @cached_property
     def _curvature(self) -> tuple[Program, Array, LinearMap]:

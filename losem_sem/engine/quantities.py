@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import ModelError
 from ..specification.table import PairTable, Variable
 from ..specification.whole_pair import identify
-from ..support import Array
+from ..support import Array, run
 from ..support.linalg import product as times
 from ..syntax.algebra import ONE, ZERO, Poly, Substitution, symbol, total
 from .gradients import Gradients, Layout
@@ -81,17 +81,17 @@ class Quantities(list[Quantity]):
             Layout(self.function.outputs, others, structure.names, structure.inputs, list(factors.places.T)),
         )
 
-    def direct_gradients(self, point: Array, beside: Array, still: Array, unstable: Array) -> Gradients:
-        """The same in the products, at a point that is or lies `beside` one at which no factor is singular.
+    def direct_gradients(self, point: Array, inverses: list[Array], still: Array, unstable: Array) -> Gradients:
+        """The same in the products, given the `inverses` of their Jacobians in the paths.
 
         Paths that are `still` (P, columns) are taken as known. A factor with an `unstable` one has no gradients.
         """
-        (direct, others), factors, size = self._direct_layouts, self.structure.factors, len(beside)
+        (direct, others), factors, size = self._direct_layouts, self.structure.factors, len(still)
         assert factors is not None
-        blocks, inverses = others(point), factors.inverse_jacobian(beside)
+        blocks = others(point)
         for (_, (support,), values), (places, inverse) in product(blocks, zip(factors.places.T, inverses, strict=True)):
             if places[0] in support:
-                part = values[:, own := np.searchsorted(support, places)]
+                part = values[:, own := run(np.searchsorted(support, places))]
                 np.copyto(part, 0, where=still[places])
                 part[..., unstable[places].any(axis=0)] = np.nan
                 values[:, own] = times(part, inverse)
@@ -123,8 +123,12 @@ class Quantities(list[Quantity]):
         values = self.function.value(point)
         return np.where(np.isfinite(values) & (np.abs(self._support.value(point)) > _NEGLIGIBLE), values, np.nan)
 
+    @cached_property
+    def _kinds(self) -> Array:
+        return np.array([item.kind for item in self], dtype=str)
+
     def of_kind(self, *kinds: str) -> Array:
-        return np.array([item.kind in kinds for item in self], dtype=bool)
+        return np.any([self._kinds == kind for kind in kinds], axis=0)
 
     def subset(self, which: Array) -> "Quantities":
         key = tuple(np.flatnonzero(which).tolist())

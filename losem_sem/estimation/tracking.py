@@ -40,6 +40,7 @@ class Tracker:
     def __call__(self, curves: Iterable[Weights]) -> Solution:
         """The fits of each curve in turn. No more than `together` curves should be given at once."""
         problem, count, (first, *others) = self._problem, self._count, curves
+        first = first if others else first.remembering()
         totals, shape = problem.likelihood.totals, (1 + len(others), count)
         whole = np.concatenate([totals(w) for w in (first, *others)], -1) if others or 8 * count <= self._most else None
 

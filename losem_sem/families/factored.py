@@ -20,6 +20,10 @@ class Factored(Likelihood):
     def totals(self, weights: Weights) -> Array:
         return self.direct.totals(weights)
 
+    @property
+    def together(self) -> int:
+        return self.direct.together
+
     def mass(self, totals: Array) -> Array:
         return self.direct.mass(totals)
 
@@ -30,6 +34,10 @@ class Factored(Likelihood):
         if curved:
             factors.add_curvature(slope, hessian)
         return value, factors.left(jacobian, slope[:, None])[:, 0], hessian
+
+    def gradient(self, theta: Array, totals: Array) -> Array:
+        slope = self.direct.gradient(self.factors.products(theta), totals)
+        return self.factors.left(self.factors.jacobian(theta), slope[:, None])[:, 0]
 
     def scores(self, theta: Array, rows: Array) -> Array:
         scores = self.direct.scores(self.factors.products(theta), rows)

@@ -24,7 +24,8 @@ from ..support.linalg import pseudo_inverse, triangle
 from .family import Family, Scores
 from .likelihood import Derivatives, KnownGroups, Likelihood, added
 from .normal import Normal
-from .normal_likelihood import NormalBlock, NormalLikelihood, cross_products
+from .normal_block import NormalBlock, cross_products
+from .normal_likelihood import NormalLikelihood
 
 ESTIMATORS = {"ULS": "unweighted", "GLS": "generalised", "WLS": "weighted"}
 
@@ -153,7 +154,7 @@ class LeastSquares(Family):
         return objective
 
 
-class Discrepancy(KnownGroups):
+class Discrepancy(KnownGroups[NormalBlock]):
     """The function that is minimised, in the place of a −2LL. Each group is one cell."""
 
     expected = False

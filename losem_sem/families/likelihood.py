@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..engine.structure import Structure
 from ..optimize.solver import Derivatives
 from ..optimize.weights import Weights
 from ..support import Array, chunks, distinct_rows
+from ..support.linalg import joined
 
 _CACHED = 40_000  # numbers in one working array, so that several stay in the processor's cache
 _BLOCK = 4_000  # cells
@@ -70,16 +71,23 @@ class Likelihood(ABC):
     def mass(self, totals: Array) -> Array:
         return totals[self.count].sum(axis=0)
 
+    @property
+    def together(self) -> int:
+        """How many fits are evaluated at once."""
+        return most if (most := _CACHED // self.work) >= 4 else 1
+
     def evaluate(self, theta: Array, totals: Array, exact: Array | float, curved: bool = True) -> Derivatives:
         """`exact` is 1 for the observed Hessian and 0 for the expected; `curved` adds the model's curvature."""
         exact = np.broadcast_to(exact, theta.shape[1])
-        most = _CACHED // self.work
-        pieces = list(chunks(theta.shape[1], most if most >= 4 else 1))
+        pieces = list(chunks(theta.shape[1], self.together))
         if len(pieces) == 1:
             return self._evaluate(theta, totals, exact, curved)
         parts = [self._evaluate(theta[:, f], np.ascontiguousarray(totals[..., f]), exact[f], curved) for f in pieces]
-        value, gradient, hessian = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+        value, gradient, hessian = map(joined, zip(*parts, strict=True))
         return value, gradient, hessian
+
+    def gradient(self, theta: Array, totals: Array) -> Array:
+        return self.evaluate(theta, totals, 0.0, curved=False)[1]
 
     def weighted_scores(self, theta: Array, weights: Weights, unit: Array | None = None) -> Iterator[Array]:
         """The weighted scores of the pairs, or their sums in each `unit`, some at a time: (fits, P, units)."""
@@ -107,7 +115,10 @@ class Likelihood(ABC):
         return self.observations.chances
 
 
-class KnownGroups(Likelihood):
+Own = TypeVar("Own", bound=Block)
+
+
+class KnownGroups(Likelihood, Generic[Own]):
     """A likelihood in which each pair's group is known, and pairs that agree on `keys` share a cell."""
 
     def __init__(self, structure: Structure, observations: Observations, keys: list[Array]) -> None:
@@ -118,7 +129,7 @@ class KnownGroups(Likelihood):
         self.widest = max(cells.stop - cells.start for _, cells in self.blocks)
 
     @abstractmethod
-    def _block(self, examples: Array) -> Block:
+    def _block(self, examples: Array) -> Own:
         """The block whose cells are those of these pairs, which are of one group."""
 
     def _pieces(self, examples: Array) -> Iterator[slice]:

@@ -14,6 +14,7 @@ from ..support.linalg import triangle
 from .factored import Factored
 from .family import Family, Scores
 from .likelihood import Likelihood
+from .many_patterns import normal_likelihood
 from .normal_likelihood import NormalLikelihood
 
 
@@ -26,8 +27,8 @@ class Normal(Family):
 
     def likelihood(self, structure: Structure, observations: Observations) -> Likelihood:
         if structure.factors is None or observations.inputs.shape[1]:
-            return NormalLikelihood(structure, observations)
-        return Factored(structure, structure.factors, NormalLikelihood(structure.direct, observations))
+            return normal_likelihood(structure, observations)
+        return Factored(structure, structure.factors, normal_likelihood(structure.direct, observations))
 
     def semopy_objective(self, model: GroupModel, columns: Array, weights: Array) -> GroupObjective:
         return weighted_likelihood(model, columns, weights)

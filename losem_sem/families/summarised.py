@@ -18,7 +18,8 @@ from ..syntax.algebra import ZERO
 from .family import Family, Scores
 from .likelihood import Likelihood
 from .normal import Normal
-from .normal_likelihood import NormalBlock, NormalLikelihood
+from .normal_block import NormalBlock
+from .normal_likelihood import NormalLikelihood
 
 
 class _NormalTheory(NormalLikelihood):
@@ -29,7 +30,6 @@ class _NormalTheory(NormalLikelihood):
     def meat(self, theta: Array, weights: Weights) -> Array:
         meat = 2 * self.evaluate(theta, totals := self.totals(weights), 0.0, curved=False)[2]
         for block, cells in self.blocks if self.correlations else ():
-            assert isinstance(block, NormalBlock)
             meat[..., 0] += totals[self.count, cells, 0].sum() * _standardising(block, theta)
         return meat
 

@@ -13,7 +13,7 @@ from ..estimation.equal import following
 from ..estimation.problem import Problem, null_directions
 from ..optimize.weights import Weights
 from ..support import Array, chunks
-from ..support.linalg import inverse_without, product, sandwich, transposed
+from ..support.linalg import inverse_without, joined, product, sandwich, transposed
 from .site import Site
 
 
@@ -94,8 +94,9 @@ def covariance(site: Site, weights: Weights, robust: bool) -> Covariance:
     for fits in chunks(weights.fits, problem.batch):
         totals = problem.totals if weights is problem.weights else problem.likelihood.totals(weights[fits])
         parts.append(_breads(site[fits], totals))
-    joined = parts[0] if len(parts) == 1 else (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
-    usual, bread, prior, unknown, free, on_boundary, identified, degenerate, follows = joined
+    usual, bread, prior, unknown, free, on_boundary, identified, degenerate, follows = map(
+        joined, zip(*parts, strict=True)
+    )
     added = _from_equal(problem, weights, site.point, np.array([usual, bread]), follows) if problem.equal else None
     units = problem.design.effective_units(weights)
     if robust:

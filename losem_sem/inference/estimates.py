@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -17,9 +17,10 @@ from ..families.family import Family
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..support import Array, chunks
-from ..support.linalg import product, sandwich
+from ..support.linalg import joined, product, sandwich
 from .between import along
 from .covariance import Covariance, covariance, for_few
+from .hypotheses import information
 from .site import Site
 
 _CACHED = 300_000  # numbers in the matrices of the fits that are taken together
@@ -190,12 +191,11 @@ class Fits:
         se = np.minimum(se, np.diff(items.limits, axis=0)[0] / 2)  # nothing varies more than its range allows
         return Estimates(value, *(np.where(np.isnan(value), np.nan, errors) for errors in (se, sd)))
 
-    def _derivative(self, weights: Weights, some: Array | slice, order: int) -> Array:
-        """The gradient (1) or expected Hessian (2) of −2LL at some estimates, under other weights of the same shape."""
-        likelihood, theta, columns = self.site.problem.likelihood, self.site.point, np.arange(weights.fits)[some]
+    def _derivative(self, derivative: Callable[[Array, Array], Array], weights: Weights, some: Array | slice) -> Array:
+        """A function of the point and the totals, at some estimates and under other weights of the same shape."""
+        totals, point, columns = self.site.problem.likelihood.totals, self.site.point, np.arange(weights.fits)[some]
         pieces = (columns[piece] for piece in chunks(len(columns), self.problem.batch))
-        parts = [likelihood.evaluate(theta[:, f], likelihood.totals(weights[f]), 0.0, False)[order] for f in pieces]
-        return np.concatenate(parts, axis=-1)
+        return joined([derivative(point[:, fits], totals(weights[fits])) for fits in pieces])
 
     @np.errstate(all="ignore")
     def step(self, weights: Weights) -> Array:
@@ -203,7 +203,8 @@ class Fits:
         bread, point, weights = self.covariance.bread, self.site.point, weights.remembering()
 
         def end(some: Array | slice) -> list[Array]:  # which is smoother than the step, where that starts at a bound
-            return [point[:, some] - product(bread[..., some], self._derivative(weights, some, 1)[:, None])[:, 0]]
+            slope = self._derivative(self.site.problem.likelihood.gradient, weights, some)
+            return [point[:, some] - product(bread[..., some], slope[:, None])[:, 0]]
 
         return (self._along(end)[0] - point)[:, None]
 
@@ -215,7 +216,7 @@ class Fits:
         def exact(some: Array | slice) -> list[Array]:
             # Beside a boundary the bread would magnify the least error in its filling, so that is not interpolated.
             if normal:
-                filling = 2 * self._derivative(weights.squared(), some, 2)
+                filling = 2 * self._derivative(partial(information, self.site.problem), weights.squared(), some)
             else:
                 filling = self.site.problem.meat(self.site.point[:, some], weights[some]) * for_few(found.units[some])
             return [sandwich(found.bread[..., some], filling)]

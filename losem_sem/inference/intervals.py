@@ -91,18 +91,19 @@ def wald_intervals(errors: Uncertainty, critical: Array | float) -> Array:
     steps = np.clip(steps, -(widest := critical * fits.site.widest(items)), widest)
     # A source's error grows with the trait's whole variance, so that part of its upper limit is on the log scale.
     totals = {(item.trait, item.group): place for place, item in enumerate(items) if item.name == "total"}
-    whole = value[[totals.get((item.trait, item.group), place) for place, item in enumerate(items)]]
-    growth = exprel(np.clip(np.sign(steps) * critical * errors.sds[1] / whole, 0, 1))
-    bounds = centre + steps * np.where(items.of_kind("variance")[:, None] & ~fits.positive[:, None], growth, 1)
-    above = np.maximum(centre, value / 3)
-    logs = np.minimum(steps / above, _STEEPEST)  # from there on the upper limit grows in a straight line
-    bounds = np.where(fits.positive[:, None], above + steps * exprel(logs), bounds)
-    kinds = ["correlation", *["definition"] * fits.problem.structure.table.saturated]
-    if (correlation := items.of_kind(*kinds)[:, None] & (2 * errors.sds[0] < 1 - centre**2)).any():
-        bounds = np.where(correlation, np.tanh(np.arctanh(centre) + steps / (1 - centre**2)), bounds)
+    sources, bounds = items.of_kind("variance") & ~fits.positive, centre + steps
+    whole = value[[totals.get((items[n].trait, items[n].group), n) for n in np.flatnonzero(sources)]]
+    growth = exprel(np.clip(np.sign(steps[:, sources]) * (critical * errors.sds[1])[sources] / whole, 0, 1))
+    bounds[:, sources] = centre[sources] + steps[:, sources] * growth
+    above, positive, unique = np.maximum(centre, value / 3), fits.positive, fits.unique_share
+    logs = np.minimum(steps[:, positive] / above[positive], _STEEPEST)  # from there on the upper limit is linear
+    bounds[:, positive] = above[positive] + steps[:, positive] * exprel(logs)
+    if (own := items.of_kind("correlation", *["definition"] * fits.problem.structure.table.saturated)).any():
+        rest = 1 - centre[own] ** 2
+        fisher = np.tanh(np.arctanh(centre[own]) + steps[:, own] / rest)
+        bounds[:, own] = np.where(2 * errors.sds[0, own] < rest, fisher, bounds[:, own])
     bounds = fits.problem.family.limits(items, bounds, value, errors.shift + steps)
-    if (unique := fits.unique_share[:, None]).any():
-        bounds = np.where(unique, moved(above, steps), bounds)
+    bounds[:, unique] = moved(above[unique], steps[:, unique])
     # Where the errors cannot be found, as for a prevalence of zero, nothing is ruled out.
     bounds = np.where(np.isnan(bounds) & np.isfinite(items.limits), items.limits, np.clip(bounds, *items.limits))
     return items.from_squares(np.array([np.minimum(bounds[0], value), np.maximum(bounds[1], value)]))

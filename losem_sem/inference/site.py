@@ -5,6 +5,7 @@ covariance stays finite, and smooth along a curve, however near to singular a fa
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -91,11 +92,15 @@ class Site:
             found, unstable = items.gradients(point), np.where(self.turning.any(axis=0), np.nan, 1)
             return found.without(self.held).scaled(unstable[None]) if usual else found
         found, held = (
-            items.direct_gradients(point, self.beside, self.moved & usual, self.turning & usual),
+            items.direct_gradients(point, self._inverses, self.moved & usual, self.turning & usual),
             self.held.copy(),
         )
         held[self.cone.factors.places] = False
         return found.without(held) if usual and held.any() else found
+
+    @cached_property
+    def _inverses(self) -> list[Array]:
+        return self.cone.factors.inverse_jacobian(self.beside) if self.cone else []
 
     def widest(self, items: Quantities) -> Array:
         """The largest errors (quantities, 1) that mean anything. Behind a small pivot a path's linear error has no

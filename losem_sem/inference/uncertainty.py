@@ -15,7 +15,7 @@ from ..engine.quantities import Quantity
 from ..engine.structure import Structure
 from ..optimize.weights import Weights
 from ..support import Array
-from ..support.linalg import product, transposed
+from ..support.linalg import product
 from .estimates import Fits
 from .hypotheses import weights_at
 
@@ -109,8 +109,9 @@ class Uncertainty:
     def _with_nuisance(self, matrix: Array) -> tuple[Array, Array]:
         """Under a covariance of the parameters: each quantity's covariance with its nuisance, and its variance."""
         few, which = np.unique(self.nuisance, return_inverse=True)
-        both = self._gradients @ transposed(product(self._gradients[few], matrix)) * (few >= 0)[:, None]
-        return both[np.arange(len(which)), which], both[few[which], which]
+        vectors, tied = product(own := self._gradients[few], matrix), self.nuisance >= 0
+        variances = np.einsum("qpf,qpf->qf", vectors, own)[which]
+        return self._gradients.dots(vectors, np.where(tied, which, -1)), np.where(tied[:, None], variances, 0)
 
     @cached_property
     def slope(self) -> Array:
@@ -127,7 +128,9 @@ class Uncertainty:
     @np.errstate(all="ignore")
     def sds_under(self, covariance: Array) -> Array:
         """The sds (2, quantities, columns) of the quantities and their rests, under a covariance of the parameters."""
-        own, (both, other) = self._gradients.sds(covariance), self._with_nuisance(covariance)
+        known = covariance is self.fits.covariance.unbounded and np.isfinite(self.fits.unbounded_sds).all()
+        own = self.fits.unbounded_sds if known else self._gradients.sds(covariance)
+        both, other = self._with_nuisance(covariance)
         rest = own**2 - self.slope * (2 * both - self.slope * other)
         return np.array([own, np.sqrt(np.where(rest < 1e-13 * own**2, 0, rest))])
 

@@ -48,6 +48,11 @@ class Weights:
         other = replace(self, table=self.table**2, scale=self.scale**2)
         return other if self._known is None else other._knowing(self._known.setdefault("squared", {}))
 
+    def among(self, pairs: Array) -> "Weights":
+        """The weights of these pairs alone. The flags should be the same array each time."""
+        other = replace(self, scale=self.scale * pairs)
+        return other if self._known is None else other._knowing(self._known.setdefault(id(pairs), {}))
+
     def remembering(self) -> "Weights":
         """A copy whose subsets of fits share their sums at the nodes, for as long as it lives."""
         return replace(self)._knowing({})

@@ -215,6 +215,14 @@ class PairTable:
         return order
 
     @cached_property
+    def swapped_covariates(self) -> Array:
+        """The same of the covariates."""
+        place = {(own.trait, own.level, own.member): number for number, own in enumerate(self.covariates)}
+        return np.array(
+            [place.get((*key[:2], {1: 2, 2: 1}.get(key[2], -1)), own) for key, own in place.items()], dtype=int
+        )
+
+    @cached_property
     def is_mz(self) -> Array:
         return np.array([kin.zygosity == "MZ" for kin in self.kins])
 

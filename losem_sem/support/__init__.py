@@ -1,7 +1,7 @@
 """Plumbing that knows nothing of twins: arguments, arrays, threads, workers and consoles."""
 
 from .arguments import call, checked, listed, plain
-from .arrays import Array, chunks, distinct_rows
+from .arrays import Array, chunks, distinct_rows, run
 from .text import check_encoding, decode, printable
 from .threads import one_thread
 
@@ -17,4 +17,5 @@ __all__ = [
     "one_thread",
     "plain",
     "printable",
+    "run",
 ]

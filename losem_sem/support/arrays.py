@@ -1,4 +1,4 @@
-"""The array type of annotations, and two helpers for rows and batches."""
+"""The array type of annotations, and helpers for rows and batches."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -14,6 +14,11 @@ def chunks(count: int, most: int) -> Iterator[slice]:
     pieces = -(-count // max(most, 1))
     for piece in range(pieces):
         yield slice(piece * count // pieces, (piece + 1) * count // pieces)
+
+
+def run(places: Array) -> Array | slice:
+    """Places as a slice if they follow each other, which spares a copy."""
+    return slice(places[0], places[-1] + 1) if (places[1:] - places[:-1] == 1).all() else places
 
 
 def distinct_rows(columns: Sequence[Array]) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """Linear algebra on many small matrices at once, with the matrix axes first and the batch last."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -30,6 +31,16 @@ def whole(a: Array) -> Array:
 def taken(a: Array, which: Array) -> Array:
     """Some of a batch, which keep their order in memory."""
     return a.take(which, axis=-1) if a.ndim < 3 or a.flags.c_contiguous else _batch_last(_batch_first(a)[which])
+
+
+def joined(parts: Sequence[Array]) -> Array:
+    """Batches as one, with large matrices each in one piece of memory."""
+    if len(parts) == 1:
+        return parts[0]
+    if parts[0].ndim != 3 or parts[0].shape[0] * parts[0].shape[1] ** 2 < _BLAS_WORK:
+        return np.concatenate(parts, axis=-1)
+    out = np.empty((sum(part.shape[-1] for part in parts), *parts[0].shape[:2]))
+    return np.concatenate(parts, axis=-1, out=_batch_last(out))
 
 
 def product(a: Array, b: Array) -> Array:

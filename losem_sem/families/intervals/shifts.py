@@ -7,7 +7,7 @@ from ...engine.observations import Observations
 from ...optimize.weights import Weights
 from ...support import Array
 from ...support.linalg import triangle
-from ..normal_likelihood import cross_products
+from ..normal_block import cross_products
 from .moments import Moments
 
 

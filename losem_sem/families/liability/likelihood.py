@@ -7,7 +7,7 @@ from ...engine.program import Function
 from ...optimize.weights import Weights
 from ...support import Array
 from ..likelihood import Derivatives, KnownGroups
-from ..normal_likelihood import cross_products
+from ..normal_block import cross_products
 from .bivariate import rectangle
 from .structure import LiabilityStructure
 
@@ -66,7 +66,7 @@ class _Block:
         return self.cell_scores(theta).take(local, axis=-1)
 
 
-class LiabilityLikelihood(KnownGroups):
+class LiabilityLikelihood(KnownGroups[_Block]):
     """One ordinal trait of two twins, in closed form. A lone twin's cell has no limits for the co-twin."""
 
     structure: LiabilityStructure
@@ -109,7 +109,6 @@ class LiabilityLikelihood(KnownGroups):
         theta, squares = self.given(theta, weights), self.totals(weights.squared())[0]
         meat = np.zeros(1)
         for block, cells in self.blocks:
-            assert isinstance(block, _Block)
             scores = block.cell_scores(theta)
             meat = meat + (scores * squares[cells].T[:, None]) @ scores.swapaxes(1, 2)
         return np.moveaxis(meat, 0, -1)

@@ -14,7 +14,7 @@ from ...optimize.weights import Weights, gatherer
 from ...support import Array, chunks, distinct_rows
 from ...syntax.algebra import ZERO, symbol, total
 from ..likelihood import Derivatives, Likelihood
-from ..normal_likelihood import NormalBlock, State, cross_products
+from ..normal_block import NormalBlock, State, cross_products
 
 _SCALES = 5
 _SCALE = "\1scale"

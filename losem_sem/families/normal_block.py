@@ -1,0 +1,196 @@
+"""The normal −2LL of some cells of one group, and its derivatives, from their weighted sums and cross-products."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from ..engine.observations import Observations
+from ..engine.program import Function, LinearMap
+from ..optimize.solver import Derivatives
+from ..support import Array, chunks
+from ..support.linalg import diagonal, inverse, product, sandwich, transposed, triangle
+
+
+def products_of(columns: Array) -> Array:
+    """The distinct products of each pair's columns (columns, pairs): (products, pairs)."""
+    place = triangle(len(columns))[2]
+    products = np.empty((place[-1, -1] + 1, columns.shape[1]))
+    for first, column in enumerate(columns):
+        np.multiply(column, columns[first:], out=products[place[first, first] : place[first, -1] + 1])
+    return products
+
+
+def cross_products(columns: Array) -> Array:
+    """The same with a row for each pair."""
+    products = np.empty((columns.shape[1], len(triangle(len(columns))[0])))
+    for rows in chunks(len(products), 30_000 // products.shape[1] + 256):  # so many stay in the processor's cache
+        products[rows] = products_of(columns[:, rows]).T
+    return products
+
+
+@lru_cache(maxsize=32)
+def _maps(function: Function, size: int, predictors: int) -> tuple[LinearMap, LinearMap]:
+    """Into the function's distinct outputs: from the slopes in all of them; and from the precision times the `factors`
+    of `from_state`, to the Hessian."""
+    (rows, columns, place), between, (distinct, own) = triangle(size), triangle(predictors)[2], function.distinct
+    cells, count = len(rows), len(distinct.outputs)
+    outputs, entries = cells + size * predictors, []
+    factors, mean = outputs + predictors * (predictors + 1) // 2, cells + np.arange(size * predictors).reshape(size, -1)
+
+    def add(k: Array, m: Array, precision: Array, factor: Array, value: float) -> None:
+        entries.append(
+            np.stack(np.broadcast_arrays(own[k] * count + own[m], precision * factors + factor, value), -1).reshape(
+                -1, 3
+            )
+        )
+
+    a, b, c, d = np.ogrid[:size, :size, :size, :size]
+    add(place[a, b], place[c, d], place[a, c], place[b, d], 1.0)
+    a, b, c, x = np.ogrid[:size, :size, :size, :predictors]
+    add(place[a, b], mean[c, x], place[a, c], mean[b, x], 2.0)
+    add(mean[c, x], place[a, b], place[a, c], mean[b, x], 2.0)
+    a, x, c, y = np.ogrid[:size, :predictors, :size, :predictors]
+    add(mean[a, x], mean[c, y], place[a, c], outputs + between[x, y], 2.0)
+    twice = np.append(np.where(rows == columns, 1.0, 2.0), np.ones(outputs - cells))
+    slopes = LinearMap(np.column_stack([own, np.arange(outputs), twice]), (count, outputs))
+    return slopes, LinearMap(np.vstack(entries), (count * count, cells * factors))
+
+
+@dataclass(frozen=True)
+class State:
+    """A block's moments at some parameters. A precision is zero in the rows and columns of missing variables."""
+
+    point: Array
+    coefficients: Array
+    precision: Array
+    log_determinant: Array
+
+
+class NormalBlock:
+    """Cells of one group: its patterns of missing values, and in a parametric model its moderator values too."""
+
+    def __init__(self, function: Function, observations: Observations, examples: Array, spread: float | None = None):
+        self.function, self._columns, self._spread = function, observations.centred, observations.spread
+        self._basis = observations.basis.at(observations.inputs[examples])
+        seen = observations.seen[examples].T
+        self._size, self._predictors = len(seen), len(self._columns) - len(seen)
+        self._both = (seen[:, None] & seen)[..., None].astype(float)
+        self._absent = (~seen)[..., None].astype(float)
+        self._constant = np.log(2 * np.pi) * seen.sum(axis=0)[:, None]
+        own = observations.inputs[examples].T if observations.inputs.shape[1] else np.empty((0, 1))
+        sites = own.shape[1]
+        extra = np.empty((0, sites)) if spread is None else np.full((1, sites), spread)
+        self.inputs = np.vstack([np.repeat(observations.centres[:, None], sites, axis=1), own, extra])
+        rows, columns, self._place = triangle(self._size)
+        self._upper = (rows, columns)
+        self._distinct, self._own = function.distinct
+        self._slopes, self._hessian = _maps(function, self._size, self._predictors)
+
+    def moments(self, theta: Array) -> tuple[Array, Array, Array]:
+        """The function's point, and the covariances and the means' coefficients there."""
+        moments = self._distinct.value(point := self._basis.point(theta, self.inputs))
+        coefficients = moments[self._own[len(self._upper[0]) :]].reshape(self._size, -1, *moments.shape[1:])
+        return point, moments[self._own[self._place]], coefficients
+
+    def state(self, theta: Array) -> State:
+        point, covariance, coefficients = self.moments(theta)
+        covariance = covariance * self._both
+        diagonal(covariance)[...] += self._absent
+        precision, pivots = inverse(covariance)
+        diagonal(precision)[...] -= self._absent
+        return State(point, coefficients, precision, np.log(pivots).sum(axis=0) + self._constant)
+
+    def derivatives(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
+        return self.from_state(self.state(theta), totals, exact, curved)
+
+    def _terms(self, state: State, totals: Array) -> tuple[Array, Array, Array, Array]:
+        """The value, its slope in the distinct moments, and each cell's misfit and solved residuals."""
+        size, precision, coefficients = self._size, state.precision, state.coefficients
+        place = triangle(size + self._predictors)[2]
+        traits, mixed = totals[place[:size, :size]], totals[place[:size, size:]]
+        predictors = totals[place[size:, size:]]
+        count = predictors[0, 0]
+        residual = mixed - product(coefficients, predictors)
+        traits -= product(coefficients, transposed(mixed))
+        traits -= product(residual, transposed(coefficients))
+        scaled = product(precision, traits)
+        value = (count * state.log_determinant + diagonal(scaled).sum(axis=0)).sum(axis=0)
+        misfit = precision[self._upper] * count - product(scaled, precision)[self._upper]
+        solved = product(precision, residual).reshape(-1, *count.shape)
+        slope = np.concatenate([misfit, -2 * solved])
+        return (
+            value,
+            self._slopes(slope.sum(axis=1, keepdims=True) if state.point.shape[1] == 1 else slope),
+            misfit,
+            solved,
+        )
+
+    def gradient(self, state: State, totals: Array) -> Array:
+        return self._basis.gradient(self._distinct.jacobian(state.point), self._terms(state, totals)[1])
+
+    def from_state(
+        self, state: State, totals: Array, exact: Array, curved: bool, lost: Array | None = None
+    ) -> Derivatives:
+        """The Hessian is linear in the products of the precisions with some factors. Any are `lost` from their sum."""
+        value, slope, misfit, solved = self._terms(state, totals)
+        packed, predictors = state.precision[self._upper], totals[-len(triangle(self._predictors)[0]) :]
+        factors = np.concatenate([packed * predictors[0] - misfit * (2 * exact), solved * exact, predictors])
+        if state.point.shape[1] == 1:
+            products = product(packed, transposed(factors))
+            products = (products if lost is None else products - lost)[:, :, None]
+        else:
+            products = packed[:, None] * factors
+        moment_hessian = self._hessian(products.reshape(-1, *slope.shape[1:])).reshape(len(slope), *slope.shape)
+        return value, *self._basis.chain(self._distinct, state.point, slope, moment_hessian, curved)
+
+    def score_maps(self, state: State, which: Array) -> Array:
+        """From these of a pair's cross-products to its slopes in the distinct moments: (fits, cells, slopes, which)."""
+        size, (rows, columns), (first, second, place) = self._size, self._upper, triangle(self._size + self._predictors)
+        first, second, precision = first[which], second[which], state.precision
+        solving = np.concatenate([precision, -product(precision, state.coefficients)], axis=1)
+        left, right = solving[:, first] * np.where(first == second, -0.5, -1)[:, None, None], solving[:, second]
+        of_covariances = left[rows] * right[columns]
+        of_covariances += left[columns] * right[rows]
+        of_covariances[:, which == place[size, size]] += precision[self._upper][:, None]
+        is_first, is_second = (np.arange(size, len(place))[:, None] == own for own in (first, second))
+        of_means = 2 * left[:, None] * is_second[..., None, None]
+        of_means -= right[:, None] * (is_first * np.where(first == second, 1, 2))[..., None, None]
+        maps = self._slopes(np.concatenate([of_covariances, of_means.reshape(-1, *of_covariances.shape[1:])]))
+        return np.ascontiguousarray(maps.transpose(3, 2, 0, 1))
+
+    def in_parameters(self, state: State, matrix: Array) -> Array:
+        """A matrix in the distinct moments (moments, moments, fits), which all cells share, as one in the parameters."""
+        slope = np.zeros((len(matrix), 1, matrix.shape[-1]))
+        return self._basis.chain(self._distinct, state.point, slope, matrix[:, :, None], False)[1]
+
+    def row_terms(self, state: State, columns: Array, local: Array, left: Array | None = None) -> tuple[Array, Array]:
+        """The −2LL (fits, pairs) and its gradient (fits, P, pairs) of centred `columns` in the cells `local`.
+
+        `left` is their spread (variables, variables, pairs), which the gradient allows for.
+        """
+
+        def at_rows(array: Array) -> Array:
+            array = array.swapaxes(-1, -2)
+            return array if array.shape[-1] == 1 else array.take(local, axis=-1)
+
+        traits, predictors = columns[: self._size, None], columns[self._size :, None]
+        precision = at_rows(state.precision)
+        residual = traits - (at_rows(state.coefficients) * predictors).sum(axis=1)
+        solved = np.einsum("ij...,j...->i...", precision, residual)
+        value = at_rows(state.log_determinant) + np.einsum("i...,i...->...", solved, residual)
+        rows, cols = self._upper
+        spread = precision[self._upper] - solved[rows] * solved[cols]
+        if left is not None:
+            spread = spread - sandwich(precision, left[:, :, None])[self._upper]
+        slope = self._slopes(np.concatenate([spread, (solved[:, None] * (-2 * predictors)).reshape(-1, *value.shape)]))
+        jacobian = self._distinct.jacobian(state.point)
+        if jacobian.shape[2] == 1:
+            scores = jacobian[:, :, 0].T @ slope.swapaxes(0, 1)
+        else:
+            scores = np.einsum("kp...,k...->p...", at_rows(jacobian), slope).swapaxes(0, 1)
+        return value, self._basis.scores(scores, local)
+
+    def scores(self, theta: Array, rows: Array, local: Array) -> Array:
+        left = None if self._spread is None else self._spread[rows].T
+        return self.row_terms(self.state(theta), self._columns[:, rows], local, left)[1]
