@@ -53,7 +53,7 @@ def _two_sexes(which: Array, names: list[str]) -> tuple[Array, list[str]]:
 
 def read_sexes(columns: list[pd.Series], spelled: Array, identical: Array, female: Any) -> Sexes:
     """The sexes from their own columns, completed from the zygosity codes, whose `spelled` sexes are like "FM"."""
-    members, called = np.zeros((len(spelled), max(len(columns), 2)), dtype=int), Sexes.names
+    members, called = np.zeros((len(spelled), max(len(columns), 2)), dtype=int, order="F"), Sexes.names
     if columns:
         which, names = as_categories(columns)
         which, names = _two_sexes(which, names)

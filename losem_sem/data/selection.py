@@ -22,7 +22,9 @@ class Selection:
 
     def leave_out(self, traits: Array, unwanted: Array, why: str, reason: str) -> None:
         """Make some values of `traits` missing, and drop the pairs that have no others. `why` goes into a note."""
-        if why and (count := np.count_nonzero((unwanted & ~np.isnan(traits))[self.kept])):
+        if not unwanted.any():
+            return
+        if why and (count := np.count_nonzero(unwanted & ~np.isnan(traits) & self.kept[:, None])):
             self.notes.append(f"{count:,} trait values were left out because {why}.")
         traits[unwanted] = np.nan
         self.drop(np.all(np.isnan(traits), axis=1), reason)

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from hashlib import blake2b
 from itertools import chain
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from ..errors import DataError, choose, listing
 from ..files.missing_codes import refuse_codes, refuse_labels
 from ..files.table import Reading, read_table
 from ..files.values import as_categories, as_numbers, is_categorical
-from ..support import Array, call, checked, listed, printable
+from ..support import Array, call, checked, listed, printable, side_by_side
 from ..syntax.products import columns_of
 from ..syntax.spelling import Meaning
 from ..syntax.suffixes import folded, split_suffix
@@ -234,6 +235,7 @@ class TwinData:
         return first
 
     def _find_pairs(self, how: Arrangement, codebook: Codebook, mixture: bool) -> None:
+        self._checked: dict[str, int] = {}  # the variables that have no codes, and a checksum of their values
         self._variables: dict[tuple[str, int], list[pd.Series]] = {}
         self._replaced: dict[str, list[pd.Series]] = {}
         if how.zygosity is None and not mixture:
@@ -375,9 +377,10 @@ class TwinData:
     def numbers(self, columns: list[pd.Series], name: str, role: str) -> Array:
         """Cleaned columns as floats (pairs, columns), checked for undeclared missing codes."""
         self.check_labels(columns, name)
-        values = np.column_stack([as_numbers(column, role) for column in columns])
-        if role != "probability" and self._real is not None:
+        values = side_by_side([as_numbers(column, role) for column in columns])
+        if role != "probability" and self._real is not None and self._checked.get(name) != (digest := crc32(values.T)):
             refuse_codes(name, values, self._real)
+            self._checked[name] = digest
         return values
 
     def is_real(self, value: float) -> bool:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ..support import Array
 from ..support.linalg import product, transposed, whole
-from .program import Function
+from .program import Function, pull_back
 
 
 class Constant:
@@ -33,7 +33,7 @@ class Constant:
     ) -> tuple[Array, Array]:
         """The gradient and Hessian, from those in the function's outputs: (K, sites, fits), (K, K, sites, fits)."""
         if function.linear and point.shape[1] == 1:
-            back = function.pull_back(tuple(point[len(function.parameters) :, 0, 0].tolist()))
+            back = pull_back(function, tuple(point[len(function.parameters) :, 0, 0].tolist()))
             return back(slope)[:, 0], back(transposed(back(moment_hessian)))[:, :, 0]
         jacobian = whole(function.jacobian(point)) if point.shape[1] == 1 else function.jacobian(point)
         size, fits = jacobian.shape[1], slope.shape[-1]

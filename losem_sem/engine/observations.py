@@ -38,11 +38,14 @@ class Observations:
     @cached_property
     def certain(self) -> Array:
         """Which pairs' group is known."""
-        return (self.chances == 1) @ np.ones(self.chances.shape[1], dtype=bool)
+        return (self.chances == 1).any(axis=1)
 
     @cached_property
     def group(self) -> Array:
-        return self.chances.argmax(axis=1)
+        group, most = np.zeros(len(self.chances), dtype=int), self.chances.max(axis=1)
+        for number, own in reversed(list(enumerate(self.chances.T))):  # quicker than an argmax across so few
+            np.copyto(group, number, where=own == most)
+        return group
 
     @cached_property
     def centred(self) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -161,17 +161,6 @@ class Function:
         return self._jacobian(point).reshape(len(self.outputs), len(self.parameters), *point.shape[1:])
 
     @cached_property
-    def pull_back(self) -> Callable[[tuple[float, ...]], LinearMap]:
-        """For a linear function, the transposed Jacobian at some inputs."""
-
-        @lru_cache(maxsize=4)
-        def at(inputs: tuple[float, ...]) -> LinearMap:
-            matrix = self.jacobian(np.append(np.zeros(len(self.parameters)), inputs)[:, None])[..., 0].T
-            return LinearMap(np.column_stack([*np.nonzero(matrix), matrix[matrix != 0]]), matrix.shape)
-
-        return at
-
-    @cached_property
     def _curvature(self) -> tuple[Program, Array, LinearMap]:
         size = len(self.parameters)
         index = {name: i for i, name in enumerate(self.parameters)}
@@ -191,3 +180,10 @@ class Function:
         program, outputs, scatter = self._curvature
         terms = np.where(weights[outputs] == 0, 0, program(point) * weights[outputs])
         return scatter(terms.sum(axis=1)).reshape(len(self.parameters), len(self.parameters), -1)
+
+
+@lru_cache(maxsize=32)
+def pull_back(function: Function, inputs: tuple[float, ...]) -> LinearMap:
+    """The transposed Jacobian of a linear function at some inputs."""
+    matrix = function.jacobian(np.append(np.zeros(len(function.parameters)), inputs)[:, None])[..., 0].T
+    return LinearMap(np.column_stack([*np.nonzero(matrix), matrix[matrix != 0]]), matrix.shape)

@@ -57,10 +57,10 @@ class Starts:
     def __init__(self, structure: Structure, observations: Observations) -> None:
         table = self._table = structure.table
         self._structure, self._observations = structure, observations
-        columns = observations.centred[:, :: -(-len(observations.traits) // _SAMPLE)]
+        columns = observations.centred[:, sampled := slice(None, None, -(-len(observations.traits) // _SAMPLE))]
         count, traits = len(table.observed), [variable.trait for variable in table.observed]
         products, same = columns @ columns.T / columns.shape[1], np.equal.outer(traits, traits)
-        variances = same @ products.diagonal()[:count] / (same @ observations.seen.mean(axis=0) + 1e-9)
+        variances = same @ products.diagonal()[:count] / (same @ observations.seen[sampled].mean(axis=0) + 1e-9)
         known = {
             variable.name: self._sd(variable.name, own) for variable, own in zip(table.observed, variances, strict=True)
         }

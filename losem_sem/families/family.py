@@ -47,7 +47,7 @@ class Scores:
 
     @property
     def uncertain(self) -> bool:
-        return bool(((self.chances > 0) & (self.chances < 1))[self.selection.kept].any())
+        return bool(((self.chances > 0) & (self.chances < 1) & self.selection.kept[:, None]).any())
 
 
 class Family(ABC):

@@ -39,7 +39,7 @@ class NormalLikelihood(KnownGroups[NormalBlock]):
     @cached_property
     def _all_features(self) -> Array | None:
         columns = self.observations.centred
-        return self._products(slice(None)) if columns.size * len(columns) < 20_000_000 else None
+        return self._products(slice(None)) if columns.size * len(columns) < 4_000_000 else None
 
     def _features(self, rows: slice) -> Array:
         kept = self._all_features

@@ -96,7 +96,7 @@ def refuse_scores(name: str, values: Array, declared: Collection[float]) -> None
 
 def refuse_codes(name: str, values: Array, real: Collection[Any]) -> None:
     """Stop if some of the lowest or highest values stand far from all the others."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    distinct, counts = np.unique(values.T[~np.isnan(values.T)], return_counts=True)
     if (tail := min(_TAIL, len(distinct) - 2)) < 1:
         return
     found: dict[float, int] = {}

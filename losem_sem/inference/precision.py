@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..sample.sample import Sample
-from ..support import Array
+from ..support import Array, side_by_side
 from .estimates import Fits
 from .privacy import withheld
 
@@ -14,12 +14,12 @@ _FEWEST_PAIRS = 20  # effective complete pairs of a kind, below which an estimat
 
 def counted(sample: Sample, fits: Fits) -> Fits:
     """The fits with their effective numbers of pairs, (Σw)² / Σw², and with what is sparse or withheld marked."""
-    zygosities, seen = np.column_stack([sample.p_mz, 1 - sample.p_mz]), sample.observations.seen
+    zygosities, seen = side_by_side([sample.p_mz, 1 - sample.p_mz]), sample.observations.seen
     members, weights = sample.table.members, fits.weights
     # Only pairs with both twins tell the sources apart. Where the sexes have their own, each needs such pairs.
-    both = (seen @ (members == 1)) & (seen @ (members == 2)) | (2 not in members)
+    both = seen[:, members == 1].any(axis=1) & seen[:, members == 2].any(axis=1) | (2 not in members)
     kinds = sample.observations.chances if sample.model.by_sex else zygosities
-    features = np.hstack([zygosities, kinds[:, kinds.any(axis=0)] * both[:, None]])
+    features = side_by_side([*zygosities.T, *(kind * both for kind in kinds.T if kind.any())])
     first, second = (each.sums(features.__getitem__)[:, 0] for each in (weights, weights.squared()))
     second = np.abs(second) + 1e-300
     counts = {"n_eff": first[:2].sum(axis=0) ** 2 / second[:2].sum(axis=0)}

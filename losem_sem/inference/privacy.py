@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import limits
 from ..sample.sample import Sample
-from ..support import Array
+from ..support import Array, side_by_side
 from .estimates import Fits
 
 
@@ -52,9 +52,9 @@ def withheld(sample: Sample, fits: Fits) -> Array:
     cases: list[tuple[set[str] | None, Array]] = []
     for trait in table.traits:
         used = table.variables_of(trait)
-        cases += [(None, observations.seen @ used), *((locations, side) for side in _sides(sample, used))]
+        cases += [(None, observations.seen[:, used].any(axis=1)), *((locations, side) for side in _sides(sample, used))]
     cases += [(own, observations.chances[:, list(groups)].sum(axis=1)) for groups, own in _own_groups(fits).items()]
-    features = np.column_stack([pairs for _, pairs in cases])
+    features = side_by_side([pairs for _, pairs in cases])
     first, second = (each.sums(features.__getitem__)[:, 0] for each in (fits.weights, fits.weights.squared()))
     few = (first**2 < (limits.FEWEST_PAIRS - 1e-6) * np.abs(second)) & (np.abs(first) > 0)
     hidden = np.zeros((len(items), fits.weights.fits), dtype=bool)

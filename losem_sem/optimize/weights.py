@@ -12,6 +12,7 @@ from ..support import Array, chunks
 from ..support.linalg import triangle
 
 _CHUNK = 2_000_000
+_CACHED = 200_000  # numbers in the features of the pairs that are added up together
 _WORTH_A_CALL = 20_000  # products at one node, from which a matrix product there beats taking them pair by pair
 
 
@@ -93,8 +94,10 @@ class Weights:
         """The weighted sum of each feature within each cell: (features, cells, fits)."""
         pairs, nodes = len(self.scale), len(self.table)
         width = features(slice(0, 1)).shape[1]
+        if cell is None and nodes == 1:
+            return (self.scale @ features(slice(None)))[:, None, None] * self.table
         if cell is None or cells * nodes <= 5 * pairs:
-            step = max(_CHUNK // (width + self.node.shape[1]), cells * nodes // 4)
+            step = max(_CACHED // (width + self.node.shape[1]), cells * nodes, 5_000)
             parts = (self.spread(rows, cell, cells) @ features(rows) for rows in chunks(pairs, step))
             at_nodes = self._once(features, lambda: np.transpose(sum(parts)).reshape(-1, nodes))
             return (at_nodes @ self.table).reshape(width, cells, -1)
@@ -111,7 +114,9 @@ class Weights:
 
         def at_nodes() -> Array:
             squares = np.zeros((places, width, width))
-            for rows in chunks(len(cell), 4 * _CHUNK // (width + 8 * self.node.shape[1])):
+            for rows in chunks(
+                len(cell), min(max(_CACHED // width, 500 * places), 4 * _CHUNK // (width + 8 * self.node.shape[1]))
+            ):
                 spread, all_own = self.spread(rows, cell, cells).tocsr(), features(rows)
                 for square, (start, stop) in zip(squares, pairwise(spread.indptr), strict=True):
                     own = all_own[spread.indices[start:stop]]

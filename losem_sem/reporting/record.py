@@ -4,6 +4,7 @@ import platform
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from functools import cache, cached_property, partial
 from importlib.metadata import version
+from types import MethodType
 from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
@@ -30,22 +31,32 @@ def _installed() -> dict[str, str]:
     return {"losem-sem": __version__, "python": platform.python_version()} | libraries
 
 
-class Tables(MutableMapping[str, pd.DataFrame]):
-    """Tables by name. One that is given as a `partial` is made when it is first read, and until then still pickles."""
+class _OfOwner(NamedTuple):
+    method: Callable[..., pd.DataFrame]
+    arguments: tuple[Any, ...]
 
-    def __init__(self, tables: Mapping[str, Any]) -> None:
-        self._tables = dict(tables)
+
+class Tables(MutableMapping[str, pd.DataFrame]):
+    """A record's tables by name. One that is given as a `partial` is made when it is first read, and until then still
+    pickles. What the record stores does not refer back to it, so its memory is freed as soon as it is let go."""
+
+    def __init__(self, stored: dict[str, Any], owner: "Record") -> None:
+        self._tables, self._owner = stored, owner
 
     def copy(self) -> "Tables":
-        return Tables(self._tables)
+        return Tables(dict(self._tables), self._owner)
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        if not isinstance(self._tables[name], pd.DataFrame):
-            self._tables[name] = self._tables[name]()
+        if isinstance(table := self._tables[name], _OfOwner):
+            self._tables[name] = table.method(self._owner, *table.arguments)
+        elif not isinstance(table, pd.DataFrame):
+            self._tables[name] = table()
         return self._tables[name]
 
     def __setitem__(self, name: str, table: pd.DataFrame | partial[pd.DataFrame]) -> None:
         self._tables[name] = table
+        if isinstance(table, partial) and isinstance(own := table.func, MethodType) and own.__self__ is self._owner:
+            self._tables[name] = _OfOwner(partial(own.__func__, **table.keywords), table.args)
 
     def __delitem__(self, name: str) -> None:
         del self._tables[name]
@@ -80,9 +91,13 @@ class Record:
         syntax: str = "",
         versions: Mapping[str, str] | None = None,
     ) -> None:
-        self.settings, self._statistics, self.tables = dict(settings), statistics, Tables(tables)
+        self.settings, self._statistics, self._tables = dict(settings), statistics, dict(tables)
         self.sample, self.notes, self.syntax = dict(sample or {}), list(notes), syntax
         self.versions = dict(versions or _installed())  # of what made the numbers, however often they are saved again
+
+    @property
+    def tables(self) -> Tables:
+        return Tables(self._tables, self)
 
     @cached_property
     def statistics(self) -> dict[str, Any]:

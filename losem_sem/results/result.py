@@ -17,7 +17,7 @@ from ..errors import DataError, SettingError, choose, listing
 from ..registry import ANALYSES, result_modules
 from ..reporting import export, office
 from ..reporting.layout import Choice, Layout, laid_out, relabel
-from ..reporting.record import Record, Tables
+from ..reporting.record import Record
 from ..reporting.report import page
 from ..reporting.summary import Text, as_text, readable
 from ..support import checked, listed
@@ -57,7 +57,7 @@ class Result(Record):
             _TYPES[cls.analysis] = cls
 
     def __getattr__(self, name: str) -> pd.DataFrame:
-        if name in vars(self).get("tables", ()):
+        if name in vars(self).get("_tables", ()):
             return self.tables[name]
         if name.startswith("_"):
             raise AttributeError(name)
@@ -169,7 +169,7 @@ class Result(Record):
             + [self.plotted()] * ("parameters" in self.tables)
         )
         other = copy.copy(self)
-        other.tables = Tables({name: partial(lambda name: choice.of(self.tables[name]), name) for name in self.tables})
+        other._tables = {name: partial(lambda name: choice.of(self.tables[name]), name) for name in self.tables}
         return other
 
     def to_latex(self, table: str = "components", full: bool = False) -> str:

@@ -12,7 +12,7 @@ from ..data.twin_data import TwinData
 from ..errors import DataError, ModelError
 from ..specification.model import TwinModel
 from ..specification.table import PairTable
-from ..support import Array
+from ..support import Array, equal
 from ..syntax.products import columns_of
 from ..syntax.suffixes import folded
 
@@ -44,7 +44,7 @@ def read_covariates(model: TwinModel, data: TwinData, present: Array) -> dict[st
 
 
 def covariate_matrix(table: PairTable, covariates: dict[str, Columns], pairs: int) -> Array:
-    matrix = np.full((pairs, len(table.covariates)), np.nan)
+    matrix = np.full((pairs, len(table.covariates)), np.nan, order="F")
     for place, variable in enumerate(table.covariates):
         values = covariates[variable.trait][variable.level]
         if variable.member <= values.shape[1]:
@@ -54,7 +54,7 @@ def covariate_matrix(table: PairTable, covariates: dict[str, Columns], pairs: in
 
 def refuse_own_values(predictors: list[tuple[str, Array]], traits: Array) -> None:
     for (name, column), trait in product(predictors, traits.T):
-        if all(np.array_equal(column[rows], trait[rows], equal_nan=True) for rows in (slice(50), slice(None))):
+        if equal(column, trait):
             raise DataError(f"'{name}' holds a twin's value of a trait, so it cannot be a covariate or moderator too.")
 
 
@@ -62,7 +62,7 @@ def pooled_means(values: Array, names: list[str], scale: Array) -> Array:
     """Each column's mean, pooled over the columns of the same name, so that it does not matter who is twin 1."""
     seen = ~np.isnan(values)
     same = np.equal.outer(names, names) if names else np.zeros((0, 0))
-    return same @ (scale @ np.where(seen, values, 0)) / (same @ (scale @ seen) + 1e-300)
+    return same @ (scale @ np.where(seen, values, 0)) / (same @ (scale @ seen.astype(float)) + 1e-300)
 
 
 def covariate_centres(table: PairTable, matrix: Array, scale: Array) -> Array:
@@ -70,7 +70,8 @@ def covariate_centres(table: PairTable, matrix: Array, scale: Array) -> Array:
     columns = [f"{covariate.trait}[{covariate.level}]" for covariate in table.covariates]
     for covariate, name in zip(table.covariates, columns, strict=True):
         values = matrix[:, np.equal(columns, name)]
-        usual = np.nanmedian(values) if not np.isnan(values).all() else np.nan
+        known = values.T[~np.isnan(values.T)]
+        usual = np.median(known) if known.size else np.nan
         if (others := np.count_nonzero((np.abs(values - usual) > 0).any(axis=1))) < limits.FEWEST_PAIRS:
             but = " but for fewer than five, whose scores its slope would give away" * bool(others)
             raise DataError(f"The covariate '{covariate.trait}' is constant in the pairs analysed{but}. Leave it out.")

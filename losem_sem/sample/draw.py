@@ -14,7 +14,7 @@ from ..families.family import Scores
 from ..sampling.design import read_design
 from ..specification.model import TwinModel
 from ..specification.table import Covariate, Layout, PairTable
-from ..support import Array
+from ..support import Array, rows_of, run
 from .covariates import covariate_centres, covariate_matrix, pooled_means, read_covariates, refuse_own_values
 from .groups import assign, check_present
 from .likeness import refuse_reversed
@@ -28,7 +28,7 @@ from .traits import read_traits
 def _woman_first(values: Array, members: Array, swapped: Array | None) -> Array:
     """A copy of `values`, with the twins of the `swapped` pairs in each other's place."""
     if swapped is None or 2 not in members:
-        return values.copy()
+        return values.copy(order="K")
     order, first, second = np.arange(len(members)), members == 1, members == 2
     order[first], order[second] = order[second], order[first]
     return np.where(swapped, values[:, order].T, values.T).T
@@ -36,7 +36,7 @@ def _woman_first(values: Array, members: Array, swapped: Array | None) -> Array:
 
 def _by_member(traits: Array, table: PairTable) -> Array:
     """The values (pairs, variables) as (pairs, members, traits). A variable of the pair goes with twin 1."""
-    people = np.full((len(traits), max(table.members.max(), 2), len(table.traits)), np.nan)
+    people = np.full((len(traits), max(table.members.max(), 2), len(table.traits)), np.nan, order="F")
     people[:, np.maximum(table.members - 1, 0), [table.traits.index(v.trait) for v in table.observed]] = traits
     return people
 
@@ -97,26 +97,30 @@ def draw(
     ]
     refuse_own_values(predictors, traits)
     why = "a covariate of that person is missing, or has a category of under five families"
-    selection.leave_out(traits, np.isnan(matrix) @ table.reached.T, why, "a covariate is missing")
+    selection.leave_out(
+        traits, (table.reached @ np.isnan(matrix).T.astype(np.float32)).T > 0, why, "a covariate is missing"
+    )
 
-    chances, sex = groups.chances[:, filled], np.nan_to_num(sexed.values)
+    chances, sex = groups.chances[:, run(np.flatnonzero(filled))], np.where(np.isnan(sexed.values), 0, sexed.values)
     scores = Scores(model, data, table, traits, as_read, orders, sex[:, person], chances, selection, estimator)
     scores = replace(scores, comparing=use in ("categories", "curve"), along=use in ("curve", "published"))
     family = next(filter(None, (kind.claim(scores) for kind in FAMILIES)))
     check_present(model, groups, kept, data)
 
     rows = np.flatnonzero(kept)
-    traits, matrix, design = traits.take(rows, axis=0), matrix.take(rows, axis=0), design.subset(rows)
+    traits, matrix, design = rows_of(traits, rows), rows_of(matrix, rows), design.subset(rows)
     # The covariates of a twin who has no trait are no part of the sample's mean.
     centres = covariate_centres(table, np.where(~np.isnan(traits) @ table.reached, matrix, np.nan), design.scale)
     means = pooled_means(traits, [variable.trait for variable in table.observed], design.scale)
     matrix = np.where(np.isnan(matrix), centres, matrix)
-    observations = Observations(traits, matrix, chances[rows], np.empty((len(rows), 0)), np.append(means, centres))
+    observations = Observations(
+        traits, matrix, rows_of(chances, rows), np.empty((len(rows), 0)), np.append(means, centres)
+    )
     observations = family.observed(observations)
     if not data.trusted:
         refuse_reversed(table, observations)
     notes = [*(note.replace(LOCATION, family.location) for note in sexed.notes), *selection.notes]
-    pairs = (own[rows], sex[rows], data.p_mz[rows], rows, data.index[rows])
+    pairs = (*(rows_of(values, rows) for values in (own, sex, data.p_mz)), rows, data.index[rows])
     told, swapped = (
         (data.name, data.settings, selection.dropped, notes),
         kept & (groups.swapped is not None and groups.swapped),

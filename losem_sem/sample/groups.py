@@ -10,7 +10,7 @@ from ..errors import DataError
 from ..files.values import code
 from ..specification.model import TwinModel
 from ..specification.table import BY_SEX, DZ, MZ, Kin
-from ..support import Array
+from ..support import Array, side_by_side
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def assign(model: TwinModel, data: TwinData) -> Groups:
         kins = tuple(Kin(name, zygosity=zygosity) for name, zygosity in zip(model.group_names, stated, strict=True))
         return Groups(kins, chances * (total > 1 - 1e-9)[:, None], "in none of the model's groups")
     if not model.by_sex:
-        return Groups((MZ, DZ, *data.kins.values()), np.column_stack(list(by_kind.values())), "")
+        return Groups((MZ, DZ, *data.kins.values()), side_by_side(list(by_kind.values())), "")
     sexes = data.sexes
     # A twin alone has the same likelihood in every group of their sex, so any of these will do.
     twins = np.where(sexes.twins == 0, sexes.twins[:, ::-1], sexes.twins)
@@ -64,13 +64,13 @@ def assign(model: TwinModel, data: TwinData) -> Groups:
         )
     women, men, mixed = (twins == 1).all(axis=1), (twins == 2).all(axis=1), twins.sum(axis=1) == 3
     mz, dz = by_kind["MZ"], by_kind["DZ"]
-    chances = np.column_stack([mz * women, mz * men, dz * women, dz * men, dz * mixed * (mz == 0)])
+    chances = side_by_side([mz * women, mz * men, dz * women, dz * men, dz * mixed * (mz == 0)])
     return Groups(BY_SEX, chances, "not twins of known sex", mixed & (twins[:, 0] == 2), sexes.twins == 0)
 
 
 def check_present(model: TwinModel, groups: Groups, kept: Array, data: TwinData) -> Array:
     """Which groups have pairs. Those that the model cannot do without must have some."""
-    present = kept @ groups.chances > 0
+    present = ((groups.chances > 0) & kept[:, None]).any(axis=0)
     optional = [not model.groups and (kin.name == "DZOS" or kin.name in data.kins) for kin in groups.kins]
     if not model.groups and not model.by_sex and present.sum() >= 2:
         return present

@@ -9,7 +9,7 @@ from ..engine.starts import Starts
 from ..engine.structure import compiled
 from ..errors import DataError, listing
 from ..specification.table import PairTable
-from ..support import Array
+from ..support import Array, rows_of
 from ..support.linalg import triangle
 
 _BEYOND_CHANCE = 3.3  # standard errors, which one sample in 2,000 passes if the twins are equally alike
@@ -34,12 +34,12 @@ def gaps(table: PairTable, observations: Observations) -> str:
     return "; ".join(found[:6])
 
 
-def _correlation(traits: Array, twins: list[list[int]]) -> tuple[float, float]:
+def _correlation(traits: Array, rows: Array, twins: list[list[int]]) -> tuple[float, float]:
     """The traits' mean twin correlation, with far values drawn in, and its variance."""
-    values, influences = [], np.zeros((len(traits := traits[:: len(traits) // _MOST + 1]), len(twins)))
+    values, influences = [], np.zeros((len(traits := rows_of(traits, rows[:: len(rows) // _MOST + 1])), len(twins)))
     for influence, both in zip(influences.T, twins, strict=True):
         if (complete := ~np.isnan(traits[:, both]).any(axis=1)).sum() >= _FEWEST:
-            pairs = traits[complete][:, both]
+            pairs = rows_of(traits[:, both], np.flatnonzero(complete))
             pairs = np.clip(pairs - pairs.mean(), -3 * pairs.std(), 3 * pairs.std())
             z = (pairs - pairs.mean()) / (pairs.std() or 1)
             values.append(r := float(np.mean(z[:, 0] * z[:, 1])))
@@ -74,7 +74,9 @@ def refuse_reversed(table: PairTable, observations: Observations) -> None:
         cases.append((closest, ~closest, "The script has it the other way round: list `groups` as in its c(...)"))
     for closer, further, remedy in cases:
         (high, high_variance), (low, low_variance) = (
-            _correlation(observations.traits[(observations.chances[:, groups] > 0.8).any(axis=1)], twins)
+            _correlation(
+                observations.traits, np.flatnonzero((observations.chances[:, groups] > 0.8).any(axis=1)), twins
+            )
             for groups in (closer, further)
         )
         if low - high > max(_FAR, _BEYOND_CHANCE * np.sqrt(high_variance + low_variance)):

@@ -137,7 +137,9 @@ class Sample:
             "read": len(self) + sum(self.dropped.values()),
             "analysed": len(self),
             "groups": groups | ({} if certain.all() else {"of uncertain zygosity": int((~certain).sum())}),
-            "lone_twins": int(np.sum(seen @ (self.table.members == 1) != seen @ (self.table.members == 2))),
+            "lone_twins": int(
+                np.count_nonzero(np.not_equal(*(seen[:, self.table.members == n].any(axis=1) for n in (1, 2))))
+            ),
             "dropped": self.dropped,
         }
 

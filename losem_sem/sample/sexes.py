@@ -93,7 +93,10 @@ def read_sex(model: TwinModel, data: TwinData, traits: Array, covariates: dict[s
 
     A covariate that tells the sex is taken out of `covariates` if the model has a group for each sex.
     """
-    pooled, asked = Sexed(np.zeros(traits.shape[:2])), [name for name in model.covariates if name not in covariates]
+    pooled, asked = (
+        Sexed(np.zeros(traits.shape[:2], order="F")),
+        [name for name in model.covariates if name not in covariates],
+    )
     if not asked and (
         model.as_written or not model.sex_means or not data.has_means or NAME in map(folded, model.traits)
     ):
@@ -102,7 +105,9 @@ def read_sex(model: TwinModel, data: TwinData, traits: Array, covariates: dict[s
         sexes = data.sexes
     except DataError as error:
         raise DataError(f"{error} Or give both sexes one mean, with `sex_means=False`.") from None
-    sex: Array = np.full(traits.shape[:2], np.nan)
+    if not asked and not sexes.members.any():
+        return pooled
+    sex: Array = np.full(traits.shape[:2], np.nan, order="F")
     there = present(traits)
     known = sexes.members[:, : sex.shape[1]]
     sex[:, : known.shape[1]] = np.where(known > 0, known - 1.5, np.nan)

@@ -11,7 +11,7 @@ from ..data.twin_data import TwinData
 from ..errors import DataError, listing
 from ..files.values import as_categories, as_numbers, code
 from ..specification.model import TwinModel
-from ..support import Array
+from ..support import Array, equal, rows_of
 
 _KNOWN_ORDERS = ("no<yes", "n<y", "false<true", "absent<present", "control<case", "unaffected<affected")
 
@@ -52,7 +52,7 @@ def _scores(data: TwinData, trait: str, columns: list[pd.Series], order: object)
 def read_traits(model: TwinModel, data: TwinData, used: Array) -> tuple[Array, dict[str, list[str]]]:
     """The values (pairs, observed variables), and the categories of the traits whose values are ranks."""
     observed, orders = model.table().observed, dict[str, list[str]]()
-    values = np.full((len(data), len(observed)), np.nan)
+    values = np.full((len(data), len(observed)), np.nan, order="F")
     for trait in model.traits:
         places = [place for place, variable in enumerate(observed) if variable.trait == trait]
         if model.groups:
@@ -66,13 +66,14 @@ def read_traits(model: TwinModel, data: TwinData, used: Array) -> tuple[Array, d
                 )
         scores, names = _scores(data, trait, columns, model.ordinal_of(trait))
         values[:, places[: len(columns)]] = scores
-        seen = scores[used][~np.isnan(scores[used])]
-        if not seen.size or seen.min() == seen.max():
+        seen = rows_of(scores, np.flatnonzero(used))
+        least, most = np.fmin.reduce(seen, axis=None), np.fmax.reduce(seen, axis=None)
+        if not least < most:
             raise DataError(
-                f"The trait '{trait}' {'is constant' if seen.size else 'has no values'} in the pairs analysed. Choose "
+                f"The trait '{trait}' {'is constant' if least == most else 'has no values'} in the pairs analysed. Choose "
                 "another."
             )
-        if np.array_equal(scores[:, 0], scores[:, -1], equal_nan=True) and len(columns) == 2:
+        if len(columns) == 2 and equal(*scores.T):
             raise DataError(
                 f"'{trait}' is the same for both twins of every pair, so it has no twin model. Check its columns."
             )

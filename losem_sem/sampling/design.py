@@ -36,7 +36,7 @@ class Design:
         return len(self.scale)
 
     def subset(self, rows: Array) -> "Design":
-        return replace(self, scale=self.scale[rows] / self.scale[rows].mean())
+        return replace(self, scale=(scale := self.scale[rows]) / scale.mean())
 
     def of_pairs(self) -> "Design":
         """The design if every pair were its own unit."""

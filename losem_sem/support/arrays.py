@@ -16,6 +16,21 @@ def chunks(count: int, most: int) -> Iterator[slice]:
         yield slice(piece * count // pieces, (piece + 1) * count // pieces)
 
 
+def side_by_side(values: Sequence[Array]) -> Array:
+    """As `column_stack`, but with each column in one piece. NumPy is then ten times as quick across a few of them."""
+    return np.array(values).T
+
+
+def rows_of(values: Array, rows: Array) -> Array:
+    """Some rising rows, in that layout."""
+    return np.asfortranarray(values) if len(rows) == len(values) else values.T.take(rows, axis=-1).T
+
+
+def equal(first: Array, second: Array) -> bool:
+    """Whether two columns are the same, gaps included. Most that differ do so at once."""
+    return all(np.array_equal(first[rows], second[rows], equal_nan=True) for rows in (slice(50), slice(None)))
+
+
 def run(places: Array) -> Array | slice:
     """Places as a slice if they follow each other, which spares a copy."""
     return slice(places[0], places[-1] + 1) if (places[1:] - places[:-1] == 1).all() else places
