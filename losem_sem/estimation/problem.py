@@ -20,7 +20,7 @@ from ..optimize.weights import Weights
 from ..sampling.design import Design
 from ..specification.table import PairTable
 from ..support import Array, chunks
-from ..support.linalg import diagonal
+from ..support.linalg import diagonal, taken
 from .cone import VANISHED, Cone
 
 _SINGULAR = 1e-11
@@ -166,7 +166,7 @@ class Problem:
         for piece in chunks(len(columns), self.batch):
 
             def objective(theta: Array, which: Array, exact: Array, own: Array = columns[piece]) -> Derivatives:
-                part = totals.take(own[which], axis=-1)
+                part = taken(totals, own[which])
                 part *= per_unit[own[which]]
                 return (cone or self).likelihood.evaluate(theta, part, exact)
 

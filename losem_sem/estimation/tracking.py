@@ -42,7 +42,9 @@ class Tracker:
         problem, count, (first, *others) = self._problem, self._count, curves
         first = first if others else first.remembering()
         totals, shape = problem.likelihood.totals, (1 + len(others), count)
-        whole = np.concatenate([totals(w) for w in (first, *others)], -1) if others or 8 * count <= self._most else None
+        whole = (
+            np.concatenate([totals(w) for w in (first, *others)], -1) if others or 50 * count <= self._most else None
+        )
 
         def each(fit: Callable[[Array, Array, Array], Solution], columns: Array) -> Solution:
             """`fit` takes totals, their columns for these fits, and those fits' places among `columns`."""

@@ -228,7 +228,7 @@ class ManyPatterns(Likelihood):
                 state = complete.blocks[cell][0].state(theta[:, fits])
                 for completion in each:
                     found = completion(state)
-                    for fit, weight in enumerate(weights[fits].dense(completion.rows).T):
+                    for fit, weight in enumerate(weights[fits].by_fit(completion.rows)):
                         products = complete.folded(completion.products(found, fit))
                         products *= weight
                         fourth[fit, cell] += products @ products.T

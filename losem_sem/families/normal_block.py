@@ -1,7 +1,7 @@
 """The normal −2LL of some cells of one group, and its derivatives, from their weighted sums and cross-products."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -65,6 +65,11 @@ class State:
     coefficients: Array
     precision: Array
     log_determinant: Array
+
+    @cached_property
+    def solving(self) -> Array:
+        """From a pair's columns to the precision times its residuals."""
+        return np.concatenate([self.precision, -product(self.precision, self.coefficients)], axis=1)
 
 
 class NormalBlock:
@@ -144,11 +149,22 @@ class NormalBlock:
         moment_hessian = self._hessian(products.reshape(-1, *slope.shape[1:])).reshape(len(slope), *slope.shape)
         return value, *self._basis.chain(self._distinct, state.point, slope, moment_hessian, curved)
 
+    def value_maps(self, state: State) -> Array:
+        """From a pair's cross-products to its −2LL: (fits, cells, products)."""
+        first, second, place = triangle(self._size + self._predictors)
+        form = np.concatenate([state.solving, -product(transposed(state.coefficients), state.solving)])[first, second]
+        form[place[self._size, self._size]] += state.log_determinant
+        return form.T * np.where(first == second, 1, 2)
+
+    def parameter_maps(self, state: State) -> Array:
+        """The same to its score: (fits, cells, P, products)."""
+        every = np.arange(len(triangle(self._size + self._predictors)[0]))
+        return self._distinct.jacobian(state.point).transpose(3, 2, 1, 0) @ self.score_maps(state, every)
+
     def score_maps(self, state: State, which: Array) -> Array:
         """From these of a pair's cross-products to its slopes in the distinct moments: (fits, cells, slopes, which)."""
         size, (rows, columns), (first, second, place) = self._size, self._upper, triangle(self._size + self._predictors)
-        first, second, precision = first[which], second[which], state.precision
-        solving = np.concatenate([precision, -product(precision, state.coefficients)], axis=1)
+        first, second, precision, solving = first[which], second[which], state.precision, state.solving
         left, right = solving[:, first] * np.where(first == second, -0.5, -1)[:, None, None], solving[:, second]
         of_covariances = left[rows] * right[columns]
         of_covariances += left[columns] * right[rows]

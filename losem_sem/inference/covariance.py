@@ -13,7 +13,7 @@ from ..estimation.equal import following
 from ..estimation.problem import Problem, null_directions
 from ..optimize.weights import Weights
 from ..support import Array, chunks
-from ..support.linalg import inverse_without, joined, product, sandwich, transposed
+from ..support.linalg import inverse_without, joined, product, sandwich, taken, transposed
 from .site import Site
 
 
@@ -59,7 +59,11 @@ def _breads(site: Site, totals: Array) -> tuple[Array, ...]:
     bread = usual
     if on_boundary.any():
         some = slice(None) if on_boundary.all() else np.flatnonzero(on_boundary)
-        own = site.point[:, some], np.ascontiguousarray(totals[..., some]), float(not likelihood.expected)
+        own = (
+            site.point[:, some],
+            totals if isinstance(some, slice) else taken(totals, some),
+            float(not likelihood.expected),
+        )
         _, slope, full = likelihood.evaluate(*own, curved=False)
         full[problem.locations] += filler[..., some]
         unbounded, weak = inverse_without(full, fixed[:, some])

@@ -90,6 +90,12 @@ class Weights:
         """The weights of some pairs: (pairs, fits)."""
         return self.spread(rows).T @ self.table
 
+    def by_fit(self, rows: Array) -> Array:
+        """The same with a row for each fit. The `rows` should be the same array each time."""
+        if len(self.table) > 15 * self.node.shape[1] or len(self.table) * len(rows) > _CHUNK:
+            return np.ascontiguousarray(self.dense(rows).T)
+        return self.table.T @ self._once(("by fit", id(rows)), lambda: self.spread(rows).toarray())
+
     def sums(self, features: Callable[[slice], Array], cell: Array | None = None, cells: int = 1) -> Array:
         """The weighted sum of each feature within each cell: (features, cells, fits)."""
         pairs, nodes = len(self.scale), len(self.table)

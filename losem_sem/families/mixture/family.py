@@ -16,6 +16,7 @@ from ...support import Array
 from ..family import Family, Scores
 from ..likelihood import Likelihood
 from ..normal import Normal
+from .few_cells import FewCells
 from .likelihood import MixtureLikelihood
 
 _FEWEST = 50  # pairs of one kind, for their kurtosis
@@ -68,7 +69,8 @@ class Mixture(Family):
         return cls(kurtosis, known, False, frozenset()) if kurtosis else None
 
     def likelihood(self, structure: Structure, observations: Observations) -> Likelihood:
-        return MixtureLikelihood(structure, observations, self.kurtosis)
+        quick = FewCells(structure, observations, self.kurtosis)
+        return quick if quick.suitable else MixtureLikelihood(structure, observations, self.kurtosis)
 
     def normal_scores(self, table: PairTable, scale: str | None) -> list[str]:
         return super().normal_scores(table, scale or ("normal" if self.uncertain else "measured"))

@@ -57,6 +57,15 @@ def _scaled_moments(structure: Structure) -> list[Function]:
     return functions
 
 
+def posterior_of(logs: Array) -> tuple[Array, Array]:
+    """From each class's log prior and log density, in whose place it is put; and the pairs' −2LL."""
+    logs -= (highest := logs.max(axis=0))
+    np.exp(np.maximum(logs, -300, out=logs), out=logs)
+    logs *= 1 / (density := logs.sum(axis=0))
+    highest += np.log(density, out=density)
+    return logs, np.multiply(highest, -2, out=highest)
+
+
 @dataclass
 class _Class:
     """One class of pair within some rows: the places of those who may be in it, and their log prior."""
@@ -116,14 +125,11 @@ class MixtureLikelihood(Likelihood):
             value, score = item.block.row_terms(state, item.columns, item.local)
             log[:, item.places] = item.log_prior - value / 2
             scores.append(score)
-        highest = logs.max(axis=0)
-        posterior = np.exp(np.maximum(logs - highest, -300))
-        density = posterior.sum(axis=0)
-        posterior /= density
+        posterior, values = posterior_of(logs)
         mean = np.zeros((theta.shape[1], len(theta), count))
         for chance, item, score in zip(posterior, classes, scores, strict=True):
             mean[..., item.places] += score * chance[:, None, item.places]
-        return states, scores, posterior, -2 * (highest + np.log(density)), mean
+        return states, scores, posterior, values, mean
 
     def _evaluate(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
         size, fits = theta.shape
