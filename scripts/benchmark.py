@@ -77,7 +77,7 @@ def peers_of(case, options):
     """The peers' results, and how many of their jobs the case amounts to. They have no other kind of curve."""
     if not options.rscript or case.analysis in UNMATCHED:
         return [], 0
-    jobs = {"permutation": case.repeats + 1, "batch": 5}.get(case.analysis, 1)
+    jobs = {"permutation": case.repeats + 1, "batch": 5}.get(case.analysis.split()[-1], 1)
     if case.kind == "normal" and (jobs > 1 or "curve" in case.analysis):
         case = replace(case, analysis="published curve", repeats=0)
     return peer_times(case, options.seed, options.rscript, options.limit, options.threads), jobs

@@ -106,7 +106,7 @@ PAGE = [  # the further rows of docs/performance.md
     *(Case("published curve", traits=traits, missing=missing) for traits, missing in ((6, 0), (12, 0), (12, 0.1))),
     *map(Case, ["detrended curve", "smooth curve", "equal curve", "two-moderator curve", "two-moderator smooth curve"]),
     *map(Case, ["ordinal curve", "mixture curve", "semopy curve", "parametric", "fit", "reading", "constrained"]),
-    Case("permutation", traits=2, repeats=199),
+    *(Case(name, traits=2, repeats=199) for name in ("permutation", "published permutation")),
     Case("bootstrap", repeats=999),
     Case("fit", traits=6, missing=0),
     Case("fit", 1_000_000, missing=0, whole=True),
@@ -205,6 +205,7 @@ def ours(case, file, folder):
         (path := folder / "plan.toml").write_text(f"{plan}[data]\nfile = '{file}'\n[curve]\ntarget_count = {TARGETS}\n")
         outs = (folder / f"batch{number}" for number in range(99))
         return lambda: ls.run_batch(path, next(outs)), None, f"batch {path} --out {folder / 'command'}"
+    name = name.removeprefix("published ")
     fitted = curve() if name == "report" else None
     return {
         "fit": (lambda: ls.fit(model, data, intervals="wald"), share, f"fit {common} --intervals wald"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,12 +13,14 @@ from .ladder import Ladder, Level
 from .problem import Problem
 
 _MEMORY = 16_000_000  # numbers in the totals of the fits that are made together
+_SMALL = 100  # numbers in the totals of one fit, up to which those of all targets are found at once
 _TOLERANCE = 1e-6  # of a parameter's natural size, within which a prediction stands for the fit
-_WORTH_LEVELS = 100_000  # the work of all fits, below which a further call of the solver costs more than it saves
+_WORTH_LEVELS = 50_000  # the work of all fits, below which a further call of the solver costs more than it saves
 
 
-def ladder_of(problem: Problem, targets: Array, curves: int = 1) -> Ladder:
-    fine = problem.likelihood.work * len(targets) * curves > _WORTH_LEVELS and targets.ndim == 1
+def ladder_of(problem: Problem, targets: Array, curves: int = 1, work: int = 0) -> Ladder:
+    """Each fit may take some further `work`, beside that of the likelihood."""
+    fine = (problem.likelihood.work + work) * len(targets) * curves > _WORTH_LEVELS and targets.ndim == 1
     return Ladder(targets, 13 if problem.multimodal or targets.ndim > 1 else 7 if fine else 26, fine)
 
 
@@ -39,19 +42,22 @@ class Tracker:
 
     def __call__(self, curves: Iterable[Weights]) -> Solution:
         """The fits of each curve in turn. No more than `together` curves should be given at once."""
-        problem, count, (first, *others) = self._problem, self._count, curves
-        first = first if others else first.remembering()
-        totals, shape = problem.likelihood.totals, (1 + len(others), count)
-        whole = (
-            np.concatenate([totals(w) for w in (first, *others)], -1) if others or 50 * count <= self._most else None
-        )
+        problem, count, weights = self._problem, self._count, [curve.remembering() for curve in curves]
+        totals, shape = problem.likelihood.totals, (len(weights), count)
+        whole = np.concatenate(list(map(totals, weights)), axis=-1) if problem.totals.size <= _SMALL else None
+
+        def totals_of(columns: Array) -> Array:
+            curve, target = np.divmod(columns, count)
+            ends = np.flatnonzero(np.diff(curve, prepend=-1, append=-1)).tolist()
+            parts = [totals(weights[curve[start]][target[start:stop]]) for start, stop in pairwise(ends)]
+            return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
         def each(fit: Callable[[Array, Array, Array], Solution], columns: Array) -> Solution:
             """`fit` takes totals, their columns for these fits, and those fits' places among `columns`."""
             if whole is not None:
                 return fit(whole, columns, np.arange(len(columns)))
             pieces = (np.arange(piece.start, piece.stop) for piece in chunks(len(columns), self._most))
-            return Solution.joined([fit(totals(first[columns[own]]), own - own[0], own) for own in pieces])
+            return Solution.joined([fit(totals_of(columns[own]), own - own[0], own) for own in pieces])
 
         def search(columns: Array) -> Solution:
             return each(lambda sums, own, _: problem.search(sums, self._starts, own), columns)

@@ -36,7 +36,7 @@ def along(first: Array, levels: list[Level], exact: Callable[[Array], Sequence[A
             # A matrix is judged by its diagonal, and anything else by how much it varies.
             square = store.ndim == 3 and store.shape[1] == store.shape[2]
             signs = np.einsum("tii->ti", store).copy() if square else own
-            size = np.abs(signs[beside]) if square else signs[level.known].std(axis=0)
+            size = np.abs(signs[beside]) if square else signs[level.known].std(axis=0) + 1e-8 * np.abs(signs[0])
             same = (signs[level.known] == signs[0]).all(axis=0)
             sure &= ((level.error(signs, level.predict @ signs) <= _TOLERANCE * size) | same).all(axis=1)
         new, predict = level.new[sure], level.predict[np.flatnonzero(sure)]

@@ -204,8 +204,8 @@ class Uncertainty:
         elif self.refined and self.pooled is None and (units := fits.problem.design.units) < _MANY_UNITS:
             second, fourth = np.zeros((2, *self.value.T.shape))
             for influence in self.influences(self._gradients[:] / (self.robust[0][:, None] + 1e-300)):
-                squares = np.square(influence)
-                second, fourth = second + squares.sum(axis=-1), fourth + np.square(squares).sum(axis=-1)
+                squares = np.square(influence, out=influence)
+                second, fourth = second + squares.sum(axis=-1), fourth + np.vecdot(squares, squares)
             # Satterthwaite's: twice the squared sum of the squared influences, over that sum's variance.
             inverse_df = np.maximum(fourth / (second**2 + 1e-300) - 1 / units, 0).T / 2
         fewest = np.minimum(fits.covariance.units, fits.fewest if self.refined else np.inf)

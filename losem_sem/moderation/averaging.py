@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..support import Array
+from ..support.linalg import inverse
 from .shapes import Shapes, Term
 
 # The SDs of a line and of a wiggle, in a parameter's own scale, with their probabilities if it changes at all.
@@ -49,9 +50,10 @@ class _Sites:
         marginal = np.linalg.inv(covariance)
         cavity, pull = marginal - self.precision, np.einsum("dij,dj->di", marginal, mean) - self.pull
         precisions = cavity[:, None] + np.eye(mean.shape[1]) / self._variances[:, None]
-        covariances = np.linalg.inv(precisions)
+        covariances, pivots = inverse(np.moveaxis(precisions, (2, 3), (0, 1)))
+        covariances = np.moveaxis(covariances, (0, 1), (2, 3))
         means = np.einsum("dsij,dj->dsi", covariances, pull)
-        evidence = (np.einsum("dsi,di->ds", means, pull) - np.linalg.slogdet(precisions)[1]) / 2
+        evidence = (np.einsum("dsi,di->ds", means, pull) - np.log(np.abs(pivots)).sum(axis=0)) / 2
         chances = softmax(self._log_prior + evidence, axis=1)
         mean = np.einsum("ds,dsi->di", chances, means)
         apart = (means - mean[:, None]) * np.sqrt(chances)[..., None]

@@ -144,8 +144,8 @@ class JointFits(Fits):
     def of_parameters(self, matrix: Array) -> Array:
         """A covariance of the coefficients as one of the parameters at each target: (P, P, targets)."""
         place, splines = self.fit.joint.place, self.splines
-        products = (splines[:, :, None] * splines[:, None]).reshape(len(splines), -1)
-        return matrix[place[:, None, :, None], place[None, :, None]].reshape(len(place), len(place), -1) @ products.T
+        halves = splines @ matrix[place[:, None, :, None], place[None, :, None]]
+        return np.einsum("pqtk,tk->pqt", halves, splines)
 
     @cached_property
     def site(self) -> Site:

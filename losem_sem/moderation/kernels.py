@@ -18,27 +18,25 @@ def kernel_table(kernel: str, moderator: Moderator, points: Array, targets: Arra
     """The weight of each point at each target: (points, targets). A compact kernel takes one moderator."""
     squares = moderator.distances(points, targets, bandwidth)
     if kernel == "gaussian":
-        return np.exp(np.maximum(squares * -0.5, -300, out=squares), out=squares)
+        return np.exp(np.maximum(np.multiply(squares, -0.5, out=squares), -300, out=squares), out=squares)
     inside = (points >= targets - bandwidth) & (points <= targets + bandwidth)
     return inside * (np.maximum(1 - squares, 0) if kernel == "epanechnikov" else 1.0)
 
 
-def local_linear(table: Array, offsets: Array, mass: Array) -> Array:
-    """Weights with the same totals under which a straight line averages to its value at the target.
+def local_linear(table: Array, points: Array, targets: Array, mass: Array, totals: Array) -> Array:
+    """Weights with these `totals` under which a straight line averages to its value at the target.
 
-    `offsets` are (moderators, points, targets). Each is taken net of those before it.
+    The `points` and `targets` have a row each, in bandwidths from the middle of the data.
     """
-    total, factor, earlier = mass @ table + 1e-300, np.ones(1), list[tuple[Array, Array, Array]]()
-    for offset in offsets:
-        centre = mass @ (table * offset) / total
-        offset = offset - centre
-        for other, its_centre, its_spread in earlier:
-            slope = mass @ (table * offset * other) / total / its_spread
-            offset, centre = offset - slope * other, centre - slope * its_centre
-        spread = np.abs(mass @ (table * offset**2) / total) + 1e-8
-        factor = factor - centre * offset / spread
-        earlier.append((offset, centre, spread))
-    return table * factor
+    terms = np.column_stack([np.ones(len(points)), points])
+    count = terms.shape[1]
+    sums = table.T @ (mass[:, None, None] * terms[:, :, None] * terms[:, None]).reshape(len(terms), count**2)
+    moments = sums.reshape(-1, count, count) / (total := sums[:, :1] + 1e-300)[..., None]
+    means = moments[:, 0, 1:]
+    spreads = moments[:, 1:, 1:] - means[:, :, None] * means[:, None] + 1e-8 * np.eye(count - 1)
+    slopes = np.linalg.solve(spreads, (targets - means)[..., None])[..., 0]
+    factors = terms @ (np.column_stack([1 - (slopes * means).sum(axis=1), slopes]) * (totals[:, None] / total)).T
+    return np.multiply(factors, table, out=factors)
 
 
 class _Panels:
@@ -80,7 +78,7 @@ class Nodes:
             distinct_rows([getattr(axis, name) for axis in axes]) for name in ("which", "panel")
         )
         corners = np.indices([order] * len(axes)).reshape(len(axes), -1)
-        if len(distinct) <= corners.shape[1] * len(examples):
+        if len(distinct) <= len(axes) * corners.shape[1] * len(examples):
             self.points: Array = pairs[distinct]
             self.node: Array = which[:, None]
             self.share: Array = np.ones((len(which), 1))
@@ -123,17 +121,20 @@ class Window:
         """Local-linear weights with the same totals, from a kernel so narrow that little smoothing bias is left."""
         # Powers of a Gaussian kernel are narrower ones, and the others keep their edges, where the nodes have theirs.
         squares = self.moderator.distances(self._nodes.points, self.targets, self.bandwidth * KERNELS[self.kernel])
-        narrower = np.exp((1 - _NARROWER**-2) / 2 * np.minimum(squares, 600))
-        return self._linear(self._constant.table * narrower, strata)
+        np.multiply(np.minimum(squares, 600, out=squares), (1 - _NARROWER**-2) / 2, out=squares)
+        return self._linear(np.multiply(np.exp(squares, out=squares), self._constant.table, out=squares), strata)
 
     def _linear(self, table: Array, strata: Array) -> Weights:
         """The local-linear form of a kernel's `table`, with the constant weights' totals in each stratum."""
         nodes, constant, count = self._nodes, self._constant, int(strata.max()) + 1
         node = nodes.node + (strata * len(table)).astype(nodes.node.dtype)[:, None]
-        stratified = Weights(node, nodes.share, np.empty((count * len(table), 0)), constant.scale)
-        masses, widths = stratified.at_nodes().reshape(count, -1), self.moderator.widths(self.bandwidth)
-        offsets = (nodes.points.T[:, :, None] - self.moderator.points(self.targets).T[:, None]) / widths[:, None, None]
+        masses = Weights(node, nodes.share, np.empty((count * len(table), 0)), constant.scale).at_nodes()
+        used = np.zeros(len(masses), dtype=bool)
+        used[node] = True
+        middle, widths = self.moderator.mean, self.moderator.widths(self.bandwidth)
+        points, targets = ((own - middle) / widths for own in (nodes.points, self.moderator.points(self.targets)))
         tables = [
-            local_linear(table, offsets, mass) * (mass @ constant.table / (mass @ table + 1e-300)) for mass in masses
+            local_linear(table[own], points[own], targets, mass[own], mass @ constant.table)
+            for mass, own in zip(masses.reshape(count, -1), used.reshape(count, -1), strict=True)
         ]
-        return replace(stratified, table=np.vstack(tables))
+        return Weights((np.cumsum(used, dtype=node.dtype) - 1)[node], nodes.share, np.vstack(tables), constant.scale)

@@ -84,7 +84,8 @@ class Smoother:
     def with_errors(self, window: Window, solution: Solution, pooled: Solution) -> LocalFits:
         """The fits with the main effect back in their means, and with their sandwich errors."""
         problem, effect, targets = self.problem, self.main_effect, window.targets
-        ladder = ladder_of(problem, targets)
+        by_pair = bool(self.local.equal) or problem.design.units < len(self.sample)  # each of whose scores is needed
+        ladder = ladder_of(problem, targets, work=len(self.sample) * by_pair)
         fits = Fits(self.local, window.weights, solution, ladder=ladder if len(ladder.levels) > 1 else None)
         if effect:
             fits = replace(fits, restore=effect.restorer(problem, targets), inflation=effect.inflation(targets, window))

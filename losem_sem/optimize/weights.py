@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..support import Array, chunks
+from ..support import Array, chunks, run
 from ..support.linalg import triangle
 
 _CHUNK = 2_000_000
@@ -43,7 +43,9 @@ class Weights:
         return self.table.shape[1]
 
     def __getitem__(self, fits: Array | slice) -> "Weights":
-        return replace(self, table=self.table[:, fits])._knowing(self._known)
+        wanted = np.arange(self.fits)[fits]
+        table = self.table[:, own] if isinstance(own := run(wanted), slice) else self.table.take(wanted, axis=1)
+        return replace(self, table=table)._knowing(self._known)
 
     def squared(self) -> "Weights":
         other = replace(self, table=self.table**2, scale=self.scale**2)
@@ -88,6 +90,9 @@ class Weights:
 
     def dense(self, rows: Array | slice) -> Array:
         """The weights of some pairs: (pairs, fits)."""
+        if self.node.shape[1] == 1:
+            weights = self.table[self.node[rows, 0]]
+            return np.multiply(weights, self.share[rows] * self.scale[rows, None], out=weights)
         return self.spread(rows).T @ self.table
 
     def by_fit(self, rows: Array) -> Array:
@@ -107,6 +112,14 @@ class Weights:
             parts = (self.spread(rows, cell, cells) @ features(rows) for rows in chunks(pairs, step))
             at_nodes = self._once(features, lambda: np.transpose(sum(parts)).reshape(-1, nodes))
             return (at_nodes @ self.table).reshape(width, cells, -1)
+        if cells * 100 <= pairs:
+            sums = np.zeros((width, cells, self.fits))
+            for rows in chunks(pairs, _CHUNK // width):
+                own, order = features(rows), np.argsort(cell[rows], kind="stable")
+                for number, alike in enumerate(np.split(order, np.bincount(cell[rows]).cumsum()[:-1])):
+                    for some in (alike[piece] for piece in chunks(len(alike), _CACHED // 4 // self.fits + 32)):
+                        sums[:, number] += own[some].T @ self.dense(rows.start + some)
+            return sums
         sums = np.zeros((width * cells, self.fits))
         for rows in chunks(pairs, max(_CHUNK // (width + self.fits), cells)):
             sums += gatherer(features(rows), cell[rows], cells) @ self.dense(rows)

@@ -33,7 +33,7 @@ def equal(first: Array, second: Array) -> bool:
 
 def run(places: Array) -> Array | slice:
     """Places as a slice if they follow each other, which spares a copy."""
-    return slice(places[0], places[-1] + 1) if (places[1:] - places[:-1] == 1).all() else places
+    return slice(places[0], places[-1] + 1) if len(places) and (places[1:] - places[:-1] == 1).all() else places
 
 
 def distinct_rows(columns: Sequence[Array]) -> tuple[Array, Array]:
