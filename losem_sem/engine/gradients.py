@@ -118,7 +118,7 @@ class Layout:
         together: Sequence[Array] = (),
     ) -> None:
         place, sets = {name: number for number, name in enumerate(parameters)}, [set(own.tolist()) for own in together]
-        groups: dict[object, dict[int, set[int]]] = defaultdict(dict)
+        groups: dict[int | tuple[int, ...], dict[int, set[int]]] = defaultdict(dict)
         for row in rows:
             own = {place[name] for name in outputs[row].symbols if name in place} or {0}
             touched = tuple(number for number, other in enumerate(sets) if own & other)

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from ..support import Array
 
+WORTH_LEVELS = 50_000  # the work at all targets, below which a further level costs more than it saves
 _POINTS = 8  # through which a prediction goes. Leaving out the outer two shows how far off it could be
 
 

@@ -9,19 +9,19 @@ import numpy as np
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..support import Array, chunks
-from .ladder import Ladder, Level
+from .ladder import WORTH_LEVELS, Ladder, Level
 from .problem import Problem
 
 _MEMORY = 16_000_000  # numbers in the totals of the fits that are made together
 _SMALL = 100  # numbers in the totals of one fit, up to which those of all targets are found at once
 _TOLERANCE = 1e-6  # of a parameter's natural size, within which a prediction stands for the fit
-_WORTH_LEVELS = 50_000  # the work of all fits, below which a further call of the solver costs more than it saves
 
 
-def ladder_of(problem: Problem, targets: Array, curves: int = 1, work: int = 0) -> Ladder:
-    """Each fit may take some further `work`, beside that of the likelihood."""
-    fine = (problem.likelihood.work + work) * len(targets) * curves > _WORTH_LEVELS and targets.ndim == 1
-    return Ladder(targets, 13 if problem.multimodal or targets.ndim > 1 else 7 if fine else 26, fine)
+def ladder_of(problem: Problem, targets: Array, curves: int = 1) -> Ladder:
+    work = problem.likelihood.work * len(targets) * curves
+    if targets.ndim > 1 or problem.multimodal:
+        return Ladder(targets, 13, work > WORTH_LEVELS and targets.ndim == 1)
+    return Ladder(targets, 7 if work > 10 * WORTH_LEVELS else 26, work > WORTH_LEVELS)
 
 
 class Tracker:

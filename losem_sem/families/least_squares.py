@@ -20,11 +20,11 @@ from ..engine.structure import Structure
 from ..errors import DataError
 from ..optimize.weights import Weights
 from ..support import Array
-from ..support.linalg import pseudo_inverse, triangle
+from ..support.linalg import cross_products, pseudo_inverse, triangle
 from .family import Family, Scores
 from .likelihood import Derivatives, KnownGroups, Likelihood, added
 from .normal import Normal
-from .normal_block import NormalBlock, cross_products
+from .normal_block import NormalBlock
 from .normal_likelihood import NormalLikelihood
 
 ESTIMATORS = {"ULS": "unweighted", "GLS": "generalised", "WLS": "weighted"}

@@ -18,9 +18,9 @@ from ..engine.structure import Structure
 from ..optimize.solver import Derivatives
 from ..optimize.weights import Weights
 from ..support import Array, chunks
-from ..support.linalg import inverse, joined, sandwich, triangle
+from ..support.linalg import inverse, joined, products_of, sandwich, triangle
 from .likelihood import Likelihood, added
-from .normal_block import State, products_of
+from .normal_block import State
 from .normal_likelihood import NormalLikelihood
 
 _MOST_MISSING = 7  # values, above which a pattern is cheaper as a cell

@@ -8,25 +8,8 @@ import numpy as np
 from ..engine.observations import Observations
 from ..engine.program import Function, LinearMap
 from ..optimize.solver import Derivatives
-from ..support import Array, chunks
+from ..support import Array
 from ..support.linalg import diagonal, inverse, product, sandwich, transposed, triangle
-
-
-def products_of(columns: Array) -> Array:
-    """The distinct products of each pair's columns (columns, pairs): (products, pairs)."""
-    place = triangle(len(columns))[2]
-    products = np.empty((place[-1, -1] + 1, columns.shape[1]))
-    for first, column in enumerate(columns):
-        np.multiply(column, columns[first:], out=products[place[first, first] : place[first, -1] + 1])
-    return products
-
-
-def cross_products(columns: Array) -> Array:
-    """The same with a row for each pair."""
-    products = np.empty((columns.shape[1], len(triangle(len(columns))[0])))
-    for rows in chunks(len(products), 30_000 // products.shape[1] + 256):  # so many stay in the processor's cache
-        products[rows] = products_of(columns[:, rows]).T
-    return products
 
 
 @lru_cache(maxsize=32)
@@ -176,7 +159,7 @@ class NormalBlock:
         return np.ascontiguousarray(maps.transpose(3, 2, 0, 1))
 
     def in_parameters(self, state: State, matrix: Array) -> Array:
-        """A matrix in the distinct moments (moments, moments, fits), which all cells share, as one in the parameters."""
+        """A matrix (moments, moments, fits) in the distinct moments that all cells share, as one in the parameters."""
         slope = np.zeros((len(matrix), 1, matrix.shape[-1]))
         return self._basis.chain(self._distinct, state.point, slope, matrix[:, :, None], False)[1]
 

@@ -8,9 +8,9 @@ from ..engine.observations import Observations
 from ..engine.structure import Structure
 from ..optimize.weights import Weights
 from ..support import Array, chunks
-from ..support.linalg import joined, triangle
+from ..support.linalg import cross_products, joined, triangle
 from .likelihood import KnownGroups
-from .normal_block import NormalBlock, cross_products
+from .normal_block import NormalBlock
 
 _WORTH_FOLDING = 15  # cross-products
 
@@ -77,7 +77,7 @@ class NormalLikelihood(KnownGroups[NormalBlock]):
         return np.ascontiguousarray(self.folded(self._features(rows).T).T)
 
     def fourth(self, weights: Weights) -> Array:
-        """The sums of the products of any two cross-products, under the squared weights: (fits, cells, width, width)."""
+        """The sums of any two cross-products' product, under the squared weights: (fits, cells, width, width)."""
         return weights.squared().squares(self._folded_features, self.cell, self.cells)
 
     def meat_from(self, theta: Array, fourth: Array) -> Array:

@@ -4,10 +4,20 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..estimation.ladder import Level
+from ..estimation.ladder import WORTH_LEVELS, Ladder, Level
+from ..estimation.problem import Problem
 from ..support import Array, chunks
 
 _TOLERANCE = 1e-5  # relative, of a polynomial two degrees lower than the one that is used
+
+
+def ladder_of_errors(problem: Problem, targets: Array) -> Ladder | None:
+    """That along which a curve's errors are interpolated, if that pays."""
+    pairs = len(problem.design.scale)
+    by_pair = bool(problem.equal) or problem.design.units < pairs  # so that each one's score is needed
+    work = (problem.likelihood.work + pairs * by_pair) * len(targets)
+    ladder = Ladder(targets, 26 if work > 100 * WORTH_LEVELS else 51, fine=True)
+    return ladder if work > WORTH_LEVELS and targets.ndim == 1 and ladder.levels else None
 
 
 @np.errstate(all="ignore")

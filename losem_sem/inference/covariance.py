@@ -43,7 +43,8 @@ class Covariance:
 
 def _breads(site: Site, totals: Array) -> tuple[Array, ...]:
     problem, fits = site.problem, totals.shape[-1]
-    likelihood, unresolved, degenerate = problem.likelihood, site.unresolved, site.unresolved.any(axis=0)
+    likelihood, unresolved = problem.likelihood, site.unresolved
+    degenerate: Array = np.any(unresolved, axis=0)
     _, slope, full = likelihood.evaluate(site.estimates, totals, 1.0)
     unknown, filler = problem.undetermined(full, likelihood.mass(totals))
     full[problem.locations] += filler

@@ -92,7 +92,7 @@ def wald_intervals(errors: Uncertainty, critical: Array | float) -> Array:
     # A source's error grows with the trait's whole variance, so that part of its upper limit is on the log scale.
     totals = {(item.trait, item.group): place for place, item in enumerate(items) if item.name == "total"}
     sources, bounds = items.of_kind("variance") & ~fits.positive, centre + steps
-    whole = value[[totals.get((items[n].trait, items[n].group), n) for n in np.flatnonzero(sources)]]
+    whole = value[[totals.get((items[n].trait, items[n].group), n) for n in np.flatnonzero(sources).tolist()]]
     growth = exprel(np.clip(np.sign(steps[:, sources]) * (critical * errors.sds[1])[sources] / whole, 0, 1))
     bounds[:, sources] = centre[sources] + steps[:, sources] * growth
     above, positive, unique = np.maximum(centre, value / 3), fits.positive, fits.unique_share

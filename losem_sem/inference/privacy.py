@@ -52,7 +52,8 @@ def withheld(sample: Sample, fits: Fits) -> Array:
     cases: list[tuple[set[str] | None, Array]] = []
     for trait in table.traits:
         used = table.variables_of(trait)
-        cases += [(None, observations.seen[:, used].any(axis=1)), *((locations, side) for side in _sides(sample, used))]
+        cases.append((None, np.any(observations.seen[:, used], axis=1)))
+        cases += [(locations, side) for side in _sides(sample, used)]
     cases += [(own, observations.chances[:, list(groups)].sum(axis=1)) for groups, own in _own_groups(fits).items()]
     features = side_by_side([pairs for _, pairs in cases])
     first, second = (each.sums(features.__getitem__)[:, 0] for each in (fits.weights, fits.weights.squared()))

@@ -6,6 +6,7 @@ covariance stays finite, and smooth along a curve, however near to singular a fa
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -67,9 +68,8 @@ class Site:
         return cls(problem.in_products(cone), cone, beside, estimates, point, *flags, cone.ranks(theta))
 
     def __getitem__(self, fits: Array | slice) -> "Site":
-        return replace(
-            self, **{name: own[..., fits] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
-        )
+        arrays: dict[str, Any] = {name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+        return replace(self, **{name: own[..., fits] for name, own in arrays.items()})
 
     @property
     def regime(self) -> Array:

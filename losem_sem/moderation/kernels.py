@@ -1,7 +1,6 @@
 """Kernel weights around targets, at a cost that is linear in the pairs."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 

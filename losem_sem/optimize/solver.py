@@ -62,7 +62,9 @@ class Space:
 class Chart(Protocol):
     """Coordinates, in a `space`, that are chosen anew at each point. Further rows of a point say which they are."""
 
-    space: Space
+    @property
+    def space(self) -> Space:
+        """The bounds and the metric."""
 
     def entered(self, theta: Array) -> Array:
         """The point of some parameters."""
@@ -239,11 +241,11 @@ def minimise(
     Fits with the same number in `rivals` are starts of one problem, and one that lags far behind is given up.
     The steps are taken in any `chart`, which also decides what the objective gets.
     """
-    chart = chart or _Plain(space)
-    solution, ends, space = Solution.failed(*start.shape), chart.entered(space.clip(start)), chart.space
+    steps: Chart = chart or _Plain(space)
+    solution, ends, space = Solution.failed(*start.shape), steps.entered(space.clip(start)), steps.space
 
     def visit(point: Array, which: Array, exact: Array) -> _State:
-        return _State(*chart.visit(point, lambda own: objective(own, which, exact * (not space.rough))), exact)
+        return _State(*steps.visit(point, lambda own: objective(own, which, exact * (not space.rough))), exact)
 
     which: Array = np.arange(start.shape[1])
     damping: Array = np.zeros(len(which))
@@ -267,5 +269,5 @@ def minimise(
             step = _Step(*(array.take(staying, axis=-1) for array in step))
             which, damping = which[staying], damping[staying]
         now, damping = _judge(now, visit(step.point, which, (step.decrement < _NEAR).astype(float)), step, damping)
-    solution.theta = np.where(solution.converged, chart.restored(ends), np.nan)
+    solution.theta = np.where(solution.converged, steps.restored(ends), np.nan)
     return solution

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..support import Array, chunks, run
-from ..support.linalg import triangle
+from ..support.linalg import cross_products, triangle
 
 _CHUNK = 2_000_000
 _CACHED = 200_000  # numbers in the features of the pairs that are added up together
@@ -154,8 +154,7 @@ class _Products:
     features: Callable[[slice], Array]
 
     def __call__(self, rows: slice) -> Array:
-        first, second, _ = triangle((own := self.features(rows)).shape[1])
-        return own[:, first] * own[:, second]
+        return cross_products(np.ascontiguousarray(self.features(rows).T))
 
 
 def gatherer(features: Array, cell: Array, cells: int) -> sparse.csc_array:

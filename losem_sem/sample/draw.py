@@ -120,10 +120,8 @@ def draw(
     if not data.trusted:
         refuse_reversed(table, observations)
     notes = [*(note.replace(LOCATION, family.location) for note in sexed.notes), *selection.notes]
-    pairs = (*(rows_of(values, rows) for values in (own, sex, data.p_mz)), rows, data.index[rows])
-    told, swapped = (
-        (data.name, data.settings, selection.dropped, notes),
-        kept & (groups.swapped is not None and groups.swapped),
-    )
-    sample = Sample(model, table, family, design, observations, *pairs, *told, swapped[rows])
+    pairs = rows_of(own, rows), rows_of(sex, rows), rows_of(data.p_mz, rows), rows, data.index[rows]
+    swapped = np.zeros(len(rows), dtype=bool) if groups.swapped is None else groups.swapped[rows]
+    told = data.name, data.settings, selection.dropped, notes
+    sample = Sample(model, table, family, design, observations, *pairs, *told, swapped)
     return on_normal_scale(sample, family.normal_scores(sample.table, model.scale), use == "categories")

@@ -70,7 +70,7 @@ def assign(model: TwinModel, data: TwinData) -> Groups:
 
 def check_present(model: TwinModel, groups: Groups, kept: Array, data: TwinData) -> Array:
     """Which groups have pairs. Those that the model cannot do without must have some."""
-    present = ((groups.chances > 0) & kept[:, None]).any(axis=0)
+    present: Array = np.any((groups.chances > 0) & kept[:, None], axis=0)
     optional = [not model.groups and (kin.name == "DZOS" or kin.name in data.kins) for kin in groups.kins]
     if not model.groups and not model.by_sex and present.sum() >= 2:
         return present

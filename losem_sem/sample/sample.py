@@ -132,14 +132,13 @@ class Sample:
         """What was read, kept and dropped."""
         chances, seen, certain = self.observations.chances, self.observations.seen, self.observations.certain
         groups = {kin.name: int(count) for kin, count in zip(self.table.kins, certain @ chances, strict=True) if count}
+        first, second = (seen[:, self.table.members == member].any(axis=1) for member in (1, 2))
         return {
             "source": self.source,
             "read": len(self) + sum(self.dropped.values()),
             "analysed": len(self),
             "groups": groups | ({} if certain.all() else {"of uncertain zygosity": int((~certain).sum())}),
-            "lone_twins": int(
-                np.count_nonzero(np.not_equal(*(seen[:, self.table.members == n].any(axis=1) for n in (1, 2))))
-            ),
+            "lone_twins": int(np.count_nonzero(first != second)),
             "dropped": self.dropped,
         }
 

@@ -69,10 +69,8 @@ def read_traits(model: TwinModel, data: TwinData, used: Array) -> tuple[Array, d
         seen = rows_of(scores, np.flatnonzero(used))
         least, most = np.fmin.reduce(seen, axis=None), np.fmax.reduce(seen, axis=None)
         if not least < most:
-            raise DataError(
-                f"The trait '{trait}' {'is constant' if least == most else 'has no values'} in the pairs analysed. Choose "
-                "another."
-            )
+            fault = "is constant" if least == most else "has no values"
+            raise DataError(f"The trait '{trait}' {fault} in the pairs analysed. Choose another.")
         if len(columns) == 2 and equal(*scores.T):
             raise DataError(
                 f"'{trait}' is the same for both twins of every pair, so it has no twin model. Check its columns."

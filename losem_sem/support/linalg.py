@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy.linalg import lapack
 
-from .arrays import Array
+from .arrays import Array, chunks
 
 # From this many multiplications a matrix on, one BLAS call per matrix beats loops across the batch.
 _BLAS_WORK = 700
@@ -156,3 +156,20 @@ def triangle(size: int) -> tuple[Array, Array, Array]:
     place = np.empty((size, size), dtype=int)
     place[rows, columns] = place[columns, rows] = np.arange(len(rows))
     return rows, columns, place
+
+
+def products_of(columns: Array) -> Array:
+    """The distinct products of each pair's columns (columns, pairs): (products, pairs)."""
+    place = triangle(len(columns))[2]
+    products = np.empty((place[-1, -1] + 1, columns.shape[1]))
+    for first, column in enumerate(columns):
+        np.multiply(column, columns[first:], out=products[place[first, first] : place[first, -1] + 1])
+    return products
+
+
+def cross_products(columns: Array) -> Array:
+    """The same with a row for each pair."""
+    products = np.empty((columns.shape[1], len(triangle(len(columns))[0])))
+    for rows in chunks(len(products), 30_000 // products.shape[1] + 256):  # so many stay in the processor's cache
+        products[rows] = products_of(columns[:, rows]).T
+    return products

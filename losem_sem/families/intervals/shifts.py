@@ -6,8 +6,7 @@ from scipy import sparse
 from ...engine.observations import Observations
 from ...optimize.weights import Weights
 from ...support import Array
-from ...support.linalg import triangle
-from ..normal_block import cross_products
+from ...support.linalg import cross_products, triangle
 from .moments import Moments
 
 

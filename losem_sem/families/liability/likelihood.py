@@ -1,22 +1,28 @@
 """The liability-threshold likelihood, from the weighted count of pairs in each combination of categories."""
 
+from collections.abc import Iterator
+from functools import lru_cache
+
 import numpy as np
 
 from ...engine.observations import Observations
-from ...engine.program import Function
 from ...optimize.weights import Weights
 from ...support import Array
+from ...support.linalg import cross_products
 from ..likelihood import Derivatives, KnownGroups
-from ..normal_block import cross_products
 from .bivariate import rectangle
 from .structure import LiabilityStructure
 
+_ONE_BLOCK = 100  # cells, up to which a call for each group would take longer than the work on them
+_function = lru_cache(maxsize=64)(LiabilityStructure.liability)
+
 
 class _Block:
-    """Cells of one group. `theta` ends with five moments of the twins' known shifts, for each group."""
+    """Some cells. `theta` ends with five moments of the twins' known shifts, for each group."""
 
-    def __init__(self, function: Function, observations: Observations, examples: Array, categories: int) -> None:
-        self.function, self._group = function, int(observations.group[examples[0]])
+    def __init__(self, structure: LiabilityStructure, observations: Observations, examples: Array) -> None:
+        groups, categories = np.unique(own := observations.group[examples]), len(structure.numbers) + 1
+        self.function, self._groups = _function(structure, tuple(groups.tolist())), own if len(groups) > 1 else groups
         self._basis = observations.basis.at(observations.inputs[examples])
         numbers = np.arange(1, categories)[:, None]
         picks = [numbers == level + side for level in observations.traits[examples].T for side in (0, 1)]
@@ -24,7 +30,9 @@ class _Block:
         self._offset = np.zeros((2, 1))
         if observations.offset is not None and observations.inputs.shape[1]:  # each cell has a moderator of its own
             self._offset = observations.offset[examples].T
-        self.inputs = np.vstack([observations.covariates[examples].T, observations.inputs[examples].T, *picks])
+        self.inputs = np.vstack(
+            [observations.covariates[examples].T, observations.inputs[examples].T, *picks, groups[:, None] == own]
+        )
 
     def limits(self, theta: Array) -> tuple[Array, Array]:
         """The point of the free parameters, and the function's outputs there."""
@@ -36,7 +44,7 @@ class _Block:
         size = self._basis.size(len(self.function.parameters))
         point, limits = self.limits(theta[:size])
         # Within a window the twins' shifts are two more normal variables, with these means and covariances.
-        shifts = theta[size + 5 * self._group :][:5, None]
+        shifts = theta[size + 5 * self._groups + np.arange(5)[:, None]]
         limits[:4] -= (shifts[:2] + self._offset[..., None])[[0, 0, 1, 1]]
         limits[4] += shifts[3]
         first, second = (1 + shifts[[2, 4]]) ** -0.5
@@ -74,15 +82,17 @@ class LiabilityLikelihood(KnownGroups[_Block]):
     def __init__(self, structure: LiabilityStructure, observations: Observations) -> None:
         levels = np.where(observations.seen, observations.traits + 1, 0).astype(int)
         super().__init__(structure, observations, [levels, observations.covariates, observations.inputs])
-        self.work = self.widest * 10
+        self.work = int(np.bincount(observations.group[self._example]).max().clip(max=self.widest)) * 10
         offset = None if observations.inputs.shape[1] else observations.offset
         shifts = np.empty((0, len(levels))) if offset is None else offset.T
         self._features = cross_products(np.vstack([np.ones(len(levels)), shifts]))
         self._members = np.eye(len(structure.table.kins))[observations.group[self._example]].T
 
     def _block(self, examples: Array) -> _Block:
-        function = self.structure.liability[self.observations.group[examples[0]]]
-        return _Block(function, self.observations, examples, len(self.structure.numbers) + 1)
+        return _Block(self.structure, self.observations, examples)
+
+    def _pieces(self, examples: Array) -> Iterator[slice]:
+        return iter([slice(0, len(examples))]) if self.cells <= _ONE_BLOCK else super()._pieces(examples)
 
     def totals(self, weights: Weights) -> Array:
         return weights.sums(self._features.__getitem__, self.cell, self.cells)

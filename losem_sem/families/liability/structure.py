@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
@@ -90,26 +89,31 @@ class LiabilityStructure(Structure):
         value = {own: labels[name] for name, own in reversed(written.labels) if name in labels}
         return replace(written, rows=tuple(replace(row, value=_drawn(row.value, value)) for row in written.rows))
 
-    @cached_property
-    def liability(self) -> list[Function]:
-        """For each group, each twin's lower and upper limit and then the twins' correlation.
+    def liability(self, groups: tuple[int, ...]) -> Function:
+        """Each twin's lower and upper limit and then the twins' correlation, in any of some groups.
 
         The inputs are the covariates, the table's own, and for each twin and threshold whether it is the
-        lower limit and whether it is the upper.
+        lower limit and whether it is the upper; and for each of the groups, whether it is the pair's.
         """
         covariates = [value_of(covariate) for covariate in self.table.covariates]
         picks = [(name, [f"\1{side} {name} {n}" for n in self.numbers]) for name in self.observed for side in "<>"]
         inputs = [*covariates, *self.table.inputs, *(name for _, pick in picks for name in pick)]
-        functions, (first, second) = [], self.observed
-        for group, cells in zip(self.implied, self.covariances, strict=True):
+        each, (first, second), members = [], self.observed, [f"\1group {number}" for number in groups]
+        for group, cells in ((self.implied[number], self.covariances[number]) for number in groups):
             outputs = []
             for name, pick in picks:
                 slopes = zip(self.table.covariates, covariates, strict=True)
                 mean = group.mean(name) + total(group.mean(name, c.name) * symbol(value) for c, value in slopes)
                 outputs.append(total(group.threshold(name, n) * symbol(pick[n - 1]) for n in self.numbers) - mean)
             outputs.append(cells[first, second] * cells[first, first] ** -0.5 * cells[second, second] ** -0.5)
-            functions.append(self.function(outputs, inputs))
-        return functions
+            each.append(outputs)
+        outputs = [
+            own[0]
+            if len(set(own)) == 1
+            else total(value * symbol(name) for value, name in zip(own, members, strict=True))
+            for own in zip(*each, strict=True)
+        ]
+        return self.function(outputs, [*inputs, *members])
 
 
 class LiabilityStarts(Starts):

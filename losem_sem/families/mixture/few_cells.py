@@ -13,9 +13,9 @@ import numpy as np
 from ...optimize.solver import Derivatives
 from ...optimize.weights import Weights
 from ...support import Array, chunks
-from ...support.linalg import triangle
+from ...support.linalg import cross_products, products_of, triangle
 from ..likelihood import added
-from ..normal_block import NormalBlock, State, cross_products, products_of
+from ..normal_block import NormalBlock, State
 from .likelihood import MixtureLikelihood, posterior_of
 
 _CACHED = 30_000  # numbers in the posteriors that are found together
@@ -45,7 +45,7 @@ class FewCells(MixtureLikelihood):
     @cached_property
     @np.errstate(divide="ignore")
     def _runs(self) -> list[tuple[int, slice, Array, Array, Array]]:
-        """Some pairs of one cell: their places, log priors (classes, 1, pairs), cross-products, and those's products."""
+        """Some pairs of one cell: their places, log priors (classes, 1, pairs), cross-products and fourth powers."""
         priors = np.log(np.kron(self.observations.chances[self._order], [chance for _, chance in self._scales]).T)
         found = []
         for cell, (start, stop) in enumerate(pairwise(np.append(0, np.bincount(self.cell).cumsum()).tolist())):

@@ -12,9 +12,10 @@ from ...engine.program import Function
 from ...engine.structure import Structure
 from ...optimize.weights import Weights, gatherer
 from ...support import Array, chunks, distinct_rows
+from ...support.linalg import cross_products
 from ...syntax.algebra import ZERO, symbol, total
 from ..likelihood import Derivatives, Likelihood
-from ..normal_block import NormalBlock, State, cross_products
+from ..normal_block import NormalBlock, State
 
 _SCALES = 5
 _SCALE = "\1scale"
