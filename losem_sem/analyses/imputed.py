@@ -7,6 +7,7 @@ from typing import Any, ParamSpec
 
 from ..data.twin_data import TwinData
 from ..results.pooling import Kind, pooled
+from ..support.progress import progress_bar
 
 Arguments = ParamSpec("Arguments")
 
@@ -19,10 +20,12 @@ def over_imputations(analysis: Callable[Arguments, Kind]) -> Callable[Arguments,
         call, results = signature.bind(*args, **kwargs), list[Any]()
         if not isinstance(data := call.arguments["data"], TwinData) or len(data.imputations) == 1:
             return analysis(*args, **kwargs)
-        for call.arguments["data"] in data.imputations:
-            results.append(analysis(*call.args, **call.kwargs))
-            if "targets" in signature.parameters:  # an imputed moderator would give each imputation its own
-                call.arguments["targets"] = results[0]._state().targets.asked
+        with progress_bar("Imputations", len(data.imputations), kwargs.get("progress") is not False) as advance:
+            for call.arguments["data"] in data.imputations:
+                results.append(analysis(*call.args, **call.kwargs))
+                if "targets" in signature.parameters:  # an imputed moderator would give each imputation its own
+                    call.arguments["targets"] = results[0]._state().targets.asked
+                advance(1)
         return pooled(results)
 
     return each

@@ -21,6 +21,7 @@ from ..sample.sample import Sample
 from ..specification.model import TwinModel, names
 from ..specification.moderated import by_source, chosen_parameters, named_parameters
 from ..support import Array, checked, one_thread
+from ..support.progress import progress_bar
 from .drawing import draw_own
 from .imputed import over_imputations
 from .options import confidence
@@ -164,7 +165,8 @@ def _smooth(values: Moderator, own: Array, places: Targets, settings: Mapping[st
         raise SettingError("With every parameter held `equal`, nothing is left to change. Use `fit` instead.")
 
     # 2. Take out the main effect, and fit the splines, averaged over how smooth they may be.
-    fitted = SplineModel(sample, values, own, varying.union(sample.family.along(sample.table)[1]))
+    with progress_bar("Fitting", None):
+        fitted = SplineModel(sample, values, own, varying.union(sample.family.along(sample.table)[1]))
 
     # 3. The components at the targets, with intervals that allow for the penalty.
     statistics = {"effective_parameters": float(fitted.fit.degrees.sum()), "targets": len(places)}

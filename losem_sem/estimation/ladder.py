@@ -51,7 +51,7 @@ class Level:
         start = np.clip(np.searchsorted(self.known, self.new) - sizes // 2, first, first + count - sizes)
         return self.known[start[:, None] + np.minimum(steps, sizes[:, None] - 1)], steps < sizes[:, None]
 
-    @property
+    @cached_property
     def beside(self) -> Array:
         """A known neighbour of each new target."""
         return self._stencil(np.ones(len(self.new), dtype=int))[0][:, 0]

@@ -9,6 +9,7 @@ import numpy as np
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..support import Array, chunks
+from ..support.progress import progress_bar
 from .ladder import WORTH_LEVELS, Ladder, Level
 from .problem import Problem
 
@@ -67,16 +68,19 @@ class Tracker:
 
         numbers = np.arange(shape[0] * count).reshape(shape)
         solution, outset = Solution.failed(len(self._centre), numbers.size), numbers[:, self._ladder.first].ravel()
-        solution[outset] = search(outset)
-        for level in self._ladder.levels:
-            known, new = numbers[:, level.known].ravel(), numbers[:, level.new].ravel()
-            if problem.structure.flips:
-                solution[known] = problem.aligned(solution[known], len(level.known))
-            solution[new], start = self._predicted(level, solution, shape)
-            if (open_ := ~solution.converged[new]).any():
-                solution[new[open_]] = solve(new[open_], start)
-            if (failed := new[~solution.converged[new]]).size:
-                solution.improve(failed, search(failed))
+        with progress_bar("Fitting", numbers.size) as advance:
+            solution[outset] = search(outset)
+            advance(len(outset))
+            for level in self._ladder.levels:
+                known, new = numbers[:, level.known].ravel(), numbers[:, level.new].ravel()
+                if problem.structure.flips:
+                    solution[known] = problem.aligned(solution[known], len(level.known))
+                solution[new], start = self._predicted(level, solution, shape)
+                if (open_ := ~solution.converged[new]).any():
+                    solution[new[open_]] = solve(new[open_], start)
+                if (failed := new[~solution.converged[new]]).size:
+                    solution.improve(failed, search(failed))
+                advance(len(new))
         solution = problem.aligned(solution, count)
         if problem.multimodal and count > 1:
             self._cross_jumps(solve, solution)

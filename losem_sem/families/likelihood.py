@@ -99,7 +99,8 @@ class Likelihood(ABC):
         edges = np.append(units, len(key))
         for piece in chunks(len(units), max(self.score_memory * len(units) // (width * len(key)), 32)):
             rows = order[edges[piece.start] : edges[piece.stop]]
-            scores = self.scores(theta, rows) * weights.dense(rows).T[:, None]
+            scores = self.scores(theta, rows)
+            scores *= np.ascontiguousarray(weights.dense(rows).T)[:, None]
             yield (scores if unit is None else np.add.reduceat(scores, units[piece] - units[piece.start], axis=-1))
 
     def meat(self, theta: Array, weights: Weights) -> Array:

@@ -1,6 +1,7 @@
 """The normal likelihood, with a cell for each group and pattern of missing values."""
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class NormalLikelihood(KnownGroups[NormalBlock]):
     def _block(self, examples: Array) -> NormalBlock:
         return NormalBlock(self.structure.moments[self.observations.group[examples[0]]], self.observations, examples)
 
-    def _products(self, rows: slice) -> Array:
+    def _products(self, rows: Array | slice) -> Array:
         columns, spread = self.observations.centred, self.observations.spread
         products = cross_products(columns[:, rows])
         if spread is not None:
@@ -41,7 +42,7 @@ class NormalLikelihood(KnownGroups[NormalBlock]):
         columns = self.observations.centred
         return self._products(slice(None)) if columns.size * len(columns) < 4_000_000 else None
 
-    def _features(self, rows: slice) -> Array:
+    def _features(self, rows: Array | slice) -> Array:
         kept = self._all_features
         return self._products(rows) if kept is None else kept[rows]
 
@@ -50,6 +51,18 @@ class NormalLikelihood(KnownGroups[NormalBlock]):
 
     def gradient(self, theta: Array, totals: Array) -> Array:
         return np.sum([block.gradient(block.state(theta), totals[:, cells]) for block, cells in self.blocks], axis=0)
+
+    def scores(self, theta: Array, rows: Array) -> Array:
+        """A score is linear in the pair's cross-products, so a cell of many pairs needs one matrix product."""
+        cell = self.cell[rows]
+        edges = np.flatnonzero(np.diff(cell, prepend=-1, append=-1)).tolist()
+        if self.observations.inputs.shape[1] or len(rows) < 4 * self.width * max(len(edges), self.cells):
+            return super().scores(theta, rows)
+        maps = np.concatenate([block.parameter_maps(block.state(theta)) for block, _ in self.blocks], axis=1)
+        scores, features = np.empty((maps[:, 0, :, 0].size, len(rows))), self._features(rows).T
+        for start, stop in pairwise(edges):
+            np.matmul(maps[:, cell[start]].reshape(-1, self.width), features[:, start:stop], out=scores[:, start:stop])
+        return scores.reshape(len(maps), -1, len(rows))
 
     @cached_property
     def _mirrored(self) -> tuple[Array, Array] | None:
@@ -81,7 +94,7 @@ class NormalLikelihood(KnownGroups[NormalBlock]):
         return weights.squared().squares(self._folded_features, self.cell, self.cells)
 
     def meat_from(self, theta: Array, fourth: Array) -> Array:
-        """A score is linear in the pair's cross-products, so their products in each cell suffice for all pairs."""
+        """As a score is linear in the cross-products, their products in each cell suffice for all pairs."""
         kept, mirror = self._mirrored or (np.arange(self.width), -1)
         meat = np.zeros(1)
         for block, cells in self.blocks:

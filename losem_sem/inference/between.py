@@ -7,6 +7,7 @@ import numpy as np
 from ..estimation.ladder import WORTH_LEVELS, Ladder, Level
 from ..estimation.problem import Problem
 from ..support import Array, chunks
+from ..support.progress import progress_bar
 
 _TOLERANCE = 1e-5  # relative, of a polynomial two degrees lower than the one that is used
 
@@ -27,30 +28,36 @@ def along(first: Array, levels: list[Level], exact: Callable[[Array], Sequence[A
     Nothing is interpolated across a change in an array of flags.
     """
     stores: list[Array] = []
+    count = len(levels[0].targets)
 
     def compute(columns: Array) -> None:
         for some in (columns[piece] for piece in chunks(len(columns), most)):
-            parts, count = exact(some), len(levels[0].targets)
+            parts = exact(some)
             stores.extend(np.zeros((count, *part.shape[:-1]), part.dtype) for part in parts[len(stores) :])
             for store, part in zip(stores, parts, strict=True):
                 store[some] = np.moveaxis(part, -1, 0)
+            advance(len(some))
 
-    compute(first)
-    flat = [store.reshape(len(store), -1) for store in stores]
-    for level in levels:
-        sure, beside = np.ones(len(level.new), dtype=bool), level.beside
-        for store, own in zip(stores, flat, strict=True):
-            if own.dtype == bool:
-                sure &= ~level.changes(own).any(axis=1)
-                continue
-            # A matrix is judged by its diagonal, and anything else by how much it varies.
-            square = store.ndim == 3 and store.shape[1] == store.shape[2]
-            signs = np.einsum("tii->ti", store).copy() if square else own
-            size = np.abs(signs[beside]) if square else signs[level.known].std(axis=0) + 1e-8 * np.abs(signs[0])
-            same = (signs[level.known] == signs[0]).all(axis=0)
-            sure &= ((level.error(signs, level.predict @ signs) <= _TOLERANCE * size) | same).all(axis=1)
-        new, predict = level.new[sure], level.predict[np.flatnonzero(sure)]
-        for own in flat if sure.any() else ():
-            own[new] = own[beside[sure]] if own.dtype == bool or np.isinf(own[0]).all() else predict @ own
-        compute(level.new[~sure])
+    with progress_bar("Standard errors", count) as advance:
+        compute(first)
+        for level in levels:
+            sure = np.all([_predictable(store, level) for store in stores], axis=0)
+            new, beside, predict = level.new[sure], level.beside[sure], level.predict[np.flatnonzero(sure)]
+            for own in (store.reshape(count, -1) for store in stores if len(new)):
+                own[new] = own[beside] if own.dtype == bool or np.isinf(own[0]).all() else predict @ own
+            advance(len(new))
+            compute(level.new[~sure])
     return [np.moveaxis(store, 0, -1) for store in stores]
+
+
+def _predictable(store: Array, level: Level) -> Array:
+    """At which of a level's new targets some values (targets, ...) follow from the known ones."""
+    own = store.reshape(len(store), -1)
+    if own.dtype == bool:
+        return ~np.any(level.changes(own), axis=1)
+    # A matrix is judged by its diagonal, and anything else by how much it varies.
+    square = store.ndim == 3 and store.shape[1] == store.shape[2]
+    signs = np.einsum("tii->ti", store).copy() if square else own
+    size = np.abs(signs[level.beside]) if square else signs[level.known].std(axis=0) + 1e-8 * np.abs(signs[0])
+    same = (signs[level.known] == signs[0]).all(axis=0)
+    return np.all((level.error(signs, level.predict @ signs) <= _TOLERANCE * size) | same, axis=1)

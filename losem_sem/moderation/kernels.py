@@ -108,12 +108,11 @@ class Window:
         self._nodes = nodes = Nodes(moderator.pairs, moderator.widths(bandwidth), edges)
         table = kernel_table(kernel, moderator, nodes.points, targets, bandwidth)
         self._constant = Weights(nodes.node, nodes.share, table, scale)
-        self.weights = self._constant if strata is None else self._linear(table, strata)
+        self.weights, self._rows = (self._constant, slice(None)) if strata is None else self._linear(table, strata)
 
     def averages(self, functions: Callable[[Array], Array]) -> Array:
         """What smoothing makes of some functions of the moderator: their weighted means (targets, functions)."""
-        values, table = functions(self._nodes.points), self.weights.table
-        masses, values = self.weights.at_nodes(), np.tile(values, (len(table) // len(values), 1))
+        values, table, masses = functions(self._nodes.points)[self._rows], self.weights.table, self.weights.at_nodes()
         return table.T @ (masses[:, None] * values) / (masses @ table + 1e-300)[:, None]
 
     def corrected(self, strata: Array) -> Weights:
@@ -121,10 +120,11 @@ class Window:
         # Powers of a Gaussian kernel are narrower ones, and the others keep their edges, where the nodes have theirs.
         squares = self.moderator.distances(self._nodes.points, self.targets, self.bandwidth * KERNELS[self.kernel])
         np.multiply(np.minimum(squares, 600, out=squares), (1 - _NARROWER**-2) / 2, out=squares)
-        return self._linear(np.multiply(np.exp(squares, out=squares), self._constant.table, out=squares), strata)
+        return self._linear(np.multiply(np.exp(squares, out=squares), self._constant.table, out=squares), strata)[0]
 
-    def _linear(self, table: Array, strata: Array) -> Weights:
-        """The local-linear form of a kernel's `table`, with the constant weights' totals in each stratum."""
+    def _linear(self, table: Array, strata: Array) -> tuple[Weights, Array | slice]:
+        """The local-linear form of a kernel's `table`, with the constant weights' totals in each stratum; and the
+        point of each of its rows."""
         nodes, constant, count = self._nodes, self._constant, int(strata.max()) + 1
         node = nodes.node + (strata * len(table)).astype(nodes.node.dtype)[:, None]
         masses = Weights(node, nodes.share, np.empty((count * len(table), 0)), constant.scale).at_nodes()
@@ -136,4 +136,5 @@ class Window:
             local_linear(table[own], points[own], targets, mass[own], mass @ constant.table)
             for mass, own in zip(masses.reshape(count, -1), used.reshape(count, -1), strict=True)
         ]
-        return Weights((np.cumsum(used, dtype=node.dtype) - 1)[node], nodes.share, np.vstack(tables), constant.scale)
+        node = (np.cumsum(used, dtype=node.dtype) - 1)[node]
+        return Weights(node, nodes.share, np.vstack(tables), constant.scale), np.flatnonzero(used) % len(table)

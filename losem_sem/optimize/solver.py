@@ -13,6 +13,7 @@ import numpy as np
 
 from ..support import Array
 from ..support.linalg import diagonal, solve, taken
+from ..support.progress import progress_bar
 
 Derivatives = tuple[Array, Array, Array]  # a value (fits), its gradient (P, fits) and its Hessian (P, P, fits)
 # objective(theta, which, exact) gives the value per unit of weight, the gradient and the Hessian of the
@@ -245,29 +246,31 @@ def minimise(
     solution, ends, space = Solution.failed(*start.shape), steps.entered(space.clip(start)), steps.space
 
     def visit(point: Array, which: Array, exact: Array) -> _State:
+        advance(1)
         return _State(*steps.visit(point, lambda own: objective(own, which, exact * (not space.rough))), exact)
 
     which: Array = np.arange(start.shape[1])
     damping: Array = np.zeros(len(which))
-    now = visit(ends.copy(), which, np.full(len(which), float(warm)))
-    best = np.full(0 if rivals is None else rivals.max() + 1, np.inf)
-    for iteration in range(iterations):
-        step, done = _step(now, damping, space, hurried=iteration >= _PATIENCE)
-        leaving = done | ~np.isfinite(now.value + step.decrement) | (damping > 1e12)
-        if rivals is not None:
-            np.minimum.at(best, rivals[which[done]], now.value[done])
-            lag = now.value - 3 * step.decrement - best[rivals[which]]
-            leaving |= (iteration >= _PATIENCE) & (lag > 0.5 * 0.9**iteration + 1e-6)
-        if leaving.any():
-            finished = which[done]
-            ends[:, finished], solution.gradient[:, finished] = step.point[:, done], now.gradient[:, done]
-            solution.value[finished], solution.converged[finished] = (now.value + step.predicted)[done], True
-            if leaving.all():
-                break
-            staying = np.flatnonzero(~leaving)
-            now = _State(*(taken(array, staying) for array in now))
-            step = _Step(*(array.take(staying, axis=-1) for array in step))
-            which, damping = which[staying], damping[staying]
-        now, damping = _judge(now, visit(step.point, which, (step.decrement < _NEAR).astype(float)), step, damping)
+    with progress_bar("Steps", None) as advance:
+        now = visit(ends.copy(), which, np.full(len(which), float(warm)))
+        best = np.full(0 if rivals is None else rivals.max() + 1, np.inf)
+        for iteration in range(iterations):
+            step, done = _step(now, damping, space, hurried=iteration >= _PATIENCE)
+            leaving = done | ~np.isfinite(now.value + step.decrement) | (damping > 1e12)
+            if rivals is not None:
+                np.minimum.at(best, rivals[which[done]], now.value[done])
+                lag = now.value - 3 * step.decrement - best[rivals[which]]
+                leaving |= (iteration >= _PATIENCE) & (lag > 0.5 * 0.9**iteration + 1e-6)
+            if leaving.any():
+                finished = which[done]
+                ends[:, finished], solution.gradient[:, finished] = step.point[:, done], now.gradient[:, done]
+                solution.value[finished], solution.converged[finished] = (now.value + step.predicted)[done], True
+                if leaving.all():
+                    break
+                staying = np.flatnonzero(~leaving)
+                now = _State(*(taken(array, staying) for array in now))
+                step = _Step(*(array.take(staying, axis=-1) for array in step))
+                which, damping = which[staying], damping[staying]
+            now, damping = _judge(now, visit(step.point, which, (step.decrement < _NEAR).astype(float)), step, damping)
     solution.theta = np.where(solution.converged, steps.restored(ends), np.nan)
     return solution

@@ -1,20 +1,41 @@
 """Progress bars for long runs."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from time import monotonic
 
 from rich.console import Console
 from rich.markup import escape
 from rich.progress import MofNCompleteColumn, Progress
 
+DELAY = 1.0  # seconds before a bar appears, so that quick work neither flickers nor pays for one
+_outer: ContextVar[Callable[..., None] | None] = ContextVar("outer", default=None)
+
 
 @contextmanager
-def progress_bar(what: str, total: int, show: bool) -> Iterator[Callable[..., None]]:
-    """Gives a function that advances the bar, and may rename it. It shows on standard error, if that is a terminal."""
-    console = Console(stderr=True, force_jupyter=False)
-    hidden = not (show and console.is_terminal)
-    with Progress(
-        *Progress.get_default_columns(), MofNCompleteColumn(), console=console, transient=True, disable=hidden
-    ) as bar:
-        task = bar.add_task(what, total=total)
-        yield lambda steps, name=None: bar.update(task, advance=steps, description=name and escape(name))
+def progress_bar(what: str, total: int | None, show: bool = True) -> Iterator[Callable[..., None]]:
+    """Gives a function that advances the bar, and may rename it. It shows on standard error, if that is a terminal.
+
+    A bar inside another only keeps that one alive.
+    """
+    if outer := _outer.get():
+        yield lambda steps, name=None: outer(0)
+        return
+    due, done, bar = monotonic() + DELAY, 0, None
+
+    def advance(steps: int, name: str | None = None) -> None:
+        nonlocal done, what, bar
+        done, what = done + steps, name or what
+        if bar is None and show and monotonic() >= due:
+            console, columns = Console(stderr=True, force_jupyter=False), Progress.get_default_columns()
+            bar = Progress(
+                *columns, MofNCompleteColumn(), console=console, transient=True, disable=not console.is_terminal
+            )
+            stack.enter_context(bar).add_task("", total=total)
+        if bar:
+            bar.update(bar.task_ids[0], completed=done, description=escape(what))
+
+    with ExitStack() as stack:
+        stack.callback(_outer.reset, _outer.set(advance))
+        yield advance

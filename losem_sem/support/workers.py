@@ -11,6 +11,7 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from .. import limits
 from ..errors import LosemError, SettingError
+from .progress import progress_bar
 from .threads import one_thread
 
 Outcome = TypeVar("Outcome")
@@ -19,7 +20,8 @@ _QUEUED = 2 * limits.WORKERS  # jobs at the scheduler at once, so that their dat
 
 @one_thread
 def _run(function: Callable[..., Outcome], place: int, arguments: tuple[Any, ...]) -> tuple[int, Outcome]:
-    return place, function(*arguments)
+    with progress_bar("", None, show=False):  # several workers would draw over each other
+        return place, function(*arguments)
 
 
 def _connect(scheduler: str) -> Any:

@@ -9,13 +9,13 @@ from pytest import approx
 from scipy import integrate, stats
 
 import losem_sem as ls
-from losem_sem.families.liability.bivariate import orthant
 from losem_sem.families.likelihood import Likelihood
 from losem_sem.families.mixture.likelihood import scale_mixture
 from losem_sem.moderation.kernels import Window
 from losem_sem.moderation.moderator import Moderator
 from losem_sem.sample.draw import draw
 from losem_sem.specification.moderated import moderated
+from losem_sem.support.bivariate import orthant
 
 
 def problem_of(case):

@@ -8,12 +8,14 @@ import numpy as np
 from ...engine.observations import Observations
 from ...optimize.weights import Weights
 from ...support import Array
+from ...support.bivariate import Rectangle
 from ...support.linalg import cross_products
+from ...support.normal import FAR
 from ..likelihood import Derivatives, KnownGroups
-from .bivariate import rectangle
 from .structure import LiabilityStructure
 
 _ONE_BLOCK = 100  # cells, up to which a call for each group would take longer than the work on them
+_OPEN = FAR * np.array([-1, 1, -1, 1])[:, None, None]
 _function = lru_cache(maxsize=64)(LiabilityStructure.liability)
 
 
@@ -49,7 +51,9 @@ class _Block:
         limits[4] += shifts[3]
         first, second = (1 + shifts[[2, 4]]) ** -0.5
         factor = np.array([first, first, second, second, first * second])
-        chance, gradient, hessian = rectangle(limits * factor, self._finite)
+        limits = limits * factor
+        cell = Rectangle(np.where(self._finite[..., None], limits[:4], _OPEN), limits[4])
+        chance, gradient, hessian = cell.chance, cell.gradient, cell.hessian
         gradient *= factor / chance
         hessian *= factor * factor[:, None] / chance
         return point, -2 * np.log(chance), -2 * gradient, -2 * hessian
