@@ -90,6 +90,18 @@ class Varying(Constant):
         matrix = sparse.csr_array((np.ones(count), (self.place.ravel(), np.arange(count))))
         return matrix.toarray() if count < 150 else matrix
 
+    @cached_property
+    def _products(self) -> dict[tuple[int, int], sparse.csc_array]:
+        """For any two members, the products of their functions (functions², nodes), few of which are not zero."""
+        (members, nodes, count), found = self.values.shape, {}
+        which = np.argsort(self.values == 0, kind="stable")[..., : np.count_nonzero(self.values, axis=-1).max()]
+        values, starts = np.take_along_axis(self.values, which, -1), np.arange(nodes + 1) * which.shape[-1] ** 2
+        for one, other in pairs_of(range(members), repeat=2):
+            products, places = values[one, :, :, None] * values[other, :, None], which[one, :, :, None] * count
+            entries = products.ravel(), (places + which[other, :, None]).ravel(), starts
+            found[one, other] = sparse.csc_array(entries, (count * count, nodes))
+        return found
+
     def _gathered(self, array: Array) -> Array:
         """(places, ...) as (coefficients, ...)."""
         return (self._gather @ array.reshape(len(array), -1)).reshape(-1, *array.shape[1:])
@@ -112,15 +124,11 @@ class Varying(Constant):
         if curved and not function.linear:
             apart = (array.reshape(len(array), 1, -1) for array in (point, slope))
             local = local + function.curvature(*apart).reshape(local.shape)
-        local, hessian = local.swapaxes(2, 3), np.empty((size, size, fits, count, count))
-        for (one, first), (other, second) in pairs_of(enumerate(self.values), repeat=2):
+        hessian = np.empty((size, size, fits, count, count))
+        for (one, other), products in self._products.items():
             part = local[block := np.ix_(self.member == one, self.member == other)]
-            # Of the two orders of multiplying, this takes the one with the smaller intermediate.
-            if part.size < count * sites:
-                sums = (part.reshape(-1, 1, sites) * first.T).reshape(-1, sites) @ second
-            else:
-                sums = part.reshape(-1, sites) @ (first[:, :, None] * second[:, None]).reshape(sites, -1)
-            hessian[block] = sums.reshape(*part.shape[:3], count, count)
+            sums = products @ np.moveaxis(part, 2, 0).reshape(sites, -1)
+            hessian[block] = sums.T.reshape(*part.shape[:2], fits, count, count)
         hessian = self._gathered(hessian.transpose(0, 3, 1, 4, 2).reshape(size * count, size * count, fits))
         return self.gradient(jacobian, slope), self._gathered(transposed(hessian))
 

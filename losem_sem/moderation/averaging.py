@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..support import Array
-from ..support.linalg import inverse
+from ..support.linalg import inverse, safe_inverse
 from .shapes import Shapes, Term
 
 # The SDs of a line and of a wiggle, in a parameter's own scale, with their probabilities if it changes at all.
@@ -36,28 +36,42 @@ class _Sites:
     """One term's sites, one for each direction: a `precision`, and the `pull` that is its mean times that."""
 
     def __init__(self, term: Term, changes: Array, least: float) -> None:
-        states = [(line, wiggle, p * q) for line, p in _LINES.items() for wiggle, q in _WIGGLES.items()]
-        lines, wiggles, chances = np.array([(0.0, 0.0, 0.0), *states]).T
-        self._variances = np.outer(lines**2, term.line) + np.outer(wiggles**2, term.wiggle) + least
-        chances = np.outer(changes, chances)
-        chances[:, 0] = 1 - changes
-        self._log_prior = np.log(chances) - np.log(self._variances).sum(axis=1) / 2
-        self.precision = np.eye(len(term.line)) / (chances @ self._variances)[:, None]
+        lines, wiggles = np.square([0.0, *_LINES])[:, None] * term.line, np.square([*_WIGGLES])[:, None] * term.wiggle
+        variances, self._line = wiggles[:, None] + lines + least, np.flatnonzero(term.line)  # (wiggles, lines, shapes)
+        chances = changes[:, None, None] * np.outer([*_WIGGLES.values()], [0.0, *_LINES.values()])
+        chances[:, 0, 0] = 1 - changes
+        self._log_prior = np.log(chances + 1e-300) - np.log(variances).sum(axis=-1) / 2
+        self._widest = 1 / variances[:, -1]
+        self._further = (1 / variances - self._widest[:, None])[..., self._line]
+        self.precision = np.eye(len(term.line)) / np.tensordot(chances, variances)[:, None]
         self.pull = np.zeros(self.precision.shape[:2])
+
+    def _tilted(self, cavity: Array, pull: Array) -> tuple[Array, Array]:
+        """The mean and covariance under the exact prior: a mixture over (directions, wiggles, lines).
+
+        Only the widest line of each wiggle needs an inverse. The others follow from it by Woodbury's identity.
+        """
+        line, root = self._line, np.sqrt(self._further)
+        precisions = cavity[:, None] + np.eye(pull.shape[1]) * self._widest[:, None]
+        widest, pivots = inverse(np.moveaxis(precisions, (2, 3), (0, 1)))
+        widest = np.moveaxis(widest, (0, 1), (2, 3))
+        rows = widest[:, :, None, line] * root[..., None]
+        cores = np.eye(len(line)) + rows[..., line] * root[..., None, :]
+        solved = np.linalg.solve(cores, rows)
+        means = (widest @ pull[:, None, :, None])[:, :, None, :, 0]
+        means = means - np.einsum("dwlki,dwlk->dwli", solved, means[..., line] * root)
+        logs = np.log(np.abs(pivots)).sum(axis=0)[..., None] + np.linalg.slogdet(cores)[1]
+        chances = softmax(self._log_prior + (np.einsum("dwli,di->dwl", means, pull) - logs) / 2, axis=(1, 2))
+        mean, flat = np.einsum("dwl,dwli->di", chances, means), (len(pull), -1, pull.shape[1])
+        apart = ((means - mean[:, None, None]) * np.sqrt(chances)[..., None]).reshape(flat)
+        narrowed = (rows * chances[..., None, None]).reshape(flat).swapaxes(1, 2) @ solved.reshape(flat)
+        return mean, np.einsum("dw,dwij->dij", chances.sum(axis=2), widest) - narrowed + apart.swapaxes(1, 2) @ apart
 
     def update(self, mean: Array, covariance: Array) -> None:
         """Match each site to the exact prior, from the posterior's means (directions, shapes) and covariances."""
         marginal = np.linalg.inv(covariance)
         cavity, pull = marginal - self.precision, np.einsum("dij,dj->di", marginal, mean) - self.pull
-        precisions = cavity[:, None] + np.eye(mean.shape[1]) / self._variances[:, None]
-        covariances, pivots = inverse(np.moveaxis(precisions, (2, 3), (0, 1)))
-        covariances = np.moveaxis(covariances, (0, 1), (2, 3))
-        means = np.einsum("dsij,dj->dsi", covariances, pull)
-        evidence = (np.einsum("dsi,di->ds", means, pull) - np.log(np.abs(pivots)).sum(axis=0)) / 2
-        chances = softmax(self._log_prior + evidence, axis=1)
-        mean = np.einsum("ds,dsi->di", chances, means)
-        apart = (means - mean[:, None]) * np.sqrt(chances)[..., None]
-        covariance = np.einsum("ds,dsij->dij", chances, covariances) + apart.swapaxes(1, 2) @ apart
+        mean, covariance = self._tilted(cavity, pull)
         # Between two states the posterior can be wider than the data alone make it, which no penalty could be.
         values, axes = np.linalg.eigh(np.linalg.inv(covariance) - cavity)
         precision = axes * np.maximum(values, _WEAKEST)[:, None] @ axes.swapaxes(1, 2)
@@ -104,7 +118,7 @@ class Averaging:
             for block, sites in zip(self._blocks, self._sites, strict=True):
                 both[block[:, :, None], block[:, None]] += sites.precision
                 pulled[block] += sites.pull
-            covariance = np.linalg.inv(both)
+            covariance = safe_inverse(both[..., None])[0][..., 0]
             mean = covariance @ pulled
             if np.max(np.square(mean - before) / covariance.diagonal()) < 1e-4:
                 return
