@@ -22,8 +22,10 @@ _CHEAP = 1_000  # cells
 def _binned(inputs: Array, degree: int, moderators: int) -> Array:
     """One moderator's values (pairs, people), each replaced by the mean of its bin. The bins are even in rank and in
     value at once."""
-    alone = inputs.shape[1] * moderators == 1
-    bins, ranked = max(_BINS, 6 * degree) if alone else max(5, 2 * degree + 2), np.sort(inputs, axis=None)
+    alone, plane = inputs.shape[1] * moderators == 1, inputs.shape[1] == 1 and moderators == 2
+    # On a plane, wide bins blur the product of the moderators so much that two optima can merge.
+    bins = max(_BINS, 6 * degree) if alone else max(10 if plane else 5, 2 * degree + 2)
+    ranked = np.sort(inputs, axis=None)
     even = ranked[np.linspace(0, len(ranked) - 1, bins + 1).astype(int)]
     edges = (3 * even + np.linspace(ranked[0], ranked[-1], bins + 1))[1:-1] / 4
     ends = [ranked[:_EXTREMES], ranked[-_EXTREMES - 1 : -1]] if alone else []
@@ -54,7 +56,7 @@ class Search:
         for own in (slice(number, None, count) for number in range(count)):
             coarse = _binned(inputs[:, own], degree, count)
             binned[:, own] = coarse if len(np.unique(coarse)) > 2 * degree else inputs[:, own]
-        if len(distinct_rows(list(inputs.T))[0]) <= 2 * _BINS or (binned == inputs).all():
+        if len(distinct_rows(list(inputs.T))[0]) <= 2 * _BINS**count or (binned == inputs).all():
             problem = sample.problem(table, observations)
             return cls(problem, problem)
         problem = sample.problem(table, replace(observations, inputs=binned))
@@ -91,15 +93,19 @@ class Search:
         values = items.subset(unique).function.value(Function.point(solution.theta, inputs))[..., 0]
         return bool((values < 0.03 * values[:, :1]).any())
 
+    def _also_from(self, solution: Solution, starts: Array) -> None:
+        """Try starts for optima that rest on a few pairs, which bins would blur."""
+        exact = self.exact
+        other = exact.search(exact.totals, starts) if exact.likelihood.cells <= _CHEAP else self._from(starts[:, ::2])
+        solution.improve(np.zeros(1, dtype=int), other)
+
     def best(self, starts: Array) -> Solution:
         solution, exact = self._from(starts), self.exact
         if np.square(inputs := exact.observations.inputs).max() > _LEVERAGE * len(inputs):
-            solution.improve(np.zeros(1, dtype=int), self._from(exact.starts(4 * starts.shape[1])))
+            self._also_from(solution, exact.starts(4 * starts.shape[1]))
         if not solution.converged[0] or self.near_pole(solution):
             # Each gap between two pairs is then a valley of its own, so try unique paths that cross zero too.
-            wild = exact.starts(8 * starts.shape[1], sign_changes=True)
-            other = exact.search(exact.totals, wild) if exact.likelihood.cells <= _CHEAP else self._from(wild[:, ::2])
-            solution.improve(np.zeros(1, dtype=int), other)
+            self._also_from(solution, exact.starts(8 * starts.shape[1], sign_changes=True))
         return exact.aligned(solution)
 
     def checked(self, solution: Solution) -> tuple[Solution, bool]:
