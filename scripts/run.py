@@ -1,9 +1,10 @@
 """Run something from a clone, after setting up its own environment in .venv if that is missing or out of date.
 
-python3 scripts/run.py demo       a study of the Australian twins' BMI over age
-python3 scripts/run.py manual     the manual as a site, in site/
-python3 scripts/run.py tests      the tests; further arguments go to pytest
-python3 scripts/run.py MODULE ... any module there, such as ruff, mypy or losem_sem
+python3 scripts/run.py demo         a study of the Australian twins' BMI over age
+python3 scripts/run.py manual       the manual as a site, in site/
+python3 scripts/run.py tests        the tests; further arguments go to pytest
+python3 scripts/run.py simulations  the longer tests of size, power and convergence
+python3 scripts/run.py MODULE ...   any module there, such as ruff, mypy or losem_sem
 """
 
 import os
@@ -15,10 +16,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 HOME = ROOT / ".venv"
 PYTHON = HOME / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PYTEST = ["pytest", "-q", "-n", "auto", "--maxprocesses", "4", "--dist", "worksteal", "--rootdir", str(ROOT)]
 SHORTHANDS = {
     "demo": ["losem_sem", "demo"],
     "manual": ["mkdocs", "build", "--config-file", str(ROOT / "scripts" / "mkdocs.yml")],
-    "tests": ["pytest", "-q", "-n", "auto", "--maxprocesses", "4", "--dist", "worksteal", "--rootdir", str(ROOT)],
+    "tests": PYTEST,
+    "simulations": [*PYTEST, "-m", "simulation"],
 }
 
 
@@ -46,7 +49,7 @@ def main():
         set_up("" if command in ("demo", "losem_sem") else "test")
     except subprocess.CalledProcessError:
         sys.exit("The set-up failed; see the message above. It needs the venv module and access to PyPI.")
-    folder = ROOT if command == "tests" else None
+    folder = ROOT if command in ("tests", "simulations") else None
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the libraries are compiled when first used, not when installed
     sys.exit(subprocess.call([PYTHON, "-m", *SHORTHANDS.get(command, [command]), *arguments], cwd=folder))
 

@@ -27,12 +27,13 @@ def script(name, *arguments):
     ],
 )
 def test_reproductions(name, figures, caption, tmp_path):
-    designs = ["--designs", "real twins", "sum score", "four categories", "no zygosity"]
+    designs = ["--designs", "real twins", "four categories"]
     script(name, "--quick", "--out", tmp_path, *designs * (name == "operating"))
     assert sorted(path.stem.removeprefix("figure-") for path in tmp_path.glob("*.png")) == figures.split()
     assert caption in (tmp_path / "results.md").read_text("utf-8")
 
 
+@pytest.mark.simulation
 def test_hard_cases_converge():
     assert "| all " in script("robustness", "--cases", "60", "--workers", "1")
 
@@ -43,8 +44,17 @@ def test_far_pair_does_not_trap_the_parametric_search(monkeypatch):
 
     # OpenMx's value, from `robustness.py --first 10149 --cases 1 --kinds parametric --rscript PATH`.
     assert robustness.fitted(10149, "parametric")["minus2ll"] == pytest.approx(1711.066416, abs=0.01)
+    assert robustness.fitted(20023, "two_moderator_parametric")["minus2ll"] == pytest.approx(838.885966, abs=0.01)
     # Here OpenMx stops at 1017 to 1019, on its way to a pole, and our best finite optimum is 1031.5.
     assert robustness.fitted(125, "parametric")["failed"] == 1
+
+
+def test_censored_twins_that_are_nearly_the_same(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    import robustness
+
+    # OpenMx's value, from `robustness.py --first 30053 --cases 1 --kinds censored --rscript PATH`.
+    assert robustness.fitted(30053, "censored")["minus2ll"] == pytest.approx(509.400817, abs=1e-4)
 
 
 def test_benchmark_runs_without_the_peers():

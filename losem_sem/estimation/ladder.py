@@ -14,7 +14,7 @@ from scipy import sparse
 from ..support import Array
 
 WORTH_LEVELS = 50_000  # the work at all targets, below which a further level costs more than it saves
-_POINTS = 8  # through which a prediction goes. Leaving out the outer two shows how far off it could be
+_POINTS = 8  # through which a prediction goes. Leaving out two of them shows how far off it could be
 
 
 def _lagrange(points: Array, used: Array, at: Array) -> Array:
@@ -45,10 +45,10 @@ class Level:
     def _points(self) -> Array:
         return np.minimum(self._reach[1], _POINTS)
 
-    def _stencil(self, sizes: Array) -> tuple[Array, Array]:
+    def _stencil(self, sizes: Array, shift: int = 0) -> tuple[Array, Array]:
         """So many known targets around each new one. The last is repeated to fill the row, but not `used`."""
         (first, count), steps = self._reach, np.arange(sizes.max())
-        start = np.clip(np.searchsorted(self.known, self.new) - sizes // 2, first, first + count - sizes)
+        start = np.clip(np.searchsorted(self.known, self.new) - sizes // 2 + shift, first, first + count - sizes)
         return self.known[start[:, None] + np.minimum(steps, sizes[:, None] - 1)], steps < sizes[:, None]
 
     @cached_property
@@ -60,11 +60,11 @@ class Level:
         starts = np.arange(0, stencil.size + 1, stencil.shape[1])
         return sparse.csr_array((weights.ravel(), stencil.ravel(), starts), (len(self.new), len(self.targets)))
 
-    def _through(self, sizes: Array) -> sparse.csr_array:
+    def _through(self, sizes: Array, shift: int = 0) -> sparse.csr_array:
         if self.targets.ndim > 1:  # with two moderators, the nearest stands in
             gaps = (self.targets[self.new, None] - self.targets[self.known]) / (self.targets.std(axis=0) + 1e-300)
             return self._matrix(self.known[np.square(gaps).sum(axis=-1).argmin(axis=1), None], np.ones(len(self.new)))
-        stencil, used = self._stencil(sizes)
+        stencil, used = self._stencil(sizes, shift)
         return self._matrix(stencil, _lagrange(self.targets[stencil], used, self.targets[self.new]))
 
     @cached_property
@@ -79,7 +79,8 @@ class Level:
 
     @cached_property
     def _lower(self) -> sparse.csr_array:
-        return self._through(np.maximum(self._points - 2, 1))
+        """It lies to one side, as all centred polynomials agree halfway up a step."""
+        return self._through(np.maximum(self._points - 2, 1), shift=1)
 
     def error(self, values: Array, predicted: Array) -> Array:
         """How far off the predictions may be."""

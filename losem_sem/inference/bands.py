@@ -49,8 +49,10 @@ def _draws(correlation: Array, degrees: Array | float, seed: int) -> Array:
     normals, extra = _normals(limits.whole("seed", seed, 0, limits.SEED), len(values))
     # The symmetric root does not depend on the signs or the order of the eigenvectors.
     errors = normals @ (vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T)
-    wobble = np.maximum(1 - 2 / 9 / degrees + extra * np.sqrt(2 / 9 / degrees), 0.05)
-    return errors / (wobble * np.sqrt(wobble))
+    distinct, which = np.unique(degrees, return_inverse=True)
+    wobble = np.maximum(1 - 2 / 9 / distinct + extra * np.sqrt(2 / 9 / distinct), 0.05)
+    errors /= (wobble * np.sqrt(wobble)).take(which.ravel(), axis=1)
+    return errors
 
 
 def bands(errors: Uncertainty, wanted: Array, level: float, most: int, seed: int) -> Array:
@@ -131,7 +133,9 @@ def shape_tests(errors: Uncertainty, wanted: Array, shapes: Sequence[Array], mos
     outcomes = np.full((len(shapes), 2, len(wanted)), np.nan)
     for found in sampling(errors, wanted, thinned(errors.fits.columns, most), seed):
         # A curve that a bound holds at zero has nothing but rounding in it, which the two small terms here drown.
-        se = np.quantile(np.abs(found.errors), 0.95, axis=0) / 1.96 + 1e-3 * errors.sds[0, found.number, found.columns]
+        se = np.quantile(np.abs(found.errors.T, order="C"), 0.95, axis=1, overwrite_input=True) / 1.96
+        se += 1e-3 * errors.sds[0, found.number, found.columns]
+        squares = np.square(found.errors) @ se**-2
         steady, slope = stabilising_scale(errors, found.number, found.curve)
         for outcome, functions in zip(outcomes, shapes, strict=True):
             design, line = orth(functions[found.columns], 1e-7), np.full(len(se), np.median(found.curve))
@@ -143,9 +147,10 @@ def shape_tests(errors: Uncertainty, wanted: Array, shapes: Sequence[Array], mos
                 tangents, away = design * (along / slope / se)[:, None], (steady - straight) / slope / se
                 line = line + design @ np.linalg.lstsq(tangents, away)[0]
                 line = np.maximum(line, found.curve / 10) if (slope != 1).any() else line
-            curves, basis = np.vstack([away, found.errors / se]), np.linalg.qr(tangents)[0]
-            distances = ((curves - curves @ basis @ basis.T) ** 2).mean(axis=1)
-            outcome[:, found.number] = distances[0], np.mean(distances >= distances[0] - 1e-4)
+            basis = np.linalg.qr(tangents)[0]
+            distance = np.mean(np.square(away - basis @ (away @ basis)))
+            drawn = (squares - np.square((basis.T / se) @ found.errors.T).sum(axis=0)) / len(se)
+            outcome[:, found.number] = distance, (1 + np.sum(drawn >= distance - 1e-4)) / (1 + len(drawn))
     return outcomes
 
 

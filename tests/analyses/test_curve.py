@@ -1,7 +1,9 @@
 """What a curve must get right, by simulation and by direct computation."""
 
+import gc
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -195,3 +197,12 @@ def test_interpolated_targets_have_the_answers_of_their_own_fits(pairs, monkeypa
     scale = np.maximum(exact.estimate.abs(), exact.se)
     for column in ("estimate", "se", "lower", "upper"):
         assert ((quick.components[column] - exact[column]).abs() / scale).max() < 1e-4
+
+
+def test_a_result_is_freed_as_soon_as_it_is_dropped():
+    gc.disable()
+    try:
+        dropped = weakref.ref(ls.losem(ACE, twin_data(1), "m", target_count=5))
+        assert dropped() is None
+    finally:
+        gc.enable()

@@ -126,6 +126,7 @@ def test_script_with_means_by_sex_has_slopes_by_sex(australian):
     assert {"mean bmi (mf):age", "mean bmi (mm):age"} <= set(labels)
 
 
+@pytest.mark.simulation
 def test_few_clusters_do_not_make_tests_liberal():
     p_values = []
     for seed in range(100):

@@ -75,6 +75,7 @@ def test_targets_only_say_where_it_is_read():
     )
 
 
+@pytest.mark.simulation
 def test_tests_find_the_source_that_changes_and_no_other():
     found = []
     for seed in range(60):

@@ -1,5 +1,6 @@
 """The families' likelihoods against finite differences, SciPy and direct sums."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +10,10 @@ from pytest import approx
 from scipy import integrate, stats
 
 import losem_sem as ls
-from losem_sem.families.likelihood import Likelihood
-from losem_sem.families.mixture.likelihood import scale_mixture
+from losem_sem.families.intervals.probability import log_probability
+from losem_sem.families.likelihood import KnownGroups, Likelihood
+from losem_sem.families.mixture.few_cells import FewCells
+from losem_sem.families.mixture.likelihood import MixtureLikelihood, scale_mixture
 from losem_sem.moderation.kernels import Window
 from losem_sem.moderation.moderator import Moderator
 from losem_sem.sample.draw import draw
@@ -90,6 +93,52 @@ def test_bivariate_normal_probability(rho):
 
         expected = integrate.quad(integrand, h - 12, h, epsabs=0, epsrel=1e-11, points=[h - 1, h - 0.1], limit=300)[0]
         assert orthant(*np.array([[h], [k], [rho]], dtype=float))[0] == approx(expected, rel=1e-6, abs=1e-100)
+
+
+@pytest.mark.parametrize(("given", "intervals"), [(0, 1), (0, 2), (2, 2), (1, 3), (0, 4)])
+def test_probability_of_intervals_and_its_gradient(given, intervals):
+    random, size = np.random.default_rng(intervals), given + intervals
+    matrix = (root := random.normal(size=(size, size))) @ root.T + np.eye(size)
+    limits = random.normal(size=size) + np.array([[-1.0], [1.5]])
+    limits[0, -1] = -np.inf
+
+    def at(matrix, limits):
+        return [own[..., 0] for own in log_probability(matrix[..., None], limits[..., None], given, 0, 16)]
+
+    value, of_matrix, of_limits = at(matrix, limits)
+    slopes = np.linalg.solve(matrix[:given, :given], matrix[:given, given:]).T
+    rest = stats.multivariate_normal(
+        slopes @ limits[0, :given], matrix[given:, given:] - slopes @ matrix[:given, given:], seed=1
+    )
+    assert np.exp(value) == approx(rest.cdf(limits[1, given:], lower_limit=limits[0, given:]), abs=3e-5)
+    ways = np.tril(random.normal(size=matrix.shape)), random.normal(size=limits.shape)
+    up, down = (at(matrix + step * ways[0], limits + step * ways[1])[0] for step in (1e-6, -1e-6))
+    assert (of_matrix * ways[0]).sum() + (of_limits * ways[1]).sum() == approx((up - down) / 2e-6, rel=1e-6)
+
+
+@pytest.mark.parametrize("kurtosis", [0.0, 1.0])
+def test_a_mixture_of_few_cells_is_the_mixture_pair_by_pair(kurtosis):
+    frame = twins(5, pairs=1500)
+    frame.loc[::7, "y1"] = np.nan
+    sample = draw(ls.model("ace", "y", kurtosis=kurtosis, scale="measured"), ls.TwinData(frame, misclassification=0.2))
+    problem, moderator = sample.problem(), Moderator(("m",), frame.m.to_numpy()[:, None, None])
+    quick, plain = problem.likelihood, copy.copy(problem.likelihood)
+    plain.__class__ = MixtureLikelihood
+    assert isinstance(quick, FewCells)
+    weights = Window(moderator, np.array([-1.0, 0, 1]), 0.4, "gaussian", np.linspace(0.5, 2, 1500)).weights
+    theta, exact = problem.starts(3), np.array([1.0, 0, 1])
+    for one, other in zip(*(own.evaluate(theta, own.totals(weights), exact) for own in (quick, plain)), strict=True):
+        assert one == approx(other, rel=1e-8, abs=1e-7)
+    assert quick.meat(theta, weights) == approx(Likelihood.meat(plain, theta, weights), rel=1e-7)
+
+
+def test_scores_by_cell_are_those_pair_by_pair():
+    frame = twins(5, pairs=900)
+    frame.loc[::7, "y1"] = np.nan
+    problem = draw(ACE, ls.TwinData(frame)).problem()
+    likelihood, theta = problem.likelihood, problem.starts(3)
+    rows = np.argsort(likelihood.cell)
+    assert likelihood.scores(theta, rows) == approx(KnownGroups.scores(likelihood, theta, rows), abs=1e-10)
 
 
 @pytest.mark.parametrize("kurtosis", [0.2, 1.0, 4.0, 10.0])

@@ -1,7 +1,10 @@
 """The quicker forms of the normal likelihood against the plain one, and Cholesky models against their equivalents."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pytest import approx
 
 import losem_sem as ls
@@ -73,3 +76,47 @@ def test_a_singular_factor_has_the_errors_of_the_model_of_that_rank(options):
         )
     paths = reduced.parameters.merge(full.parameters.query("estimate != 0"), on="label")
     assert len(paths) > 15 and paths.se_y.to_numpy() == approx(paths.se_x, rel=1e-5)
+
+
+def test_errors_of_components_are_those_of_the_model_of_direct_variances():
+    names, frame = frame_of(3, 6000, c=(0.6, 0.2))
+    data = ls.TwinData(frame)
+    paths, direct = (ls.fit(ls.model(name, *names), data, intervals="wald") for name in ("cholesky", "ace_direct"))
+    both = paths.components.merge(direct.components, on=["trait", "other_trait", "quantity"])
+    assert len(both) > 30 and paths.minus2ll == approx(direct.minus2ll, abs=1e-6)
+    assert both[["estimate_x", "se_x"]].to_numpy() == approx(both[["estimate_y", "se_y"]].to_numpy(), rel=1e-5)
+
+
+@settings(max_examples=4)
+@given(st.integers(0, 99), st.permutations(range(3)), st.integers(-4, 4), st.sampled_from([0.0, 0.2]))
+def test_order_and_units_of_traits_do_not_matter_at_a_boundary(seed, order, power, missing):
+    names, frame = frame_of(3, 500, missing, c=(0.0, 0.0), seed=seed)
+    other = frame.assign(y2_T1=frame.y2_T1 * 10.0**power, y2_T2=frame.y2_T2 * 10.0**power)[::-1]
+    first, second = (
+        ls.losem(ls.model("cholesky", *own), ls.TwinData(data), "m", [-1, 1], "published")
+        .components.query("quantity.str.endswith('_share') and other_trait.isna()")
+        .sort_values(["target", "trait", "quantity"])
+        for own, data in ((names, frame), ([names[place] for place in order], other))
+    )
+    assert len(first) == 18 and first.estimate.to_numpy() == approx(second.estimate, abs=1e-5)
+    assert first.se.to_numpy() == approx(second.se, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("steps", "options"),
+    [(False, {}), (True, {"kernel": "uniform"}), (True, {"kernel": "epanechnikov"}), (True, {"bandwidth": 0.05})],
+)
+def test_many_targets_give_what_a_few_do(steps, options):
+    names, frame = frame_of(4, 2500, c=(0.2, 0.1))
+    frame["m"] = frame.m.round().clip(-1, 1) if steps else frame.m
+    model = ls.model("cholesky", *names, sources="AE" if steps else "ACE")
+    data, targets, options = ls.TwinData(frame), np.linspace(-0.97, 0.99, 101).round(6), {"bandwidth": 0.7} | options
+
+    def curve(own):
+        return ls.losem(model, data, "m", own, "published", **options).components.query("quantity in ['A', 'C', 'E']")
+
+    many, few = curve(targets), pd.concat([curve(targets[start::10]) for start in range(10)])
+    both = few.merge(many, on=["target", "trait", "other_trait", "quantity"])
+    assert len(both) == len(many)
+    for column in ("estimate", "se", "lower", "upper"):
+        assert both[f"{column}_x"].to_numpy() == approx(both[f"{column}_y"], rel=1e-4, abs=1e-5)

@@ -22,7 +22,7 @@ def rates(design, pairs, analysis, sets):
     return operating.cells(rows).set_index(["measure", "kind", "quantity"]).percent.sort_index()
 
 
-@pytest.mark.parametrize("design", ["skewed", "real twins"])
+@pytest.mark.parametrize("design", ["skewed", pytest.param("real twins", marks=pytest.mark.simulation)])
 def test_intervals_of_a_fit(design):
     found = rates(design, 1000, "fit", 150)["coverage"]
     assert found.min() >= 89.5 and found[:, "E"].max() <= 99
@@ -31,10 +31,10 @@ def test_intervals_of_a_fit(design):
 @pytest.mark.parametrize(
     ("design", "analysis"),
     [
-        ("real twins", "parametric"),
-        ("real twins", "categorical"),
-        ("clusters", "categorical"),
-        ("weights", "compare"),
+        pytest.param("real twins", "parametric", marks=pytest.mark.simulation),
+        pytest.param("real twins", "categorical", marks=pytest.mark.simulation),
+        pytest.param("clusters", "categorical", marks=pytest.mark.simulation),
+        pytest.param("weights", "compare", marks=pytest.mark.simulation),
         ("skewed", "compare"),
     ],
 )
@@ -109,6 +109,7 @@ def test_intervals_cover_the_true_curve_of_study_3():
     assert np.divide(*np.mean(widths, axis=0)) < 1.3
 
 
+@pytest.mark.simulation
 def test_power_for_a_where_c_is_at_zero():
     found = []
     for seed in range(60):
@@ -120,6 +121,7 @@ def test_power_for_a_where_c_is_at_zero():
     assert permutation > 0.6 and min(flat, contrast) > permutation - 0.12
 
 
+@pytest.mark.simulation
 def test_the_test_of_fit_of_a_skewed_trait():
     model = ls.model("ace", "plain")
     fits = (ls.fit(model, draw("skewed", 1000, seed).data, intervals="wald") for seed in range(200))

@@ -27,6 +27,7 @@ def test_size_and_coverage_under_a_main_effect():
     assert 0.02 <= np.mean(flat) <= 0.08
 
 
+@pytest.mark.simulation
 def test_power_in_the_papers_second_study():
     design = {"a": lambda m: ROOT + 0.15 * m, "c": lambda m: ROOT - 0.15 * m, "slope": 0.3}
     curves = (ls.losem(ACE, twin_data(seed, **design), "m", target_count=15) for seed in range(80))
@@ -82,6 +83,7 @@ def test_memory_grows_only_by_the_stored_curves(australian):
     assert peaks[1] - peaks[0] < 1.2 * 652 * 401 * 7 * 8
 
 
+@pytest.mark.simulation
 def test_contrast_errors_match_their_sampling_spread():
     tables = [ls.losem(ACE, twin_data(seed), "m", [0]).contrasts() for seed in range(120)]
     assert list(dict.fromkeys(tables[0].contrast)) == ["overall", "low", "mid", "high"]
@@ -96,6 +98,7 @@ def test_contrast_between_any_targets(australian):
     assert set(usual.status) == {"ok"} and usual["from"].min() >= ages.min() > ages.mean() - 2 * ages.std()
 
 
+@pytest.mark.simulation
 def test_straight_line_is_kept_for_a_line_and_rejected_for_a_bend():
     def rejected(e):
         curves = (ls.losem(ACE, twin_data(seed, pairs=3000, e=e), "m", target_count=15) for seed in range(30))
@@ -119,6 +122,7 @@ def test_other_bandwidths_are_the_same_curves(australian):
     assert pick(table, "E") == approx(pick(ls.losem(BMI, australian, "age", [30, 40], bandwidth="2x"), "E"))
 
 
+@pytest.mark.simulation
 def test_size_when_lone_twins_depend_on_the_moderator():
     rejected = []
     for seed in range(100):

@@ -16,6 +16,7 @@ def rejections(tables):
     return np.mean([table.p_value.to_numpy()[:-1] <= 0.05 for table in tables], axis=0)
 
 
+@pytest.mark.simulation
 def test_curved_main_effect_in_a_parametric_model():
     """The tests are those of the same twins without a main effect."""
     for seed in range(10):
@@ -26,6 +27,7 @@ def test_curved_main_effect_in_a_parametric_model():
         assert found.p_value[4] < 1e-6
 
 
+@pytest.mark.simulation
 def test_skewed_moderator_in_categories():
     frames = (twins(seed, 2000).assign(m=lambda f: np.exp(0.7 * f.m)) for seed in range(40))
     results = [(ls.TwinData(shifted(frame, 0.5 * frame.m)), frame) for frame in frames]

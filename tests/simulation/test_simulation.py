@@ -71,6 +71,7 @@ def test_formulas_are_not_code():
         ls.simulate(ACE, {"a": 1, "c": 1})
 
 
+@pytest.mark.simulation
 def test_power_to_drop_c_follows_theory():
     table = ls.power(ACE, {"A": 0.5, "C": "effect", "E": "0.5 - effect"}, 600, [0, 0.2], "drop-C", replicates=300).power
     # The estimate of C is about normal, with the variance of 2 rDZ − rMZ.
