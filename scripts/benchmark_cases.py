@@ -106,6 +106,7 @@ PAGE = [  # the further rows of docs/performance.md
     *(Case("published curve", traits=traits, missing=missing) for traits, missing in ((6, 0), (12, 0), (12, 0.1))),
     *map(Case, ["detrended curve", "smooth curve", "equal curve", "two-moderator curve", "two-moderator smooth curve"]),
     *map(Case, ["ordinal curve", "mixture curve", "semopy curve", "parametric", "fit", "reading", "constrained"]),
+    *(Case(f"{kind} curve", 2100, traits) for kind, traits in (("censored", 1), ("mixed", 2))),
     *(Case(name, traits=2, repeats=199) for name in ("permutation", "published permutation")),
     Case("bootstrap", repeats=999),
     Case("fit", traits=6, missing=0),

@@ -74,7 +74,7 @@ class IntervalLikelihood(Likelihood):
             sum(len(terms.site) for _, terms in self._pieces),
             [terms.shapes for _, terms in self._pieces],
         )
-        self.work = max(sum(len(s.site) * s.points ** max(s.intervals - 1, 0) for s in own) for own in shapes) + 100
+        self.work = max(sum(shape.work for shape in own) for own in shapes) + 100
 
     def _split(self, rows: Array) -> Iterator[Array]:
         """The rows in parts that each have few enough distinct inputs."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -14,8 +15,8 @@ from .probability import log_probability
 
 # What a score is in a term, in the order in which they are taken.
 GIVEN, EXACT, INTERVAL, ABSENT = range(4)
-_POINTS = {2: 12, 3: 10, 4: 8}  # of the quadrature, by the number of intervals
-_PAIRWISE_POINTS = 6
+_POINTS = {3: 10, 4: 8}  # of the quadrature, by the number of intervals
+_lower = cache(np.tril_indices)
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,18 @@ class Shape:
     def width(self) -> int:
         return len(self.constant) // len(self.site)
 
+    @property
+    def work(self) -> int:
+        """The closed form of the last two intervals costs about as much as a quadrature of ten points."""
+        return len(self.site) * (10 * self.points ** (self.intervals - 2) if self.intervals > 1 else 1)
+
     def arguments(self, moments: Array) -> Array:
         return self.matrix @ moments + self.constant[:, None]
 
     def deviance(self, arguments: Array) -> tuple[Array, Array]:
         """Each term's −2 log probability (terms, fits), and its gradient in the arguments (terms × width, fits)."""
         size, terms = self.given + self.exact + self.intervals, len(self.site)
-        own, lower = (
-            arguments.reshape(terms, self.width, -1).swapaxes(0, 1).reshape(self.width, -1),
-            np.tril_indices(size),
-        )
+        own, lower = arguments.reshape(terms, self.width, -1).swapaxes(0, 1).reshape(self.width, -1), _lower(size)
         covariance = np.zeros((size, size, own.shape[1]))
         covariance[lower] = own[: -2 * size]
         limits = own[-2 * size :].reshape(2, size, -1)
@@ -119,7 +122,7 @@ class Terms:
         self, moments: Moments, observations: Observations, rows: Array, kinds: Array, common: Array, pairwise: bool
     ) -> None:
         first, site = distinct_rows([np.zeros(len(rows), dtype=int), *observations.inputs[rows].T])
-        self.sites, self._moments, self._pairwise = rows[first], moments, pairwise
+        self.sites, self._moments = rows[first], moments
         self._items = _Items(moments, observations, site, rows)
         chances, kinds, priority = observations.chances[rows], kinds[rows], (kinds + common)[rows]
         found: dict[tuple[int, ...], list[Array]] = {}
@@ -153,7 +156,7 @@ class Terms:
         matrix = sparse.csr_array((values.ravel(), places.ravel(), np.arange(0, outputs.size + 1, count)), size)
         matrix.eliminate_zeros()
         constant = np.hstack([np.zeros(covariances.shape), *items.ends[:, own]]).ravel()
-        points, before = _PAIRWISE_POINTS if self._pairwise else _POINTS.get(counts[2], 1), self.count
+        points, before = _POINTS.get(counts[2], 1), self.count
         self.shapes.append(Shape(counts[0], counts[1], counts[2], points, site, matrix, constant))
         return np.column_stack([uses[:, :3], before + term])
 
