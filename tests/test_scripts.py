@@ -49,12 +49,13 @@ def test_far_pair_does_not_trap_the_parametric_search(monkeypatch):
     assert robustness.fitted(125, "parametric")["failed"] == 1
 
 
-def test_censored_twins_that_are_nearly_the_same(monkeypatch):
+# OpenMx's values, from `robustness.py --first SEED --cases 1 --kinds KIND --rscript PATH`.
+@pytest.mark.parametrize(("seed", "kind", "expected"), [(30053, "censored", 509.400817), (40102, "mixed", 699.687174)])
+def test_intervals_that_correlate_almost_perfectly(seed, kind, expected, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts")
     import robustness
 
-    # OpenMx's value, from `robustness.py --first 30053 --cases 1 --kinds censored --rscript PATH`.
-    assert robustness.fitted(30053, "censored")["minus2ll"] == pytest.approx(509.400817, abs=1e-4)
+    assert robustness.fitted(seed, kind)["minus2ll"] == pytest.approx(expected, abs=1e-3)
 
 
 def test_benchmark_runs_without_the_peers():

@@ -13,6 +13,9 @@ for (file in list.files(commandArgs(TRUE)[1], full.names = TRUE)) {
     censored = mixed_model(data, "y1", floor = c(y1 = min(data[both("y1")], na.rm = TRUE))),
     constrained = mxModel(twin_model(data, "y1"), mxConstraint(A + C == E), mxConstraint(A > C)),
     two_moderator_parametric = linear_model(transform(data, s = scale(s)[, 1], zs = z * scale(s)[, 1]), "y1", lapply(c("z", "s", "zs"), rep, 2)))
-  found[[about[1]]] <- tryCatch(c(deviance_of(hard(model, 5, exhaustive = TRUE)), NA)[1], error = function(e) NA)
+  found[[about[1]]] <- tryCatch({
+    fit <- hard(model, 5, exhaustive = TRUE)
+    if (fit$output$status$code == 3) NA else c(deviance_of(fit), NA)[1]  # at 3, the constraints are not met
+  }, error = function(e) NA)
 }
 cat(jsonlite::toJSON(found, auto_unbox = TRUE, digits = 12, na = "null"))
