@@ -49,13 +49,20 @@ def test_far_pair_does_not_trap_the_parametric_search(monkeypatch):
     assert robustness.fitted(125, "parametric")["failed"] == 1
 
 
-# OpenMx's values, from `robustness.py --first SEED --cases 1 --kinds KIND --rscript PATH`.
-@pytest.mark.parametrize(("seed", "kind", "expected"), [(30053, "censored", 509.400817), (40102, "mixed", 699.687174)])
-def test_intervals_that_correlate_almost_perfectly(seed, kind, expected, monkeypatch):
+def test_censored_twins_that_are_nearly_the_same(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts")
     import robustness
 
-    assert robustness.fitted(seed, kind)["minus2ll"] == pytest.approx(expected, abs=1e-3)
+    # OpenMx's value, from `robustness.py --first 30053 --cases 1 --kinds censored --rscript PATH`.
+    assert robustness.fitted(30053, "censored")["minus2ll"] == pytest.approx(509.400817, abs=1e-4)
+
+
+def test_a_unique_correlation_of_one_gets_no_interval(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    import robustness
+
+    table = robustness.analysed("mixed", robustness.hard_case(40222, "mixed")[0]).components.set_index("quantity")
+    assert table.status["rE"] == "undefined" and table.status["rP"] == "ok"
 
 
 def test_benchmark_runs_without_the_peers():

@@ -196,7 +196,10 @@ def _person(structure: Structure, signs: Signs, group: int, person: list[Variabl
             if (spreads := [part(source, v, v) for v in (first, second)]) and all(spreads):
                 value = part(source, first, second).folded(3) * spreads[0] ** -0.5 * spreads[1] ** -0.5
                 most = 1.0 if all(signs.get(source, [True])) else math.inf
-                support = total(shares.get((source, v.trait), ONE) ** -1 for v in (first, second)) ** -1
+                needed = [shares.get((source, v.trait), ONE) for v in (first, second)]
+                if source == "E" and most == 1 and table.thresholds and first.name in structure.observed:
+                    needed.append(ONE - value * value)  # at ±1 the likelihood has kinks, and errors collapse
+                support = total(own**-1 for own in needed) ** -1
                 yield Quantity(f"r{source}", "correlation", value, first.trait, second.trait, "", -most, most, support)
 
 

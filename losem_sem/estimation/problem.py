@@ -197,12 +197,7 @@ class Problem:
 
     def fit(self, starts: int | None = None) -> Solution:
         """The fit to all pairs."""
-        solution = self.search(self.totals, self.starts(starts or self.start_count))
-        if self.space.rough and not solution.converged[0]:  # beside a correlation of ±1, only the exact Hessian will do
-            exact = copy.copy(self)
-            exact.space = replace(self.space, rough=False)
-            solution = exact._from_each(self.totals, np.zeros(1, dtype=int), self.starts(2))
-        return self.aligned(solution)
+        return self.aligned(self.search(self.totals, self.starts(starts or self.start_count)))
 
     def fit_each(self, weights: Weights, pooled: Solution) -> Solution:
         """A fit to each column of `weights`, from the `pooled` fit and from scratch."""
