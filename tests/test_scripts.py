@@ -26,8 +26,9 @@ def script(name, *arguments):
         ("curve_error", "", "## The eight shapes"),
     ],
 )
+@pytest.mark.simulation
 def test_reproductions(name, figures, caption, tmp_path):
-    designs = ["--designs", "real twins", "four categories"]
+    designs = ["--designs", "real twins", "sum score", "four categories", "no zygosity"]
     script(name, "--quick", "--out", tmp_path, *designs * (name == "operating"))
     assert sorted(path.stem.removeprefix("figure-") for path in tmp_path.glob("*.png")) == figures.split()
     assert caption in (tmp_path / "results.md").read_text("utf-8")

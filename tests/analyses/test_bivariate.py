@@ -39,7 +39,7 @@ def test_simulated_twins_follow_the_paths():
     assert np.cov(frame.x_T1**2, frame.y_T1)[0, 1] == approx(2 * 0.97 * 0.2 * 0.6, abs=0.015)
 
 
-@pytest.mark.parametrize("analysis", [ls.parametric, ls.smooth])
+@pytest.mark.parametrize("analysis", [pytest.param(ls.parametric, marks=pytest.mark.simulation), ls.smooth])
 @pytest.mark.parametrize(("path", "part", "other"), [("a2_1", "common", "specific"), ("a2_2", "specific", "common")])
 def test_it_tells_common_from_specific_moderation(analysis, path, part, other):
     drawn = ls.simulate(MODEL, CONSTANT | {path: f"{CONSTANT[path]} + 0.2*x"}, 8000, moderator="x", seed=3)

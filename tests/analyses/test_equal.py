@@ -48,7 +48,7 @@ def test_standard_errors_are_the_jackknife_s():
     assert curve.components.se.to_numpy() == approx(np.linalg.norm(moves, axis=0), rel=0.01)
 
 
-@pytest.mark.parametrize("analysis", [ls.losem, ls.smooth])
+@pytest.mark.parametrize("analysis", [ls.losem, pytest.param(ls.smooth, marks=pytest.mark.simulation)])
 def test_the_test_finds_the_loading_that_changes(analysis):
     def p_values(truth, seed):
         curve = analysis(

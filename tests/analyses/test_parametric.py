@@ -102,6 +102,7 @@ def test_loadings_that_carry_the_components_are_tested_and_moderated():
     assert pick(ls.parametric(model, data, "m", targets=[-1, 1], starts=3), "l2_1") == approx([0.7, 1.3], abs=0.15)
 
 
+@pytest.mark.simulation
 def test_small_c_is_covered():
     lines = [
         ls.parametric(ACE, twin_data(seed, a=0.5**0.5, c=0.1**0.5, e=0.4**0.5), "m", targets=[-1.5, 0, 1.5])

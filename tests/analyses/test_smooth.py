@@ -32,6 +32,7 @@ def test_each_source_gets_the_smoothness_that_it_has():
     assert min(p_values["C", "flat"], p_values["E", "straight line"]) > 0.05
 
 
+@pytest.mark.simulation
 def test_it_has_little_over_half_the_error_of_the_published_method(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts")
     from curve_error import one_data_set
@@ -94,7 +95,9 @@ def test_the_mean_has_the_errors_of_a_regression():
     assert change.se == approx(0.029, rel=0.3) and change.lower < 0.6 < change.upper
 
 
-@pytest.mark.parametrize("kind", ["ordinal", "mixture", "missing", "weights", "two traits"])
+@pytest.mark.parametrize(
+    "kind", ["ordinal", pytest.param("mixture", marks=pytest.mark.simulation), "missing", "weights", "two traits"]
+)
 def test_every_kind_of_data(kind):
     frame, other = twins(4, 30_000, a=lambda m: 0.8 + 0.15 * m, c=0.4, e=0.4, slope=0.3), twins(5, 30_000)
     model, options, random = ACE, {}, np.random.default_rng(0)

@@ -31,13 +31,14 @@ def test_intervals_of_a_fit(design):
 @pytest.mark.parametrize(
     ("design", "analysis"),
     [
-        pytest.param("real twins", "parametric", marks=pytest.mark.simulation),
-        pytest.param("real twins", "categorical", marks=pytest.mark.simulation),
-        pytest.param("clusters", "categorical", marks=pytest.mark.simulation),
-        pytest.param("weights", "compare", marks=pytest.mark.simulation),
+        ("real twins", "parametric"),
+        ("real twins", "categorical"),
+        ("clusters", "categorical"),
+        ("weights", "compare"),
         ("skewed", "compare"),
     ],
 )
+@pytest.mark.simulation
 def test_size_of_likelihood_ratio_tests(design, analysis):
     found = rates(design, 600, analysis, 100 if analysis == "compare" else 60)["size"]
     assert found.max() <= 12 and 1 <= found.mean() <= 8
@@ -128,6 +129,7 @@ def test_the_test_of_fit_of_a_skewed_trait():
     assert 0.005 <= np.mean([result.statistics["p_value"] <= 0.05 for result in fits]) <= 0.095
 
 
+@pytest.mark.simulation
 def test_bands_hold_the_intervals_and_two_traits_at_a_bound_keep_their_size():
     rejected = []
     for seed in range(25):
@@ -145,6 +147,7 @@ def test_a_compact_kernel_between_the_values_of_a_moderator():
     assert pick(table, "E", "status").tolist() == ["ok", "not identified", "ok"]
 
 
+@pytest.mark.simulation
 def test_no_slope_is_announced_that_its_test_does_not_find():
     for seed in range(25):
         line = ls.parametric(ACE, ls.TwinData(twins(seed, 400, c=0)), "m", target_count=2)
