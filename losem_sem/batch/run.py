@@ -111,7 +111,7 @@ def _run(plan: Plan, out: Path, workers: int, scheduler: str | None, progress: b
         for n in waiting
     )
     errors: dict[int, tuple[str, str]] = {}
-    with progress_bar("Jobs", len(waiting), progress) as advance:
+    with progress_bar("Jobs", len(waiting), progress, at_once=True) as advance:
         for place, outcome in run_jobs(_work, jobs, workers, scheduler) if waiting else ():
             own = out / "jobs" / plan.jobs[waiting[place]].name
             if isinstance(outcome, tuple):

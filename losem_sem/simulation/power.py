@@ -165,7 +165,7 @@ def power(
         (model, design | {"pairs": size, "effect": effect}, seeds[piece], settings) for (size, effect), piece in plan
     )
     outcomes: list[list[tuple[Any, ...]]] = [[] for _ in plan]
-    with progress_bar("Replicates", len(cells) * replicates, progress) as advance:
+    with progress_bar("Replicates", len(cells) * replicates, progress, at_once=True) as advance:
         for place, found in run_jobs(_replicates, jobs, workers, scheduler):
             cell, piece = plan[place]
             outcomes[place] = [(*cell, *row) for row in found]

@@ -14,15 +14,18 @@ _outer: ContextVar[Callable[..., None] | None] = ContextVar("outer", default=Non
 
 
 @contextmanager
-def progress_bar(what: str, total: int | None, show: bool = True) -> Iterator[Callable[..., None]]:
+def progress_bar(
+    what: str, total: int | None, show: bool = True, at_once: bool = False
+) -> Iterator[Callable[..., None]]:
     """Gives a function that advances the bar, and may rename it. It shows on standard error, if that is a terminal.
 
-    A bar inside another only keeps that one alive.
+    It appears with the first advance after a delay, or `at_once` where that may be long in coming. A bar inside another
+    only keeps that one alive.
     """
     if outer := _outer.get():
         yield lambda steps, name=None: outer(0)
         return
-    due, done, bar = monotonic() + DELAY, 0, None
+    due, done, bar = monotonic() + DELAY * (not at_once), 0, None
 
     def advance(steps: int, name: str | None = None) -> None:
         nonlocal done, what, bar
@@ -38,4 +41,5 @@ def progress_bar(what: str, total: int | None, show: bool = True) -> Iterator[Ca
 
     with ExitStack() as stack:
         stack.callback(_outer.reset, _outer.set(advance))
+        advance(0)
         yield advance
