@@ -93,10 +93,10 @@ class Search:
         values = items.subset(unique).function.value(Function.point(solution.theta, inputs))[..., 0]
         return bool((values < 0.03 * values[:, :1]).any())
 
-    def _also_from(self, solution: Solution, starts: Array) -> None:
-        """Try starts for optima that rest on a few pairs, which bins would blur."""
-        exact = self.exact
-        other = exact.search(exact.totals, starts) if exact.likelihood.cells <= _CHEAP else self._from(starts[:, ::2])
+    def _also_from(self, solution: Solution, starts: Array, every: int = 1) -> None:
+        """Seek optima that rest on a few pairs, which bins blur. Where bins are needed, `every` nth start is tried."""
+        exact, cheap = self.exact, self.exact.likelihood.cells <= _CHEAP
+        other = exact.search(exact.totals, starts) if cheap else self._from(starts[:, ::every])
         solution.improve(np.zeros(1, dtype=int), other)
 
     def best(self, starts: Array) -> Solution:
@@ -105,7 +105,7 @@ class Search:
             self._also_from(solution, exact.starts(4 * starts.shape[1]))
         if not solution.converged[0] or self.near_pole(solution):
             # Each gap between two pairs is then a valley of its own, so try unique paths that cross zero too.
-            self._also_from(solution, exact.starts(8 * starts.shape[1], sign_changes=True))
+            self._also_from(solution, exact.starts(8 * starts.shape[1], sign_changes=True), every=2)
         return exact.aligned(solution)
 
     def checked(self, solution: Solution) -> tuple[Solution, bool]:

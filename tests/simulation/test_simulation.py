@@ -85,7 +85,7 @@ def test_power_is_the_same_on_two_workers():
         truth = {"a": 0.6, "c": 0.6, "e": lambda m, effect: 0.7 + effect * m}
         tests = ["permutation", "parametric"]
         return ls.power(
-            ACE, truth, 500, 0.13, tests, replicates=6, permutations=19, curve={"target_count": 5}, workers=workers
+            ACE, truth, 500, 0.13, tests, replicates=12, permutations=19, curve={"target_count": 5}, workers=workers
         )
 
     one = run(1)
