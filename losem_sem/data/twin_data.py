@@ -378,8 +378,9 @@ class TwinData:
         """Cleaned columns as floats (pairs, columns), checked for undeclared missing codes."""
         self.check_labels(columns, name)
         values = side_by_side([as_numbers(column, role) for column in columns])
-        digest = crc32(values.T.data)
-        if role != "probability" and self._real is not None and self._checked.get(name) != digest:
+        if role == "probability" or self._real is None:
+            return values
+        if self._checked.get(name) != (digest := crc32(values.T.data)):
             refuse_codes(name, values, self._real)
             self._checked[name] = digest
         return values

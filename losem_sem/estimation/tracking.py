@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..support import Array, chunks
+from ..support.arrays import stretches
 from ..support.progress import progress_bar
 from .ladder import WORTH_LEVELS, Ladder, Level
 from .problem import Problem
@@ -49,8 +49,7 @@ class Tracker:
 
         def totals_of(columns: Array) -> Array:
             curve, target = np.divmod(columns, count)
-            ends = np.flatnonzero(np.diff(curve, prepend=-1, append=-1)).tolist()
-            parts = [totals(weights[curve[start]][target[start:stop]]) for start, stop in pairwise(ends)]
+            parts = [totals(weights[curve[own.start]][target[own]]) for own in stretches(curve)]
             return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
         def each(fit: Callable[[Array, Array, Array], Solution], columns: Array) -> Solution:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from ..engine.structure import Structure
 from ..optimize.solver import Derivatives
 from ..optimize.weights import Weights
 from ..support import Array, chunks, distinct_rows
+from ..support.arrays import stretches
 from ..support.linalg import joined
 
 _CACHED = 40_000  # numbers in one working array, so that several stay in the processor's cache
@@ -134,9 +134,8 @@ class KnownGroups(Likelihood, Generic[Own]):
         """The block whose cells are those of these pairs, which are of one group."""
 
     def _pieces(self, examples: Array) -> Iterator[slice]:
-        edges = np.flatnonzero(np.diff(self.observations.group[examples], prepend=-1, append=-1)).tolist()
-        for start, stop in pairwise(edges):
-            yield from (slice(start + piece.start, start + piece.stop) for piece in chunks(stop - start, _BLOCK))
+        for own in stretches(self.observations.group[examples]):
+            yield from (slice(own.start + p.start, own.start + p.stop) for p in chunks(own.stop - own.start, _BLOCK))
 
     def _evaluate(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
         return added([block.derivatives(theta, totals[:, cells], exact, curved) for block, cells in self.blocks])

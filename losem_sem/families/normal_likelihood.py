@@ -1,7 +1,6 @@
 """The normal likelihood, with a cell for each group and pattern of missing values."""
 
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from ..engine.observations import Observations
 from ..engine.structure import Structure
 from ..optimize.weights import Weights
 from ..support import Array, chunks
+from ..support.arrays import stretches
 from ..support.linalg import cross_products, joined, triangle
 from .likelihood import KnownGroups
 from .normal_block import NormalBlock
@@ -54,14 +54,13 @@ class NormalLikelihood(KnownGroups[NormalBlock]):
 
     def scores(self, theta: Array, rows: Array) -> Array:
         """A score is linear in the pair's cross-products, so a cell of many pairs needs one matrix product."""
-        cell = self.cell[rows]
-        edges = np.flatnonzero(np.diff(cell, prepend=-1, append=-1)).tolist()
-        if self.observations.inputs.shape[1] or len(rows) < 4 * self.width * max(len(edges), self.cells):
+        alike = stretches(cell := self.cell[rows])
+        if self.observations.inputs.shape[1] or len(rows) < 4 * self.width * max(len(alike) + 1, self.cells):
             return super().scores(theta, rows)
         maps = np.concatenate([block.parameter_maps(block.state(theta)) for block, _ in self.blocks], axis=1)
         scores, features = np.empty((maps[:, 0, :, 0].size, len(rows))), self._features(rows).T
-        for start, stop in pairwise(edges):
-            np.matmul(maps[:, cell[start]].reshape(-1, self.width), features[:, start:stop], out=scores[:, start:stop])
+        for own in alike:
+            np.matmul(maps[:, cell[own.start]].reshape(-1, self.width), features[:, own], out=scores[:, own])
         return scores.reshape(len(maps), -1, len(rows))
 
     @cached_property

@@ -1,12 +1,18 @@
 """The array type of annotations, and helpers for rows and batches."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+
+
+def stretches(labels: Array) -> list[slice]:
+    """Those in which some labels, none of them negative, stay the same."""
+    return [slice(*ends) for ends in pairwise(np.flatnonzero(np.diff(labels, prepend=-1, append=-1)).tolist())]
 
 
 def chunks(count: int, most: int) -> Iterator[slice]:

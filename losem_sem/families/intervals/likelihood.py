@@ -5,7 +5,6 @@ The scores that are simply observed have their normal likelihood. The rest have 
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise as neighbours
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +14,7 @@ from ...engine.program import Function
 from ...engine.structure import Structure
 from ...optimize.weights import Weights
 from ...support import Array, chunks, distinct_rows
+from ...support.arrays import stretches
 from ..likelihood import Derivatives, Likelihood, added
 from ..normal_likelihood import NormalLikelihood
 from .moments import moments_of
@@ -38,12 +38,9 @@ def _products(left: Array, right: Array, site: Array, sites: int) -> Array:
     """The sums (P, P, sites, fits) of the products of rows (fits, rows, P) at each site; or over all, for one."""
     if sites == 1:
         return (left.swapaxes(1, 2) @ right).T[:, :, None]
-    sums, edges = (
-        np.zeros((sites, *left.shape[::2], left.shape[2])),
-        np.flatnonzero(np.diff(site, prepend=-1, append=-1)),
-    )
-    for start, stop in neighbours(edges):
-        sums[site[start]] += left[:, start:stop].swapaxes(1, 2) @ right[:, start:stop]
+    sums = np.zeros((sites, *left.shape[::2], left.shape[2]))
+    for own in stretches(site):
+        sums[site[own.start]] += left[:, own].swapaxes(1, 2) @ right[:, own]
     return sums.transpose(2, 3, 0, 1)
 
 
