@@ -10,7 +10,7 @@ from pytest import approx
 from scipy import integrate, stats
 
 import losem_sem as ls
-from losem_sem.families.intervals.probability import log_probability
+from losem_sem.families.intervals.probability import probability
 from losem_sem.families.likelihood import KnownGroups, Likelihood
 from losem_sem.families.mixture.few_cells import FewCells
 from losem_sem.families.mixture.likelihood import MixtureLikelihood, scale_mixture
@@ -26,13 +26,21 @@ def problem_of(case):
         x1=lambda f: f.m**2, x2=lambda f: f.m**3, z1=lambda f: np.sin(9 * f.y2), z2=lambda f: np.cos(7 * f.y1)
     )
     frame.loc[::7, "y1"] = frame.loc[::5, "z2"] = np.nan
-    traits = ["y", "z"] if case in ("normal", "mixture", "ULS", "GLS", "WLS") else ["y"]
+    traits = ["y", "z"] if case in ("normal", "mixture", "ULS", "GLS", "WLS") or "beside" in case else ["y"]
+    options = {"ordinal": ["y"] * ("ordinal" in case), "kurtosis": 1.0 * ("kurtosis" in case)}
     frame = cut(frame, "y", [-0.7, 0.1, 1]) if "ordinal" in case else frame
-    data = ls.TwinData(frame, "zygosity", misclassification=0.2 * ("mixture" in case))
-    options = {"ordinal": "ordinal" in case, "kurtosis": 1.0 * ("kurtosis" in case)}
-    sample = draw(ls.model("ace", *traits, covariates="x", **options), data, estimator=case)
+    if "categories" in case:
+        frame, options["ordinal"] = cut(frame, "z", [0.2]).iloc[::3], ["y", "z"]
+    if "censored" in case:
+        options["floor"] = {"z": -0.5} if "beside" in case else -0.5
+    wrong = 0.1 if "ordinal" in case else 0.2
+    data = ls.TwinData(frame, "zygosity", misclassification=wrong * ("mixture" in case))
+    model = ls.model("ace", *traits, covariates="x", **options)
+    sample = draw(model, data, estimator=case, use="curve" if "pairwise" in case else "fit")
     m = frame.m.to_numpy()[sample.rows, None]
-    observations = replace(sample.observations, offset=m * [0.3, 0.2] if "ordinal" in case else None)
+    observations = replace(
+        sample.observations, offset=m * [0.3, 0.2] if "ordinal" in case and len(traits) == 1 else None
+    )
     if "parametric" in case:
         table = moderated(sample.table, ["a", "c"], "m", 1, 1, "exponential" in case, None)
         return sample.problem(table, replace(observations, inputs=m))
@@ -47,6 +55,12 @@ CASES = [
     "parametric exponential",
     "parametric mixture",
     "parametric ordinal",
+    "ordinal mixture",
+    "ordinal beside continuous",
+    "ordinal beside categories",
+    "pairwise ordinal beside censored",
+    "censored",
+    "parametric censored",
     "ULS",
     "GLS",
     "WLS",
@@ -95,25 +109,23 @@ def test_bivariate_normal_probability(rho):
         assert orthant(*np.array([[h], [k], [rho]], dtype=float))[0] == approx(expected, rel=1e-6, abs=1e-100)
 
 
-@pytest.mark.parametrize(("given", "intervals"), [(0, 1), (0, 2), (2, 2), (1, 3), (0, 4)])
-def test_probability_of_intervals_and_its_gradient(given, intervals):
-    random, size = np.random.default_rng(intervals), given + intervals
-    matrix = (root := random.normal(size=(size, size))) @ root.T + np.eye(size)
-    limits = random.normal(size=size) + np.array([[-1.0], [1.5]])
-    limits[0, -1] = -np.inf
+@pytest.mark.parametrize("size", [1, 2, 3, 4])
+def test_probability_of_intervals_and_its_gradient(size):
+    random = np.random.default_rng(size)
+    matrix = np.atleast_2d(np.corrcoef(random.normal(size=(size, 12))))
+    limits = random.normal(size=(size, 1)) / 2 + [-1.0, 1.5]
+    limits[-1, 0] = -30
+    arguments = np.append(limits, matrix[np.tril_indices(size, -1)])
 
-    def at(matrix, limits):
-        return [own[..., 0] for own in log_probability(matrix[..., None], limits[..., None], given, 0, 16)]
+    def at(point):
+        return probability(point[: 2 * size, None], point[2 * size :, None], size, False)
 
-    value, of_matrix, of_limits = at(matrix, limits)
-    slopes = np.linalg.solve(matrix[:given, :given], matrix[:given, given:]).T
-    rest = stats.multivariate_normal(
-        slopes @ limits[0, :given], matrix[given:, given:] - slopes @ matrix[:given, given:], seed=1
-    )
-    assert np.exp(value) == approx(rest.cdf(limits[1, given:], lower_limit=limits[0, given:]), abs=3e-5)
-    ways = np.tril(random.normal(size=matrix.shape)), random.normal(size=limits.shape)
-    up, down = (at(matrix + step * ways[0], limits + step * ways[1])[0] for step in (1e-6, -1e-6))
-    assert (of_matrix * ways[0]).sum() + (of_limits * ways[1]).sum() == approx((up - down) / 2e-6, rel=1e-6)
+    value, gradient, _ = at(arguments)
+    expected = stats.multivariate_normal(cov=matrix, seed=1).cdf(limits[:, 1], lower_limit=limits[:, 0])
+    assert np.exp(value[0]) == approx(expected, abs=3e-5)
+    way = random.normal(size=arguments.shape)
+    up, down = (at(arguments + step * way)[0] for step in (1e-6, -1e-6))
+    assert way @ gradient == approx((up - down) / 2e-6, rel=1e-6)
 
 
 @pytest.mark.parametrize("kurtosis", [0.0, 1.0])

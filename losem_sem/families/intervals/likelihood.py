@@ -18,11 +18,12 @@ from ...support.arrays import stretches
 from ..likelihood import Derivatives, Likelihood, added
 from ..normal_likelihood import NormalLikelihood
 from .moments import moments_of
+from .shapes import Evaluated
 from .shifts import Shifts
-from .terms import ABSENT, EXACT, GIVEN, INTERVAL, Shape, Terms
+from .terms import ABSENT, EXACT, GIVEN, INTERVAL, Terms
 
 _MEMORY = 4_000_000  # numbers in a Jacobian, or in some pairs' weights
-_STEP = 1e-6  # of a finite difference, in SDs
+_TOGETHER = 120_000  # the work of the fits that are evaluated at once
 
 
 def _frequencies(observations: Observations, traits: list[str], ordinal: Array) -> Array:
@@ -35,19 +36,24 @@ def _frequencies(observations: Observations, traits: list[str], ordinal: Array) 
 
 
 def _products(left: Array, right: Array, site: Array, sites: int) -> Array:
-    """The sums (P, P, sites, fits) of the products of rows (fits, rows, P) at each site; or over all, for one."""
+    """The sums (P, P, sites, fits) of the products of rows (fits, units, ..., P) at each site; or over all, for one."""
+
+    def summed(units: slice) -> Array:
+        first, second = (own[:, units].reshape(len(own), -1, own.shape[-1]) for own in (left, right))
+        return first.swapaxes(1, 2) @ second
+
     if sites == 1:
-        return (left.swapaxes(1, 2) @ right).T[:, :, None]
-    sums = np.zeros((sites, *left.shape[::2], left.shape[2]))
+        return summed(slice(None)).T[:, :, None]
+    sums = np.zeros((sites, len(left), left.shape[-1], left.shape[-1]))
     for own in stretches(site):
-        sums[site[own.start]] += left[:, own].swapaxes(1, 2) @ right[:, own]
+        sums[site[own.start]] += summed(own)
     return sums.transpose(2, 3, 0, 1)
 
 
 class IntervalLikelihood(Likelihood):
-    """The solver takes the outer product of the categories' scores for the Hessian. That is too large where a model
-    fits real data badly, so errors and tests use the observed one, by finite differences. A censored score is an
-    interval only where it is extreme, so there the solver needs the observed one too.
+    """Far from the optimum the solver takes the outer product of the categories' scores for the Hessian. It keeps to
+    that where three or more intervals make the observed one costly, unless a score is censored: such a score is an
+    interval only where it is extreme, so its outer product says little.
     """
 
     score_memory = 20_000_000
@@ -62,7 +68,7 @@ class IntervalLikelihood(Likelihood):
         )
         limited = np.isin(traits, np.array(traits)[censored.any(axis=0)]) & pairwise
         self._kinds = np.select([~observations.seen, ordinal | censored, limited], [ABSENT, INTERVAL, EXACT], GIVEN)
-        self._common, self.rough = _frequencies(observations, traits, ordinal), not censored.any()
+        self._common = _frequencies(observations, traits, ordinal)
         plain = replace(observations, traits=np.where(self._kinds == GIVEN, observations.traits, np.nan))
         self._normal = NormalLikelihood(structure, plain) if plain.seen.any() else None
         self._shifts, self.cell = Shifts(self._moments, observations), np.arange(len(censored))
@@ -72,6 +78,12 @@ class IntervalLikelihood(Likelihood):
             [terms.shapes for _, terms in self._pieces],
         )
         self.work = max(sum(shape.work for shape in own) for own in shapes) + 100
+        self.rough = not censored.any() and any(shape.intervals > 2 for own in shapes for shape in own)
+        self._entries = max(sum(shape.constant.size for shape in own) for own in shapes)
+
+    @property
+    def together(self) -> int:
+        return max(_TOGETHER // (self.work + self._entries * len(self.structure.names) // 8), 1)
 
     def _split(self, rows: Array) -> Iterator[Array]:
         """The rows in parts that each have few enough distinct inputs."""
@@ -103,76 +115,52 @@ class IntervalLikelihood(Likelihood):
     def given(self, theta: Array, weights: Weights) -> Array:
         return np.vstack([theta, self._shifts(self._shifts.totals(weights))])
 
-    def _at(self, terms: Terms, theta: Array, shifts: Array) -> tuple[Array, Array, Array]:
-        """The point, the moments (outputs × sites, fits) and their Jacobian (fits, outputs × sites, P)."""
-        observations, function = self.observations, self._moments.function
+    def _at(self, terms: Terms, theta: Array, shifts: Array, curved: bool) -> tuple[Array, Array, list[Evaluated]]:
+        """The point, the moments' Jacobian there, and each shape's terms."""
+        observations, function, fits = self.observations, self._moments.function, theta.shape[1]
         inputs = observations.inputs[terms.sites]
         own = np.vstack([observations.centres[:, None].repeat(len(inputs), 1), inputs.T])
         point = observations.basis.at(inputs).point(theta, own)
-        moments, jacobian = function.value(point) + shifts[:, None], function.jacobian(point).transpose(3, 0, 2, 1)
-        jacobian = np.broadcast_to(jacobian, (theta.shape[1], *jacobian.shape[1:]))
-        return point, moments.reshape(-1, theta.shape[1]), jacobian.reshape(theta.shape[1], -1, jacobian.shape[-1])
+        moments, jacobian = (function.value(point) + shifts[:, None]).reshape(-1, fits), function.jacobian(point)
+        moves = np.broadcast_to(jacobian, (*jacobian.shape[:2], len(inputs), fits)).transpose(0, 2, 3, 1)
+        moves = moves.reshape(*moments.shape, -1)
+        return point, jacobian, [Evaluated(shape, moments, moves, curved) for shape in terms.shapes]
 
     @staticmethod
-    def _cells(terms: Terms, moments: Array, jacobian: Array) -> tuple[Array, Array, list[Array], Array | None]:
-        """The cells' deviances (cells, fits) and scores (fits, cells, P); each shape's slopes; and under a mixture,
-        the terms' probabilities."""
-        values, slopes = zip(*(shape.deviance(shape.arguments(moments)) for shape in terms.shapes), strict=True)
-        scores = np.hstack([shape.scores(slope, jacobian) for shape, slope in zip(terms.shapes, slopes, strict=True)])
+    def _cells(terms: Terms, parts: list[Evaluated]) -> tuple[Array, Array]:
+        """The log probabilities of the terms and of the cells, with a row for each."""
+        values = np.hstack([part.value for part in parts]).T
+        return values, values if terms.mixture is None else np.log(terms.mixture @ np.exp(values))
+
+    def _scores(self, terms: Terms, parts: list[Evaluated]) -> Array:
+        """Those of the cells: (fits, cells, P). One that cannot happen has none."""
+        scores = np.hstack([part.scores() for part in parts])
         if terms.mixture is None:
-            return np.vstack(values), scores, list(slopes), None
-        mixed = terms.mixture @ (chances := np.exp(np.vstack(values) / -2))
-        scores = np.array([terms.mixture @ own for own in scores * chances.T[..., None]]) / mixed.T[..., None]
-        return -2 * np.log(mixed), scores, list(slopes), chances
-
-    @staticmethod
-    def _differenced(shape: Shape, moments: Array, jacobian: Array, slope: Array) -> tuple[Array, Array]:
-        """The arguments' Jacobian (fits, terms × width, P), and how the slopes change along each of its columns."""
-        fits, _, size = jacobian.shape
-        moves = (shape.matrix @ jacobian.swapaxes(0, 1).reshape(len(moments), -1)).reshape(-1, fits, size)
-        arguments, count = shape.arguments(moments), shape.given + shape.exact + shape.intervals
-        first, second = np.tril_indices(count)
-        sds = np.sqrt(arguments.reshape(-1, shape.width, fits)[:, np.flatnonzero(first == second)])
-        units = np.hstack([sds[:, first] * sds[:, second], sds, sds])[..., None]
-        # Where a term has fewer arguments than there are parameters, it is quicker to move each argument.
-        by_argument = shape.width < size
-        ways = np.tile(np.eye(shape.width)[:, None], (len(units), fits, 1)) if by_argument else moves
-        sizes = np.abs(ways.reshape(*units.shape[:3], -1) / units).max(axis=1) + 1e-100
-        steps = _STEP / sizes.repeat(shape.width, 0)
-        moved = shape.deviance((arguments[..., None] + steps * ways).reshape(len(ways), -1))[1].reshape(ways.shape)
-        changes = np.nan_to_num((moved - slope[..., None]) / steps).swapaxes(0, 1)
-        moves = moves.swapaxes(0, 1)
-        if by_argument:
-            by_term = (fits, len(units), shape.width, -1)
-            changes = (changes.reshape(by_term) @ moves.reshape(by_term)).reshape(moves.shape)
-        return moves, changes
+            return scores
+        values, mixed = self._cells(terms, parts)
+        scores = np.array([terms.mixture @ own for own in scores * np.exp(values).T[..., None]])
+        return np.nan_to_num(scores * np.exp(-mixed).T[..., None])
 
     def _part(
         self, terms: Terms, theta: Array, shifts: Array, counts: Array, exact: Array, curved: bool
     ) -> Derivatives:
-        point, moments, jacobian = self._at(terms, theta, shifts)
-        values, scores, slopes, chances = self._cells(terms, moments, jacobian)
+        point, jacobian, parts = self._at(terms, theta, shifts, bool(exact.any()))
+        (own, values), shares, factors = self._cells(terms, parts), counts, []
         if not (known := np.isfinite(values)).all():  # what cannot happen does not count where it did not
-            empty = ~known & (np.abs(counts) <= 1e-9 * np.abs(counts).sum(axis=0))
-            values, scores, slopes = np.where(empty, 0, values), np.nan_to_num(scores), list(map(np.nan_to_num, slopes))
-        shares = counts if terms.mixture is None else chances * (terms.mixture.T @ (counts * np.exp(values / 2)))
-        edges = np.cumsum([len(shape.site) for shape in terms.shapes])[:-1]
-        shares = [own.repeat(shape.width, 0) for shape, own in zip(terms.shapes, np.split(shares, edges), strict=True)]
+            values = np.where(~known & (np.abs(counts) <= 1e-9 * np.abs(counts).sum(axis=0)), 0, values)
+        if terms.mixture is not None:  # Louis (1982): the terms count by their posterior probabilities
+            shares, scores = np.exp(own) * (terms.mixture.T @ (counts * np.exp(-values))), self._scores(terms, parts)
+            factors.append((scores, scores * (counts / 2).T[..., None], terms.site))
+        slope = np.zeros(1)
+        for part, share in zip(parts, np.split(shares, np.cumsum([p.value.shape[1] for p in parts[:-1]])), strict=True):
+            added_slope, pairs = part.derivatives(np.ascontiguousarray(share.T), exact, terms.mixture is None)
+            slope = slope + added_slope
+            factors += [(left, right, part.shape.site) for left, right in pairs]
         basis = self.observations.basis.at(self.observations.inputs[terms.sites])
-        sites = len(terms.sites) if basis.by_site else 1
-        local = _products(scores, scores * (counts * (1 - exact) / 2).T[..., None], terms.site, sites)
-        slope = np.zeros(moments.shape)
-        for shape, own, share in zip(terms.shapes, slopes, shares, strict=True):
-            slope += shape.matrix.T @ (own * share)
-            if exact.any():
-                moves, changes = self._differenced(shape, moments, jacobian, own)
-                part = _products(moves, changes * (share * exact).T[..., None], shape.site.repeat(shape.width), sites)
-                local = local + (part + part.swapaxes(0, 1)) / 2
-        slope = slope.reshape(-1, *point.shape[1:])
-        jacobian = jacobian.reshape(len(jacobian), *slope.shape[:2], -1).transpose(1, 3, 2, 0)
-        return (values * counts).sum(axis=0), *basis.derivatives(
-            self._moments.function, point, slope, local, curved, jacobian
-        )
+        local = np.asarray(sum(_products(*each, len(terms.sites) if basis.by_site else 1) for each in factors))
+        slope, local = slope.reshape(-1, *point.shape[1:]), (local + local.swapaxes(0, 1)) / 2
+        derivatives = basis.derivatives(self._moments.function, point, slope, local, curved, jacobian)
+        return -2 * (values * counts).sum(axis=0), *derivatives
 
     def _evaluate(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
         edges, shifts = np.cumsum([len(terms.site) for _, terms in self._pieces]), self._shifted(totals)
@@ -194,8 +182,8 @@ class IntervalLikelihood(Likelihood):
                 self.observations.basis.at(self.observations.inputs[own]),
                 sparse.csr_array(terms.incidence.T),
             )
-            for fits in chunks(theta.shape[1] * bool(terms.shapes), 40_000 // self.work):
-                cells = np.nan_to_num(self._cells(terms, *self._at(terms, theta[:, fits], shifts[:, fits])[1:])[1])
+            for fits in chunks(theta.shape[1] * bool(terms.shapes), self.together):
+                cells = self._scores(terms, self._at(terms, theta[:, fits], shifts[:, fits], False)[2])
                 scores[fits, :, place[own]] += basis.scores(
                     np.array([(spread @ each).T for each in cells]), slice(None)
                 )

@@ -1,7 +1,7 @@
-"""The probability of some normal variables' values and intervals, with its gradient.
+"""The probability that standard normal variables lie in some intervals, with its derivatives.
 
-The variables are conditioned on one after the other (Genz, 1992). The last two intervals have an exact probability,
-and any before them are integrated over by Gauss–Legendre quadrature. The gradient is that of the same sum, taken
+One or two intervals have a closed form. With more, the variables are conditioned on one after the other (Genz, 1992),
+and all but the last two are integrated over by Gauss–Legendre quadrature. The gradient is that of the same sum, taken
 backwards through each step, so that a solver sees one smooth function.
 """
 
@@ -14,6 +14,9 @@ from ...support import Array
 from ...support.bivariate import Rectangle
 from ...support.linalg import diagonal
 from ...support.normal import FAR, density
+
+POINTS = {3: 10, 4: 8}  # of the quadrature, by the number of intervals
+_STEP = 1e-7  # of a finite difference
 
 
 @cache
@@ -46,67 +49,87 @@ def _summed(array: Array, dimensions: int) -> Array:
     return array.sum(axis=tuple(range(array.ndim - dimensions))) if array.ndim > dimensions else array
 
 
-def log_probability(
-    covariance: Array, limits: Array, given: int, exact: int, points: int
-) -> tuple[Array, Array, Array]:
-    """Of variables (n, n, cases) with mean zero and `limits` (2, n, cases); and its gradients in both.
+def _mirrored(lower: Array, upper: Array) -> tuple[Array, Array, Array]:
+    """The sign that takes an interval to the lower tail, where nothing cancels; its start there; and its mass."""
+    sign = np.where(lower + upper > 0, -1.0, 1.0)
+    return sign, (below := ndtr(sign * lower)), sign * (ndtr(sign * upper) - below)
 
-    The first are `given` and the next `exact`, at their lower limits. The given ones are only conditioned on.
-    """
-    root, size, (nodes, weights) = _cholesky(covariance), len(covariance), _quadrature(points)
-    value, chance, paired = np.zeros(root.shape[2:]), np.ones(root.shape[2:]), size - given - exact > 1
-    sds, last = diagonal(root).copy(), size - 1 - paired
-    if paired:  # the last variable is not conditioned on the one before it
-        sds[-1] = np.hypot(root[-1, -2], root[-1, -1])
+
+def integrated(arguments: Array, size: int, points: int) -> tuple[Array, Array]:
+    """The probability of three or more intervals, and its gradient in the limits and correlations (arguments, cases)."""
+    limits, below_diagonal = arguments[: 2 * size].reshape(size, 2, -1), np.tril_indices(size, -1)
+    correlations = np.eye(size)[..., None].repeat(arguments.shape[1], 2)
+    correlations[below_diagonal] = arguments[2 * size :]
+    root, (nodes, weights), last = _cholesky(correlations), _quadrature(points), size - 2
+    sds, chance = diagonal(root).copy(), np.ones(root.shape[2:])
+    sds[-1] = np.hypot(root[-1, -2], root[-1, -1])  # the last variable is not conditioned on the one before it
     scores: list[Array] = []
-    steps = []
+    ends, masses = [], []
     for k in range(size):
         shift = sum(root[k, j] * score for j, score in enumerate(scores))
-        if k < given + exact:
-            scores.append(a := (limits[0, k] - shift) / sds[k])
-            value -= (k >= given) * (a * a / 2 + np.log(sds[k] * np.sqrt(2 * np.pi)))
-            steps.append((a, a, a))
-            continue
-        a, b = (np.clip((limit - shift) / sds[k], -FAR, FAR) for limit in limits[:, k])
-        if paired and k >= last:
-            steps.append((a, b, a))
-            continue
-        sign = np.where(a + b > 0, -1.0, 1.0)  # in the lower tail the probabilities do not cancel
-        below = ndtr(sign * a)
-        mass = sign * (ndtr(sign * b) - below)
-        chance = chance * mass
-        steps.append((a, b, mass + 1e-300))
+        ends.append([np.clip((limit - shift) / sds[k], -FAR, FAR) for limit in limits[k]])
         if k < last:
-            along = (-1, *[1] * a.ndim)
+            sign, below, mass = _mirrored(*ends[k])
+            masses.append(mass + 1e-300)
+            along = (-1, *[1] * mass.ndim)
             scores.append(sign * ndtri(np.clip(below + sign * mass * nodes.reshape(along), 1e-300, 1 - 1e-16)))
-            chance = chance * weights.reshape(along)
-    if paired:
-        both = Rectangle(np.array([*steps[-2][:2], *steps[-1][:2]]), root[-1, -2] / sds[-1])
-        of_both, chance = chance * both.gradient, chance * np.maximum(both.chance, 0)
-    total = _summed(chance, 1)
-    share, of_root, of_limits = chance / total, np.zeros(root.shape), np.zeros(limits.shape)
+            chance = chance * mass * weights.reshape(along)
+    both = Rectangle(np.array([*ends[-2], *ends[-1]]), root[-1, -2] / sds[-1])
+    of_both, share = chance * both.gradient, chance * np.maximum(both.chance, 0)
+    of_root, of_limits = np.zeros(root.shape), np.zeros(limits.shape)
     of_scores = [np.zeros(score.shape) for score in scores]
-    for k, (a, b, mass) in reversed(list(enumerate(steps))):
-        if k < given + exact:
-            of_a, of_b = (of_scores[k] if k < len(scores) else 0) - (k >= given) * a, np.zeros(1)
-            of_root[k, k] = -float(k >= given)
-        elif paired and k >= last:
-            of_a, of_b = of_both[2 * (k - last) :][:2] / total
+    for k, (a, b) in reversed(list(enumerate(ends))):
+        if k >= last:
+            of_a, of_b = of_both[2 * (k - last) :][:2]
         else:
-            of_a = of_b = (share := _summed(share, a.ndim)) / mass
-            if k < last:
-                pushed = of_scores[k] / density(scores[k])
-                of_b = of_b + np.tensordot(nodes, pushed, 1)
-                of_a = of_b - pushed.sum(axis=0)
-            of_a, of_b = -of_a * density(a), of_b * density(b)
-        of_limits[0, k], of_limits[1, k] = _summed(of_a, 1) / sds[k], _summed(of_b, 1) / sds[k]
-        of_root[k, k] = (of_root[k, k] - _summed(of_a * a + of_b * b, 1)) / sds[k]
+            share, pushed = _summed(share, a.ndim), of_scores[k] / density(scores[k])
+            of_b = share / masses[k] + np.tensordot(nodes, pushed, 1)
+            of_a, of_b = (pushed.sum(axis=0) - of_b) * density(a), of_b * density(b)
+        of_limits[k] = _summed(of_a, 1) / sds[k], _summed(of_b, 1) / sds[k]
+        of_root[k, k] = -_summed(of_a * a + of_b * b, 1) / sds[k]
         of_shift = -(of_a + of_b) / sds[k]
-        for j in reversed(range(min(k, len(scores)))):
+        for j in reversed(range(min(k, last))):
             of_shift = _summed(of_shift, scores[j].ndim)
             of_root[k, j] = _summed(of_shift * scores[j], 1)
             of_scores[j] += root[k, j] * of_shift
-    if paired:  # its SD and correlation are the polar coordinates of the root's last two entries
-        of_rho, (rho, rest) = _summed(of_both[4], 1) / total / sds[-1], root[-1, -2:] / sds[-1]
-        of_root[-1, -2:] = of_root[-1, -1] * np.array([rho, rest]) + of_rho * rest * np.array([rest, -rho])
-    return value + np.log(total), _before_cholesky(root, of_root), of_limits
+    # The last variable's SD and correlation are the polar coordinates of the root's last two entries.
+    of_rho, (rho, rest) = _summed(of_both[4], 1) / sds[-1], root[-1, -2:] / sds[-1]
+    of_root[-1, -2:] = of_root[-1, -1] * np.array([rho, rest]) + of_rho * rest * np.array([rest, -rho])
+    return share, np.vstack([*of_limits, _before_cholesky(root, of_root)[below_diagonal]])
+
+
+def _many(arguments: Array, size: int, curved: bool) -> tuple[Array, Array, Array | None]:
+    cases = arguments.reshape(len(arguments), -1)
+    chance, gradient = integrated(cases, size, POINTS[size])
+    hessian = np.zeros((len(cases), *cases.shape)) if curved else None
+    for k, row in enumerate(() if hessian is None else hessian):
+        finite = np.flatnonzero(np.abs(cases[k]) < FAR)
+        moved = cases[:, finite] + _STEP * (np.arange(len(cases)) == k)[:, None]
+        if finite.size:
+            row[:, finite] = (integrated(moved, size, POINTS[size])[1] - gradient[:, finite]) / _STEP
+    hessian = None if hessian is None else hessian.reshape(-1, *arguments.shape)
+    return chance.reshape(arguments.shape[1:]), gradient.reshape(arguments.shape), hessian
+
+
+def probability(limits: Array, rest: Array, intervals: int, curved: bool) -> tuple[Array, Array, Array | None]:
+    """A log probability; and the probability's gradient and, if `curved`, its Hessian, both divided by it.
+
+    The arguments are each variable's lower and upper limit, within ±`FAR`, and the `rest`, which are the correlations.
+    Without `intervals` it is the density of one score at its lower limit, and the rest is its log SD.
+    """
+    hessian: Array | None
+    if not intervals:
+        gradient = np.array([-limits[0], 0 * limits[0], -np.ones(limits[0].shape)])
+        hessian = gradient * gradient[:, None]
+        hessian[0, 0] -= 1
+        return -(limits[0] ** 2 + np.log(2 * np.pi)) / 2 - rest[0], gradient, hessian
+    if intervals == 1:
+        chance, gradient, hessian = _mirrored(*limits)[2], density(limits), np.zeros((2, *limits.shape))
+        gradient[0] *= -1
+        diagonal(hessian)[...] = -limits * gradient
+    elif intervals == 2:
+        both = Rectangle(limits, rest[0])
+        chance, gradient, hessian = np.maximum(both.chance, 0), both.gradient, both.hessian if curved else None
+    else:
+        chance, gradient, hessian = _many(np.concatenate([limits, rest]), intervals, curved)
+    return np.log(chance), gradient / chance, None if hessian is None else np.divide(hessian, chance, out=hessian)

@@ -1,8 +1,6 @@
 """Some pairs' scores as the distinct terms of a likelihood, each a linear function of the moments."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -10,68 +8,21 @@ from scipy import sparse
 
 from ...engine.observations import Observations
 from ...support import Array, distinct_rows
+from ...support.arrays import equal
+from ...support.linalg import triangle
 from .moments import Moments
-from .probability import log_probability
+from .shapes import Shape
 
 # What a score is in a term, in the order in which they are taken.
 GIVEN, EXACT, INTERVAL, ABSENT = range(4)
-_POINTS = {3: 10, 4: 8}  # of the quadrature, by the number of intervals
-_lower = cache(np.tril_indices)
-
-
-@dataclass(frozen=True)
-class Shape:
-    """The terms that have so many variables of each kind.
-
-    A term's `width` arguments are its covariances' lower triangle, its lower limits and its upper limits. They are
-    `matrix` (terms × width, outputs × sites) times the moments, plus `constant`. Terms are ordered by `site`.
-    """
-
-    given: int
-    exact: int
-    intervals: int
-    points: int
-    site: Array
-    matrix: sparse.csr_array
-    constant: Array
-
-    @property
-    def width(self) -> int:
-        return len(self.constant) // len(self.site)
-
-    @property
-    def work(self) -> int:
-        """The closed form of the last two intervals costs about as much as a quadrature of ten points."""
-        return len(self.site) * (10 * self.points ** (self.intervals - 2) if self.intervals > 1 else 1)
-
-    def arguments(self, moments: Array) -> Array:
-        return self.matrix @ moments + self.constant[:, None]
-
-    def deviance(self, arguments: Array) -> tuple[Array, Array]:
-        """Each term's −2 log probability (terms, fits), and its gradient in the arguments (terms × width, fits)."""
-        size, terms = self.given + self.exact + self.intervals, len(self.site)
-        own, lower = arguments.reshape(terms, self.width, -1).swapaxes(0, 1).reshape(self.width, -1), _lower(size)
-        covariance = np.zeros((size, size, own.shape[1]))
-        covariance[lower] = own[: -2 * size]
-        limits = own[-2 * size :].reshape(2, size, -1)
-        value, of_covariance, of_limits = log_probability(covariance, limits, self.given, self.exact, self.points)
-        slope = np.concatenate([of_covariance[lower], *of_limits]).reshape(self.width, terms, -1)
-        return -2 * value.reshape(terms, -1), -2 * slope.swapaxes(0, 1).reshape(arguments.shape)
-
-    def scores(self, slope: Array, jacobian: Array) -> Array:
-        """Each term's gradient (fits, terms, P), from the moments' Jacobian (fits, outputs × sites, P)."""
-        matrix, fits = self.matrix, np.arange(len(jacobian))[:, None]
-        values = np.repeat(slope.T, np.diff(matrix.indptr), axis=1) * matrix.data
-        starts = np.append(matrix.indptr[: -1 : self.width] + matrix.nnz * fits, values.size)
-        size = (len(starts) - 1, len(fits) * matrix.shape[1])
-        each = sparse.csr_array((values.ravel(), (matrix.indices + matrix.shape[1] * fits).ravel(), starts), size)
-        return (each @ jacobian.reshape(size[1], -1)).reshape(len(fits), len(self.site), -1)
+_LONGEST = 4_000  # terms that share a pattern
 
 
 class _Items:
     """The distinct scores of one variable of one person, in any of the groups: `which` (groups, pairs, variables).
 
-    Each has its `ends` (2, items), which are added to the `outputs` (2, items, 1 + covariates) times its `predictors`.
+    Its two limits are its `values` (items, 2 + covariates) times 1 and its `outputs` (items, 2, 1 + covariates), plus
+    what lies `beyond` (items, 2). Items of one `form` have the same outputs. The last is all zeros, to pad with.
     """
 
     def __init__(self, moments: Moments, observations: Observations, site: Array, rows: Array) -> None:
@@ -84,7 +35,7 @@ class _Items:
             np.where(ordinal, rank == 0, censored < 0),
             np.where(ordinal, rank == moments.counts, censored > 0),
         ]
-        ends = np.where(open_ends, [[[-np.inf]], [[np.inf]]], np.where(ordinal, -offset, values))
+        level = np.where(ordinal, -offset, values)
         # Only the covariates that reach a variable count, so twins 1 and 2 can share an item.
         reaches = moments.limit.max(axis=(0, 2)) > 0
         reaches[:, 0] = True
@@ -92,13 +43,39 @@ class _Items:
         predictors = observations.centred[size:, rows].T[:, used] * np.take_along_axis(reaches, used, 1)
         limits = np.take_along_axis(moments.limit, used[None, :, None], 3)
         kind = distinct_rows(list(limits.reshape(groups * size, -1).T))[1].reshape(groups, 1, size)
-        scores = distinct_rows([a.ravel() for a in (rank, *ends, *predictors.T.swapaxes(1, 2), site.repeat(size))])[1]
+        keys = (rank, *open_ends, level, *predictors.T.swapaxes(1, 2), site.repeat(size))
+        scores = distinct_rows([key.ravel() for key in keys])[1]
         first, which = distinct_rows([a.ravel() for a in np.broadcast_arrays(kind, scores.reshape(pairs, size))])
         group, pair, variable = np.unravel_index(first, (groups, pairs, size))
         self.which, self.site = which.reshape(groups, pairs, size), site[pair]
-        self.ends, self.predictors = ends[:, pair, variable], predictors[pair, variable]
-        numbers = np.clip(rank[pair, variable] - [[1], [0]], 0, limits.shape[2] - 1)
-        self.outputs = limits[group, variable, numbers] * np.isfinite(self.ends)[..., None]
+        numbers = np.clip(rank[pair, variable, None] - [1, 0], 0, limits.shape[2] - 1)
+        beyond = np.where(np.array(open_ends)[:, pair, variable].T, [-np.inf, np.inf], 0)
+        self.outputs, self.beyond, self.values = (
+            np.concatenate([own, np.zeros_like(own[:1])])
+            for own in (
+                limits[group[:, None], variable[:, None], numbers],
+                beyond,
+                np.column_stack([level[pair, variable], predictors[pair, variable]]),
+            )
+        )
+        self.form = distinct_rows(list(self.outputs.reshape(len(self.outputs), -1).T))[1]
+
+
+def _features(values: Array) -> tuple[Array, Array]:
+    """A row of ones and the other distinct rows of `values`; and which of those each is, or −1 if it is zero."""
+    features, which = [np.ones(values.shape[1])], np.full(len(values), -1)
+    for number in np.flatnonzero(values.any(axis=1)):
+        which[number] = next((k for k, own in enumerate(features) if equal(own, values[number])), len(features))
+        features += [values[number]] * int(which[number] == len(features))
+    return np.array(features), which
+
+
+def _factors(order: Array, given: int, exact: int, intervals: int) -> Iterator[tuple[int, Array]]:
+    """The terms of a block whose variables are in this order: each exact score given those before it, and then the
+    intervals given all. For each, its number of intervals and its variables."""
+    yield from ((0, order[:, : given + number + 1]) for number in range(exact))
+    if intervals:
+        yield intervals, order[:, : given + exact + intervals]
 
 
 def _blocks(kinds: Array, pairwise: bool) -> Iterator[tuple[Array, Array]]:
@@ -125,7 +102,7 @@ class Terms:
         self.sites, self._moments = rows[first], moments
         self._items = _Items(moments, observations, site, rows)
         chances, kinds, priority = observations.chances[rows], kinds[rows], (kinds + common)[rows]
-        found: dict[tuple[int, ...], list[Array]] = {}
+        found: dict[int, list[tuple[Array, Array]]] = {}
         for block, (pairs, variables) in enumerate(_blocks(kinds, pairwise)):
             pair, group = np.nonzero(chances[pairs])
             own = (pair := pairs[pair])[:, None], variables
@@ -133,40 +110,70 @@ class Terms:
             counts = np.array([(kinds[own] == kind).sum(axis=1) for kind in (GIVEN, EXACT, INTERVAL)])
             examples, shape = distinct_rows(list(counts))
             for number, key in enumerate(counts[:, examples].T.tolist()):
-                part = np.column_stack([np.full(len(pair), block), pair, group, order[:, : sum(key)]])
-                found.setdefault(tuple(key), []).append(part[shape == number])
+                uses = np.column_stack([np.full(len(pair), block), pair, group])[shape == number]
+                for intervals, used in _factors(order[shape == number], *key):
+                    found.setdefault(intervals, []).append((uses, used))
         self.shapes: list[Shape] = []
-        uses = [np.empty((0, 4), dtype=int), *(self._add(key, np.vstack(found[key])) for key in sorted(found))]
-        self._gather(np.vstack(uses), chances, bool(observations.certain[rows].all()))
+        every = [np.empty((0, 4), dtype=int), *(self._add(key, found[key]) for key in sorted(found))]
+        self._gather(np.vstack(every), chances, bool(observations.certain[rows].all()))
 
-    def _add(self, counts: tuple[int, ...], uses: Array) -> Array:
-        """Add the shape of some uses (block, pair, group, variables); and give each its block, pair, group and term."""
-        items, sites, (_, pair, group), variables = self._items, len(self.sites), uses[:, :3].T, uses[:, 3:].T
-        first, second = np.tril_indices(len(variables))
-        own, covariances = (
-            items.which[group, pair, variables],
-            self._moments.covariance[group, variables[first], variables[second]],
+    def _add(self, intervals: int, parts: list[tuple[Array, Array]]) -> Array:
+        """Add the shape of some uses (block, pair, group) and their variables; and give each use its term too.
+
+        Those with fewer given variables are padded in front, with −1 for one that is independent of all others.
+        """
+        items, size, uses = self._items, max(own.shape[1] for _, own in parts), np.vstack([own for own, _ in parts])
+        variables = np.vstack(
+            [np.pad(own, [(0, 0), (size - own.shape[1], 0)], constant_values=-1) for _, own in parts]
+        ).T
+        (_, pair, group), (first, second, place) = uses.T, triangle(size)
+        own = np.where(variables < 0, len(items.form) - 1, items.which[group, pair, variables])
+        covariances = self._moments.covariance[group, variables[first], variables[second]] * (variables[first] >= 0)
+        pattern = distinct_rows([items.site[own[-1]], *covariances, *items.form[own]])[1]
+        examples, term = distinct_rows([pattern, *own])
+        own, before = own[:, examples].T, self.count
+        self.shapes.append(self._shape(intervals, pattern[examples], own, covariances[:, examples].T[:, place]))
+        return np.column_stack([uses, before + term])
+
+    def _shape(self, intervals: int, pattern: Array, own: Array, covariances: Array) -> Shape:
+        """That of terms in the order of their `pattern`, with these items (terms, variables) and outputs."""
+        items, (terms, size), counted = self._items, own.shape, max(intervals, 1)
+        values = items.values[own]
+        values[..., 1] = 1  # also where it is padding, whose outputs are zero
+        features, feature = _features(values.reshape(terms, -1).T)
+        feature = feature.reshape(size, 1, -1)
+        if (pattern[-1] + 1) * (len(features) + 2) > terms:  # too few share one, so each has its values in its own
+            first = pattern = np.arange(terms)
+            features, feature, values = features[:1], 0 * feature, values[:, :, None]
+        else:
+            first, pattern = distinct_rows([pattern, np.arange(terms) // _LONGEST])
+            feature, values = feature.clip(0), np.broadcast_to(1.0 * (feature >= 0), (len(first), *feature.shape))
+        constant, site = np.zeros((len(first), size, size + 2 * len(features))), items.site[own[first, -1]]
+        cells = np.arange(constant.size).reshape(constant.shape)
+        ends = cells[..., size :: len(features), None] + feature
+        constant.ravel()[ends[..., 0]] = values[..., 0]
+        constant[:, np.arange(size), np.arange(size)] = own[first] == len(items.form) - 1
+        parts: list[tuple[Array, Array, Array]] = [
+            (cells[..., :size], covariances[first], np.ones(1)),
+            (ends[..., 1:], items.outputs[own[first]], values[..., 1:]),
+        ]
+        rows, outputs, factors = (
+            np.hstack([each.reshape(len(first), -1) for each in both])
+            for both in zip(*(np.broadcast_arrays(*part) for part in parts), strict=True)
         )
-        examples, term = distinct_rows([items.site[own[0]], *own, *covariances])
-        own, covariances, count = own[:, examples].T, covariances[:, examples].T, items.predictors.shape[1]
-        outputs = np.hstack([covariances[..., None] * (np.arange(count) == 0), *items.outputs[:, own]])
-        values = np.hstack([np.ones((*covariances.shape, count)), *[items.predictors[own]] * 2]) * (outputs > 0)
-        places = outputs * sites + (site := items.site[own[:, 0]])[:, None, None]
-        size = (outputs.size // count, len(self._moments.function.outputs) * sites)
-        matrix = sparse.csr_array((values.ravel(), places.ravel(), np.arange(0, outputs.size + 1, count)), size)
-        matrix.eliminate_zeros()
-        constant = np.hstack([np.zeros(covariances.shape), *items.ends[:, own]]).ravel()
-        points, before = _POINTS.get(counts[2], 1), self.count
-        self.shapes.append(Shape(counts[0], counts[1], counts[2], points, site, matrix, constant))
-        return np.column_stack([uses[:, :3], before + term])
+        kept, sites = (outputs > 0) & (factors != 0), len(self.sites)
+        entries = factors[kept], (rows[kept], (outputs * sites + site[:, None])[kept])
+        matrix = sparse.csr_array(entries, (constant.size, len(self._moments.function.outputs) * sites))
+        beyond = items.beyond[own[:, -counted:]].reshape(terms, -1).T.copy()
+        return Shape(size - counted, intervals, site, matrix, constant, pattern, features, beyond)
 
     @property
     def count(self) -> int:
-        return sum(len(shape.site) for shape in self.shapes)
+        return sum(len(shape.pattern) for shape in self.shapes)
 
     def _gather(self, uses: Array, chances: Array, certain: bool) -> None:
         block, pair, group, cell = uses.T
-        self.site = np.concatenate([np.empty(0, dtype=int), *(shape.site for shape in self.shapes)])
+        self.site = np.concatenate([np.empty(0, dtype=int), *(shape.site[shape.pattern] for shape in self.shapes)])
         self.mixture = None
         if not certain and len(uses):
             first, which = distinct_rows([block, pair])
