@@ -66,5 +66,14 @@ def test_a_unique_correlation_of_one_gets_no_interval(monkeypatch):
     assert table.status["rE"] == "undefined" and table.status["rP"] == "ok"
 
 
+@pytest.mark.parametrize(("seed", "openmx"), [(40162, 1636.2678), (40192, 1113.4970), (40222, 1104.0227)])
+def test_an_ordinal_trait_whose_e_is_singular_or_vanishes(monkeypatch, seed, openmx):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    import robustness
+
+    # From `robustness.py --first SEED --cases 1 --kinds mixed --rscript PATH`.
+    assert robustness.fitted(seed, "mixed")["minus2ll"] == pytest.approx(openmx, abs=0.01)
+
+
 def test_benchmark_runs_without_the_peers():
     assert "| categorical " in script("benchmark", "--only", "categorical", "--no-commands")

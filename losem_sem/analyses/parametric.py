@@ -199,7 +199,8 @@ def _parametric(
     )
     differ = np.abs(values.values[:, 0] - values.values[:, -1]) > 1e-3 * values.sd
     apart = sample.observations.chances.T @ differ if per_twin else None
-    table = moderated(sample.table, everything, values.names, degree, mean_degree, exponential, apart)
+    unmoderated = replace(sample, written=replace(sample.written, parametric=True)).table
+    table = moderated(unmoderated, everything, values.names, degree, mean_degree, exponential, apart)
     if (count := len(table.parameters)) > limits.PARAMETERS:
         raise SettingError(f"This has {count:,} parameters; the limit is {limits.PARAMETERS}. Moderate fewer.")
 

@@ -27,6 +27,7 @@ class Structure:
     """
 
     implied_type = Implied
+    _in_products = False
 
     def __init__(self, table: PairTable) -> None:
         self.table = table
@@ -38,9 +39,9 @@ class Structure:
         pairs = list(combinations_with_replacement(self.observed, 2))
         self.covariances = [{pair: group.covariance(*pair) for pair in pairs} for group in self.implied]
         self.means = [[self._mean(group, name) for name in self.observed] for group in self.implied]
-        thresholds = [row.value for row in table.rows if row.op == "|"]
+        self._thresholds = [row.value for row in table.rows if row.op == "|"]
         cells = [cell for group in self.covariances for cell in group.values()]
-        terms = monomials([*cells, *thresholds, *(part for group in self.means for mean in group for part in mean)])
+        terms = monomials([*cells, *self._thresholds, *(part for own in self.means for mean in own for part in mean)])
         odd = {atom for monomial in terms for atom in monomial if monomial.count(atom) % 2}
         self.squared = np.array(
             [
@@ -52,8 +53,7 @@ class Structure:
         lower, upper = np.array([(parameter.lower, parameter.upper) for parameter in table.parameters]).T
         self.lower = np.where(self.squared, np.maximum(lower, 0) ** 2, lower)
         self.upper = np.where(self.squared, upper**2, upper)
-        bounded = np.isfinite(self.lower) | np.isfinite(self.upper)
-        self.flips = reflections(terms, self.names, np.array(self.names)[bounded].tolist())
+        self.flips = reflections(terms, self.names, np.array(self.names)[self.lower != -self.upper].tolist())
 
     def _mean(self, group: Implied, name: str) -> list[Poly]:
         """The intercept and slopes of a centred variable on the centred covariates."""
@@ -97,6 +97,7 @@ class Structure:
         return self._in_squares(output)
 
     def function(self, outputs: list[Poly], inputs: list[str]) -> Function:
+        outputs = cast(list[Poly], self.in_products(outputs)) if self._in_products else outputs
         return Function([self.in_parameters(output) for output in outputs], self.names, inputs)
 
     @property
@@ -115,7 +116,7 @@ class Structure:
         ends = zip(self.names, self.lower, self.upper, self.squared, strict=True)
         free = {name for name, lower, upper, squared in ends if (lower, upper) == (0 if squared else -np.inf, np.inf)}
         free -= {p.name for p in self.table.parameters if p.square}
-        return cholesky.find([output for outputs in self._outputs for output in outputs], free)
+        return cholesky.find([*chain(*self._outputs), *self._thresholds], free)
 
     @cached_property
     def factors(self) -> cholesky.Factors | None:
@@ -129,10 +130,11 @@ class Structure:
 
     @cached_property
     def direct(self) -> "Structure":
-        """A copy whose `moments` take each cell of the factors' products in the place of its path."""
+        """A copy whose functions take each cell of the factors' products in the place of its path."""
         paths, other = {path for rows in self._triangles for row in rows for path in row}, copy.copy(self)
         other.names = [cholesky.product_name(name) if name in paths else name for name in self.names]
-        other.moments = [other.function(cast(list[Poly], self.in_products(own)), self.inputs) for own in self._outputs]
+        other._in_products = True
+        vars(other).pop("moments", None)
         return other
 
     @cached_property
@@ -144,13 +146,15 @@ class Structure:
 
     @cached_property
     def multimodal(self) -> bool:
-        """Whether to expect local optima: the covariances span more dimensions than they have parameters."""
+        """Whether to expect local optima: the covariances span more dimensions than they have parameters. A variance
+        that is fixed to give a trait its unit counts as one, since any other value would fit as well."""
         cells = list({self._in_squares(cell) for group in self.covariances for cell in group.values()})
         terms = {monomial for cell in cells for monomial in cell.terms if monomial}
         if self.table.inputs or math.prod([len(cells), len(terms)]) > 4e6:
             return True
         span = np.linalg.matrix_rank([[cell.terms.get(term, 0.0) for term in terms] for cell in cells]) if terms else 0
-        return bool(span > len(frozenset().union(*(cell.symbols for cell in cells))))
+        units = max(len(self.table.standardised) - 1, 0) if self.factors else 0
+        return bool(span > len(frozenset().union(*(cell.symbols for cell in cells))) + units)
 
 
 @lru_cache(maxsize=64)

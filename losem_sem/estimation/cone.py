@@ -15,6 +15,7 @@ from ..support import Array
 from ..support.linalg import inverse_without, transposed, triangle
 
 VANISHED = 2e-5  # of its natural size, below which a path is zero
+_LARGEST = 30.0  # variance along an axis. Past it the axis grows, as it must for ever where a liability's E vanishes
 
 
 class Cone:
@@ -30,7 +31,7 @@ class Cone:
         lower, information = space.lower.copy(), space.information.copy()
         lower[self._diagonal] = information[places] = information[:, places] = 0
         information[places, places] = 1
-        self.space = Space(lower, space.upper, information, space.fixed)
+        self.space = Space(lower, space.upper, information, space.fixed, rough=space.rough)
 
     def _matrices(self, point: Array) -> Array:
         return point[self._cells].T
@@ -53,6 +54,8 @@ class Cone:
 
     def visit(self, point: Array, evaluate: Callable[[Array], Derivatives]) -> tuple[Array, Array, Array, Array]:
         values, frame = self._projected(point)
+        frame *= np.sqrt(np.maximum(values / _LARGEST, 1))[..., None, :]
+        values = np.minimum(values, _LARGEST)
         point, axes = point[: self._count].copy(), frame * self._units
         products = (axes * values[..., None, :]) @ axes.swapaxes(2, 3)
         point[self.factors.places] = products[..., self._first, self._second].T

@@ -1,8 +1,11 @@
 """The likelihood of a model with Cholesky factors, by way of that in their products."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..engine.cholesky import Factors
+from ..engine.observations import Observations
 from ..engine.structure import Structure
 from ..optimize.weights import Weights
 from ..support import Array
@@ -16,6 +19,10 @@ class Factored(Likelihood):
         super().__init__(structure, direct.observations)
         self.factors, self.direct = factors, direct
         self.cell, self.cells, self.work = direct.cell, direct.cells, direct.work
+        self.expected, self.rough, self.score_memory = direct.expected, direct.rough, direct.score_memory
+
+    def given(self, theta: Array, weights: Weights) -> Array:
+        return self.direct.given(theta, weights)
 
     def totals(self, weights: Weights) -> Array:
         return self.direct.totals(weights)
@@ -51,3 +58,12 @@ class Factored(Likelihood):
     def implied(self, theta: Array) -> tuple[Array, Array]:
         moments, slopes = self.direct.implied(self.factors.products(theta))
         return moments, self.factors.left(self.factors.jacobian(theta), slopes.T[..., None])[..., 0].T
+
+
+def factored(
+    make: Callable[[Structure, Observations], Likelihood], structure: Structure, observations: Observations
+) -> Likelihood:
+    """The likelihood that `make` gives, by way of the products wherever the model has factors that do not vary."""
+    if structure.factors is None or observations.inputs.shape[1]:
+        return make(structure, observations)
+    return Factored(structure, structure.factors, make(structure.direct, observations))

@@ -11,7 +11,7 @@ from ..engine.structure import Structure
 from ..optimize.weights import Weights
 from ..support import Array
 from ..support.linalg import triangle
-from .factored import Factored
+from .factored import factored
 from .family import Family, Scores
 from .likelihood import Likelihood
 from .many_patterns import normal_likelihood
@@ -26,9 +26,7 @@ class Normal(Family):
         return cls()
 
     def likelihood(self, structure: Structure, observations: Observations) -> Likelihood:
-        if structure.factors is None or observations.inputs.shape[1]:
-            return normal_likelihood(structure, observations)
-        return Factored(structure, structure.factors, normal_likelihood(structure.direct, observations))
+        return factored(normal_likelihood, structure, observations)
 
     def semopy_objective(self, model: GroupModel, columns: Array, weights: Array) -> GroupObjective:
         return weighted_likelihood(model, columns, weights)

@@ -172,6 +172,7 @@ class PairTable:
     constraints: tuple[Constraint, ...] = ()  # those that can be solved only once there are data
     decomposed: bool = True  # whether the sources' variances mean anything
     has_means: bool = True
+    parametric: bool = False  # whether its paths will be made functions of a moderator
 
     @cached_property
     def traits(self) -> list[str]:

@@ -160,3 +160,12 @@ def test_the_command_line_takes_each_traits_options(frame, tmp_path):
         f"fit {file} --trait f --trait y2 --floor f=4.5 --intervals wald --no-plots --out {tmp_path / 'out'}"
     )
     assert_matches(pd.read_csv(tmp_path / "out" / "components.csv"), "floor_with_continuous", 0.002)
+
+
+def test_a_curve_of_ordinal_traits_reaches_a_singular_e():
+    own = {"1_1": 0.6, "2_1": 0.3, "2_2": 0.5, "3_1": 0.3, "3_2": 0.2, "3_3": 0.5}
+    truth = {f"{source}{cell}": value for source in "ae" for cell, value in own.items()} | {"e3_3": 0.05, "e3_2": 0.5}
+    model = ls.model("ae", "x", "y", "z")
+    curve = ls.losem(model, ls.simulate(model, truth, 1500, thresholds=[0], seed=1).data, "m", target_count=9)
+    assert (pick(curve, "e3_3") < 0.002).any()
+    assert pick(curve, "A_share").reshape(9, 3).mean(axis=0) == approx([0.5, 0.5, 0.38 / 0.72], abs=0.1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ...engine.structure import Structure
 from ...errors import DataError, ModelError
 from ...support import Array
 from ...support.normal import truncated
+from ..factored import factored
 from ..family import Family, Scores
 from ..likelihood import Likelihood
 from ..normal import Normal
@@ -99,7 +101,7 @@ class Censored(Family):
         )
 
     def likelihood(self, structure: Structure, observations: Observations) -> Likelihood:
-        return IntervalLikelihood(structure, observations, self.pairwise)
+        return factored(partial(IntervalLikelihood, pairwise=self.pairwise), structure, observations)
 
     def settings(self) -> dict[str, Any]:
         ends = {

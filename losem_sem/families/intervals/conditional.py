@@ -12,6 +12,9 @@ import numpy as np
 from ...support import Array
 from ...support.linalg import inverse
 
+# Where E is singular, twins can correlate ±1 given the rest. Their probability then has kinks, which this rounds off.
+_SHRUNK = 1 - 1e-8
+
 
 @cache
 def coordinates(counted: int, features: int) -> tuple[Array, Array, Array, Array]:
@@ -51,6 +54,7 @@ class Conditional:
         entries = matrix.reshape(*batch, -1).take(self._places, axis=2)
         logs = np.log(variances := entries[..., -counted:]) / 2
         self._scale = np.exp(-logs @ self._divided.T)
+        self._scale[..., counted * (width - size) :] *= _SHRUNK
         self._scale[..., -counted:] = 0.5 / variances
         self.value = entries * self._scale
         self.value[..., -counted:] = logs

@@ -56,7 +56,7 @@ def _mirrored(lower: Array, upper: Array) -> tuple[Array, Array, Array]:
 
 
 def integrated(arguments: Array, size: int, points: int) -> tuple[Array, Array]:
-    """The probability of three or more intervals, and its gradient in the limits and correlations (arguments, cases)."""
+    """The probability of three or more intervals, and its gradient in the limits and correlations."""
     limits, below_diagonal = arguments[: 2 * size].reshape(size, 2, -1), np.tril_indices(size, -1)
     correlations = np.eye(size)[..., None].repeat(arguments.shape[1], 2)
     correlations[below_diagonal] = arguments[2 * size :]

@@ -17,6 +17,8 @@ from ...support.normal import FAR
 from .conditional import Conditional, coordinates
 from .probability import POINTS, probability
 
+_MEMORY = 8_000_000  # numbers, up to which the products of the features are kept
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -51,13 +53,17 @@ class Shape:
         """The terms of each pattern, unless each has one."""
         return stretches(self.pattern) if len(self.pattern) > len(self.site) else []
 
+    @cached_property
+    def _products(self) -> Array | None:
+        return cross_products(self.features) if self.features.size * len(self.features) < _MEMORY else None
+
     def sums(self, values: Array, squares: bool = False) -> Array:
         """Of values (..., fits, terms) times each feature, or each product of two: (patterns, ..., fits, features)."""
         if not self.stretches:
             return np.moveaxis(values, -1, 0)[..., None]
-        rows, features = values.reshape(-1, values.shape[-1]), self.features
+        rows, features = values.reshape(-1, values.shape[-1]), self._products if squares else self.features.T
         sums = [
-            rows[:, own] @ (cross_products(features[:, own]) if squares else features[:, own].T)
+            rows[:, own] @ (cross_products(self.features[:, own]) if features is None else features[own])
             for own in self.stretches
         ]
         return np.reshape(sums, (len(sums), *values.shape[:-1], -1))

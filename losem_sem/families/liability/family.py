@@ -101,6 +101,10 @@ class Liability(Censored):
             else super().likelihood(structure, observations)
         )
 
+    def start_count(self, multimodal: bool, work: int) -> int:
+        """Beside a continuous trait, a few pairs' categories can have local optima where E correlates almost ±1."""
+        return max(super().start_count(multimodal, work), 16 * (self.has_units and work < 5_000))
+
     def settings(self) -> dict[str, Any]:
         names = {own.trait: list(own.names) for own in self._ordinal}
         found = {"categories": names if len(names) > 1 or self.has_units else list(self._ordinal[0].names)}

@@ -1,13 +1,16 @@
 """A liability has no unit of its own. Where its thresholds are free, one of its variances is fixed to give it one."""
 
+import math
 import re
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 
 from ...engine.implied import Implied
 from ...errors import ModelError, listing
 from ...specification.table import PairTable, Parameter, Row
 from ...syntax.algebra import ONE, Poly, Substitution, symbol
+
+_CLOSEST = 1 - 1e-6  # that a partial correlation comes to ±1
 
 
 def _owner(table: PairTable, variable: str) -> str | None:
@@ -39,6 +42,29 @@ def _unique(table: PairTable, trait: str) -> list[Parameter]:
     return own
 
 
+def _in_partial_correlations(table: PairTable, unique: str) -> PairTable:
+    """The table in which all of a trait's E is 1, and not just the `unique` path's part, which may be nothing.
+
+    Each other path of E then takes a part of what those before it leave: it is estimated as a partial correlation.
+    That is the same model only if every path to the trait is free and its own.
+    """
+    people = {(row.group, row.rhs) for row in table.rows if row.value.name == unique and row.op == "=~"}
+    inward = [row for row in table.rows if row.value and row.op != "~1" and (row.group, row.ends[0]) in people]
+    inward = [row for row in inward if row.op != "|" and row.rhs not in {c.name for c in table.covariates}]
+    elsewhere = frozenset().union(*(row.value.symbols for row in set(table.rows) - set(inward)))
+    free = {p.name for p in table.parameters if p.kind == "loading" and p.lower == -p.upper == -math.inf} - elsewhere
+    of_e = [row for row in inward if dict(table.sources).get(row.lhs) == "E"]
+    paths = {tuple(str(row.value.name) for row in of_e if (row.group, row.rhs) == person) for person in people}
+    if len(paths) != 1 or any(row.value.name not in free for row in inward):
+        return table.replacing({unique: ONE})
+    values, left = dict[str, Poly](), ONE
+    for name in (name for name in min(paths) if name != unique):
+        values[name], left = symbol(name) * left, left * (ONE - symbol(name) ** 2) ** 0.5
+    bounded = (replace(p, lower=-_CLOSEST, upper=_CLOSEST) if p.name in values else p for p in table.parameters)
+    parameters = tuple(p for p in bounded if p.name != unique)
+    return replace(table.replacing(values | {unique: left}), parameters=parameters)
+
+
 def _unique_variance_one(table: PairTable, traits: list[str]) -> PairTable:
     """Each trait's unique variance is held at 1 while fitting. The likelihood divides by its total variance, and so do
     the labels, unless a path between traits or through a common factor leaves no one way to."""
@@ -62,8 +88,11 @@ def _unique_variance_one(table: PairTable, traits: list[str]) -> PairTable:
         else p
         for p in table.parameters
     )
-    fixed = {parameter.name: ONE for trait in traits for parameter in _unique(table, trait)}
-    table = replace(table, parameters=tuple(free)).replacing(fixed)
+    fixed = [parameter.name for trait in traits for parameter in _unique(table, trait)]
+    table = replace(table, parameters=tuple(free))
+    # A parametric model moderates the paths as they are written, and constraints are solved for them.
+    as_written = table.parametric or table.constraints or not plain
+    table = table.replacing(dict.fromkeys(fixed, ONE)) if as_written else reduce(_in_partial_correlations, fixed, table)
     labels, implied = dict(table.labels), cache(partial(Implied, table))
     for name, people in scaled.items() if plain else ():
         for group, variable in people:
