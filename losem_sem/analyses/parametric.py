@@ -61,7 +61,7 @@ class Parametric(Along):
         """A target has no pairs of its own, so its moments are those of a curve there."""
         smoother = Smoother(self._state().sample, self._along, "detrended", "gaussian")
         window = smoother.window(np.array([target], float), self._along.paper_bandwidth)
-        if window.weights.total() ** 2 < limits.FEWEST_PAIRS * window.weights.squared().total():
+        if window.weights.total() ** 2 < limits.FEWEST_PAIRS * window.weights.squared.total():
             raise SettingError(
                 "Fewer than five pairs lie near this target, and their scores would show. Choose another."
             )

@@ -1,5 +1,7 @@
 """The `losem` command. It imports the numerical libraries only once a command needs them."""
 
+import atexit
+import gc
 import re
 import sys
 from typing import Annotated
@@ -52,6 +54,9 @@ def as_flags(message: str) -> str:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # The imports make so many lasting objects that looking for garbage among them, at the end too, slows a command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure", lambda errors: None)(errors="replace")
     try:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from ..errors import DataError
 from ..support import Array, distinct_rows
@@ -35,6 +36,14 @@ def _chance(columns: list[Array]) -> float:
     return float(counts @ (counts - 1.0) + 1) / len(columns[0]) ** 2
 
 
+def _coincide(keys: dict[int, Array], fine: int, again: Array, repeats: int) -> bool:
+    """Whether chance explains the repeats, as in age by day beside coarse traits: other rows share a value of the
+    `fine` column too, and of all that do, no more agree in the rest than strangers would."""
+    values = keys[fine][~again & (keys[fine] > 0)]
+    others, rest = len(values) - len(np.unique(values)), [key[~again] for place, key in keys.items() if place != fine]
+    return bool(others and bdtrc(repeats - 1, repeats + others, _chance(rest)) > 1e-3)
+
+
 def _beyond_chance(
     frame: pd.DataFrame, twins: list[tuple[str, str]], again: Array, keys: dict[int, Array]
 ) -> Array | None:
@@ -50,7 +59,10 @@ def _beyond_chance(
     if telling:
         # One such value of a lone twin may yet coincide, so it counts only beside surer copies.
         told = np.sum([there * (1 if place in first | second else 2) for place, there in telling.items()], axis=0)
-        return again & (told > 0) & (again & (told > 1)).any()
+        surer = np.count_nonzero(again & (told > 1))
+        if surer and len(telling) == 1 and _coincide(keys, next(iter(telling)), again, int(surer)):
+            return None
+        return again & (told > 0) & bool(surer)
     count = np.count_nonzero(~again)
     halves = [[key[~again] for place, key in keys.items() if (place in second) == own] for own in (False, True)]
     expected = count**2 / 2 * _chance(halves[0]) * _chance(halves[1]) * _ALIKE

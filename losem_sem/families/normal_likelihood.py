@@ -90,7 +90,7 @@ class NormalLikelihood(KnownGroups[NormalBlock]):
 
     def fourth(self, weights: Weights) -> Array:
         """The sums of any two cross-products' product, under the squared weights: (fits, cells, width, width)."""
-        return weights.squared().squares(self._folded_features, self.cell, self.cells)
+        return weights.squared.squares(self._folded_features, self.cell, self.cells)
 
     def meat_from(self, theta: Array, fourth: Array) -> Array:
         """As a score is linear in the cross-products, their products in each cell suffice for all pairs."""

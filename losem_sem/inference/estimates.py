@@ -216,7 +216,7 @@ class Fits:
         def exact(some: Array | slice) -> list[Array]:
             # Beside a boundary the bread would magnify the least error in its filling, so that is not interpolated.
             if normal:
-                filling = 2 * self._derivative(partial(information, self.site.problem), weights.squared(), some)
+                filling = 2 * self._derivative(partial(information, self.site.problem), weights.squared, some)
             else:
                 filling = self.site.problem.meat(self.site.point[:, some], weights[some]) * for_few(found.units[some])
             return [sandwich(found.bread[..., some], filling)]

@@ -20,7 +20,7 @@ def counted(sample: Sample, fits: Fits) -> Fits:
     both = seen[:, members == 1].any(axis=1) & seen[:, members == 2].any(axis=1) | (2 not in members)
     kinds = sample.observations.chances if sample.model.by_sex else zygosities
     features = side_by_side([*zygosities.T, *(kind * both for kind in kinds.T if kind.any())])
-    first, second = (each.sums(features.__getitem__)[:, 0] for each in (weights, weights.squared()))
+    first, second = (each.sums(features.__getitem__)[:, 0] for each in (weights, weights.squared))
     second = np.abs(second) + 1e-300
     counts = {"n_eff": first[:2].sum(axis=0) ** 2 / second[:2].sum(axis=0)}
     counts["n_eff_mz"], counts["n_eff_dz"] = first[:2] ** 2 / second[:2]

@@ -210,7 +210,7 @@ class Uncertainty:
             inverse_df = np.maximum(fourth / (second**2 + 1e-300) - 1 / units, 0).T / 2
         fewest = np.minimum(fits.covariance.units, fits.fewest if self.refined else np.inf)
         if self.weights is not fits.weights:  # corrected weights rest on fewer pairs
-            fewest = fewest * np.abs(fits.weights.squared().total() / (self.weights.squared().total() + 1e-300))
+            fewest = fewest * np.abs(fits.weights.squared.total() / (self.weights.squared.total() + 1e-300))
         local = (1 - np.nan_to_num(self._from_equal[0] / (self.robust[0] ** 2 + 1e-300))).clip(0) ** 2
         inverse_df = np.maximum(inverse_df, 1 / np.maximum(fits.problem.design.units - 1, 1) * (local < 1))
         return 1 / np.maximum(np.maximum(inverse_df, 1e-9), local / np.maximum(fewest - 1, 1))

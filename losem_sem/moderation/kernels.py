@@ -22,8 +22,8 @@ def kernel_table(kernel: str, moderator: Moderator, points: Array, targets: Arra
     return inside * (np.maximum(1 - squares, 0) if kernel == "epanechnikov" else 1.0)
 
 
-def local_linear(table: Array, points: Array, targets: Array, mass: Array, totals: Array) -> Array:
-    """Weights with these `totals` under which a straight line averages to its value at the target.
+def local_linear(table: Array, points: Array, targets: Array, mass: Array, totals: Array, out: Array) -> None:
+    """Weights, put in `out`, with these `totals` and under which a straight line averages to its value at the target.
 
     The `points` and `targets` have a row each, in bandwidths from the middle of the data.
     """
@@ -34,8 +34,8 @@ def local_linear(table: Array, points: Array, targets: Array, mass: Array, total
     means = moments[:, 0, 1:]
     spreads = moments[:, 1:, 1:] - means[:, :, None] * means[:, None] + 1e-8 * np.eye(count - 1)
     slopes = np.linalg.solve(spreads, (targets - means)[..., None])[..., 0]
-    factors = terms @ (np.column_stack([1 - (slopes * means).sum(axis=1), slopes]) * (totals[:, None] / total)).T
-    return np.multiply(factors, table, out=factors)
+    lines = np.column_stack([1 - (slopes * means).sum(axis=1), slopes]) * (totals[:, None] / total)
+    np.multiply(np.matmul(terms, lines.T, out=out), table, out=out)
 
 
 class _Panels:
@@ -132,9 +132,9 @@ class Window:
         used[node] = True
         middle, widths = self.moderator.mean, self.moderator.widths(self.bandwidth)
         points, targets = ((own - middle) / widths for own in (nodes.points, self.moderator.points(self.targets)))
-        tables = [
-            local_linear(table[own], points[own], targets, mass[own], mass @ constant.table)
-            for mass, own in zip(masses.reshape(count, -1), used.reshape(count, -1), strict=True)
-        ]
+        linear, each = np.empty((used.sum(), table.shape[1])), used.reshape(count, -1)
+        outs = np.split(linear, each.sum(axis=1).cumsum()[:-1])
+        for mass, own, out in zip(masses.reshape(count, -1), each, outs, strict=True):
+            local_linear(table[own], points[own], targets, mass[own], mass @ constant.table, out)
         node = (np.cumsum(used, dtype=node.dtype) - 1)[node]
-        return Weights(node, nodes.share, np.vstack(tables), constant.scale), np.flatnonzero(used) % len(table)
+        return Weights(node, nodes.share, linear, constant.scale), np.flatnonzero(used) % len(table)

@@ -107,7 +107,7 @@ class MainEffect:
         if window is not None:
             weights, windows = window.weights, window.averages(self._spline)
             mass = weights.total() + 1e-300
-            concentration = len(weights.scale) * np.abs(weights.squared().total()) / mass**2 + 1e-300
+            concentration = len(weights.scale) * np.abs(weights.squared.total()) / mass**2 + 1e-300
         for trait, part in self._parts.items():
             effect, ratios = part.effect, []
             own = np.linalg.inv(effect.gram[np.ix_(effect.kept, effect.kept)])

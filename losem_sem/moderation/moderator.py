@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from .. import limits
 from ..errors import DataError, SettingError, listing
@@ -102,10 +103,8 @@ class Moderator:
     def distances(self, points: Array, targets: Array, bandwidth: Bandwidth) -> Array:
         """The squared distances (points, targets), in bandwidths."""
         widths = self.widths(bandwidth)
-        first, *others = (np.subtract.outer(*own) for own in zip(points.T, self.points(targets).T, strict=True))
-        for gaps, width in zip((first, *others), widths, strict=True):
-            np.square(np.divide(gaps, width, out=gaps), out=gaps)
-        return sum(others, first)
+        places = ((own - self.mean) / widths for own in (points, self.points(targets)))
+        return np.asarray(cdist(*places, "sqeuclidean"))
 
     def _span(self, number: int) -> tuple[float, float]:
         """A moderator's mean ± 2 SD, cut to its 1st to 99th percentile."""

@@ -78,9 +78,7 @@ class Smoother:
         """The fit under each target's weights."""
         if engine == "semopy":
             return self.problem.fit_with_semopy(window.weights, curve=True)
-        # A simple model is as quickly solved from scratch.
-        pays = self.problem.multimodal or self.problem.likelihood.work > 1_000
-        return Tracker(self.local, window.targets, pooled if pays else None)([window.weights])
+        return Tracker(self.local, window.targets, pooled)([window.weights])
 
     def with_errors(self, window: Window, solution: Solution, pooled: Solution) -> LocalFits:
         """The fits with the main effect back in their means, and with their sandwich errors."""

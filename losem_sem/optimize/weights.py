@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -32,11 +33,11 @@ class Weights:
 
     @classmethod
     def by_node(cls, node: Array, table: Array, scale: Array) -> "Weights":
-        return cls(node[:, None], np.ones((len(node), 1)), table, scale)
+        return cls(node[:, None], np.broadcast_to(1.0, (len(node), 1)), table, scale)
 
     @classmethod
     def plain(cls, scale: Array) -> "Weights":
-        return cls.by_node(np.zeros(len(scale), dtype=int), np.ones((1, 1)), scale)
+        return cls.by_node(np.broadcast_to(0, len(scale)), np.ones((1, 1)), scale)
 
     @property
     def fits(self) -> int:
@@ -47,6 +48,7 @@ class Weights:
         table = self.table[:, own] if isinstance(own := run(wanted), slice) else self.table.take(wanted, axis=1)
         return replace(self, table=table)._knowing(self._known)
 
+    @cached_property
     def squared(self) -> "Weights":
         other = replace(self, table=self.table**2, scale=self.scale**2)
         return other if self._known is None else other._knowing(self._known.setdefault("squared", {}))
@@ -83,9 +85,10 @@ class Weights:
 
     def spread(self, rows: Array | slice = slice(None), cell: Array | None = None, cells: int = 1) -> sparse.csc_array:
         """How much of each pair (a column) goes to each node of its cell (a row)."""
-        node = self.node[rows] if cell is None else self.node[rows] + (cell[rows] * len(self.table))[:, None]
-        values = self.share[rows] * self.scale[rows, None]
-        starts = np.arange(0, node.size + 1, node.shape[1])
+        node, values = self.node[rows].astype(np.int32), self.share[rows] * self.scale[rows, None]
+        if cell is not None:
+            node += (cell[rows] * len(self.table)).astype(np.int32)[:, None]
+        starts = np.arange(0, node.size + 1, node.shape[1], dtype=np.int32)
         return sparse.csc_array((values.ravel(), node.ravel(), starts), shape=(cells * len(self.table), len(node)))
 
     def dense(self, rows: Array | slice) -> Array:

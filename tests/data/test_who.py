@@ -101,6 +101,18 @@ def test_copies_are_not_further_pairs(frame, copies, tmp_path):
         assert sum(same(source, frame).sample["dropped"].values()) == copies
 
 
+def test_pairs_that_happen_to_agree_in_age_by_day_and_in_a_diagnosis_are_kept():
+    random, repeats = np.random.default_rng(0), 0
+    for _ in range(20):
+        columns = {"zygosity": random.choice(["MZ", "DZ"], 500), "age": random.integers(7_000, 18_000, 500) / 365.25}
+        frame = pd.DataFrame(columns | {f"y_T{twin}": random.binomial(1, 0.15, 500) for twin in (1, 2)})
+        repeats += frame.duplicated().sum()
+        assert not ls.fit(ls.model("ae", "y"), ls.TwinData(frame), intervals="wald").sample["dropped"]
+    assert repeats > 20
+    twice = ls.TwinData(pd.concat([frame, frame[:100]], ignore_index=True))
+    assert sum(ls.fit(ls.model("ae", "y"), twice, intervals="wald").sample["dropped"].values()) >= 100
+
+
 def test_copies_with_a_row_number_of_their_own():
     with pytest.raises(ls.DataError, match="1,000 rows have the same values for both twins"):
         ls.TwinData(pd.concat([FRAME, FRAME], ignore_index=True).reset_index())

@@ -21,7 +21,7 @@ def test_interpolated_kernel_weights_are_the_exact_ones(kernel):
     exact = FORMULAS[kernel]((values - targets) / 0.25)
     assert len(weights.table) < 2000
     assert np.abs(weights.dense(slice(None)) - exact).max() < 1e-8
-    assert np.abs(weights.squared().dense(slice(None)) - exact**2).max() < 1e-7
+    assert np.abs(weights.squared.dense(slice(None)) - exact**2).max() < 1e-7
 
 
 def test_two_moderators_have_the_product_of_their_kernels():

@@ -120,7 +120,7 @@ class LiabilityLikelihood(KnownGroups[_Block]):
         """Pairs in one cell have the same score, so their squared weights can be added first."""
         if self.cells > len(self.cell) / 4:
             return super().meat(theta, weights)
-        theta, squares = self.given(theta, weights), self.totals(weights.squared())[0]
+        theta, squares = self.given(theta, weights), self.totals(weights.squared)[0]
         meat = np.zeros(1)
         for block, cells in self.blocks:
             scores = block.cell_scores(theta)
