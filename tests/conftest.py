@@ -1,9 +1,12 @@
+import gc
+
 import pytest
 from helpers import AUSTRALIAN, REFERENCE
 from hypothesis import HealthCheck, settings
 
 import losem_sem as ls
 
+gc.set_threshold(200_000)  # as in the command: the imports leave much to look through
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=12, suppress_health_check=list(HealthCheck)
 )

@@ -56,7 +56,7 @@ def test_it_tells_common_from_specific_moderation(analysis, path, part, other):
     assert p_values[f"A_{part}"] < 0.01 < p_values[f"A_{other}"]
 
 
-@pytest.mark.parametrize("analysis", [ls.parametric, ls.smooth])
+@pytest.mark.parametrize("analysis", [pytest.param(ls.parametric, marks=pytest.mark.simulation), ls.smooth])
 def test_a_curved_main_effect_is_no_finding(analysis):
     data = ls.simulate(MODEL, CONSTANT, 3000, moderator="x", main_effect="0.3*x^2", seed=2).data
     found = analysis(MODEL, data, "x", targets=AT)

@@ -48,6 +48,7 @@ def test_curve_that_enters_and_leaves_zero_c():
     assert pick(shuffled, "C") == approx(c[order], abs=1e-7)
 
 
+@pytest.mark.simulation
 def test_intervals_cover_a_small_c():
     covered = []
     for seed in range(150):

@@ -51,7 +51,9 @@ def test_an_interaction_is_found_and_drawn(analysis):
     assert p_values_of_a(found)["no interaction"] < 0.01
 
 
-@pytest.mark.parametrize("analysis", ANALYSES)
+@pytest.mark.parametrize(
+    "analysis", [ls.losem, *(pytest.param(own, marks=pytest.mark.simulation) for own in (ls.smooth, ls.parametric))]
+)
 def test_a_moderator_that_only_correlates_with_the_true_one_is_no_finding(analysis):
     each = (drawn("0.7 + 0.2*u", 6000, seed, distribution=CORRELATED).data for seed in range(4))
     p_values = pd.DataFrame([p_values_of_a(analysis(ACE, data, BOTH, target_count=3)) for data in each])
@@ -130,7 +132,7 @@ def test_a_map_s_bandwidth_is_in_km(islands):
     assert curve.components.estimate.to_numpy() == approx(weighted.components.estimate.to_numpy(), abs=1e-3)
 
 
-def test_command_plan_and_power(tmp_path):
+def test_command_and_plan(tmp_path):
     file = tmp_path / "twins.csv"
     assert run(f"simulate --moderator u,v --set a=0.7+0.1*u*v --set C=0.2 --set E=0.3 --out {file}") == 0
     line = (
@@ -152,6 +154,10 @@ def test_command_plan_and_power(tmp_path):
         batch.components.query("analysis == 'curve'").estimate.to_numpy() == approx(expected)
         and "q_value" in batch.tests
     )
+
+
+@pytest.mark.simulation
+def test_power_for_an_interaction():
     truth = {"a": 0.6, "c": 0.5, "e": lambda u, v, effect: 0.6 + effect * np.tanh(u * v)}
     table = ls.power(ACE, truth, 2000, 0.2, ["shape", "smooth", "parametric"], replicates=2, moderator=BOTH).power
     assert table[table.quantity.isin(["E no interaction", "interaction in E"])].power.tolist() == [1, 1, 1]

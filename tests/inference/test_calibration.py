@@ -22,7 +22,8 @@ def rates(design, pairs, analysis, sets):
     return operating.cells(rows).set_index(["measure", "kind", "quantity"]).percent.sort_index()
 
 
-@pytest.mark.parametrize("design", ["skewed", pytest.param("real twins", marks=pytest.mark.simulation)])
+@pytest.mark.parametrize("design", ["skewed", "real twins"])
+@pytest.mark.simulation
 def test_intervals_of_a_fit(design):
     found = rates(design, 1000, "fit", 150)["coverage"]
     assert found.min() >= 89.5 and found[:, "E"].max() <= 99
@@ -44,6 +45,7 @@ def test_size_of_likelihood_ratio_tests(design, analysis):
     assert found.max() <= 12 and 1 <= found.mean() <= 8
 
 
+@pytest.mark.simulation
 def test_flat_test_of_a_skewed_trait():
     tests = (ls.losem(ACE, draw("skewed", 1000, seed).data, "m", target_count=9).shape_tests() for seed in range(100))
     assert 0.005 <= np.mean([pick(table, "E", "p_value") <= 0.05 for table in tests]) <= 0.08
@@ -92,6 +94,7 @@ def test_paths_beside_a_bound_have_intervals_near_them(families):
     assert (table.estimate == 0).any() and ((paths.upper - paths.lower) / paths.se).max() < 6.5
 
 
+@pytest.mark.simulation
 def test_intervals_cover_the_true_curve_of_study_3():
     targets, covered, widths = np.linspace(-2, 2, 9), [], []
     for seed in range(100):

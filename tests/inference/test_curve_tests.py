@@ -13,6 +13,7 @@ from losem_sem.sampling.resampling import Resampler, variance_test
 ROOT = 0.4**0.5
 
 
+@pytest.mark.simulation
 def test_size_and_coverage_under_a_main_effect():
     rejected, covered, flat = [], [], []
     for seed in range(100):

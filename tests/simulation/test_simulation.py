@@ -80,14 +80,18 @@ def test_power_to_drop_c_follows_theory():
     assert table.se.to_numpy() == approx(np.sqrt(table.power * (1 - table.power) / 300).to_numpy())
 
 
-def test_power_is_the_same_on_two_workers():
-    def run(workers):
-        truth = {"a": 0.6, "c": 0.6, "e": lambda m, effect: 0.7 + effect * m}
-        tests = ["permutation", "parametric"]
-        return ls.power(
-            ACE, truth, 500, 0.13, tests, replicates=12, permutations=19, curve={"target_count": 5}, workers=workers
-        )
+def power_for_e(replicates, workers=1):
+    truth = {"a": 0.6, "c": 0.6, "e": lambda m, effect: 0.7 + effect * m}
+    options = {"permutations": 19, "curve": {"target_count": 5}, "replicates": replicates, "workers": workers}
+    return ls.power(ACE, truth, 500, 0.13, ["permutation", "parametric"], **options)
 
-    one = run(1)
-    assert one.power.equals(run(2).power) and one.plot().axes
+
+def test_power_is_the_same_on_two_workers():
+    one = power_for_e(3)
+    assert one.power.equals(power_for_e(3, workers=2).power) and one.plot().axes
+
+
+@pytest.mark.simulation
+def test_power_is_high_only_for_the_source_that_changes():
+    one = power_for_e(12)
     assert (pick(one.power, "E", "power") > 0.8).all() and (pick(one.power, "C", "power") < 0.35).all()
