@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..support import Array
-from ..support.linalg import product, transposed, whole
+from ..support.linalg import product, summed_product, summed_sandwich, transposed
 from .program import Function, pull_back
 
 
@@ -35,10 +35,7 @@ class Constant:
         if function.linear and point.shape[1] == 1:
             back = pull_back(function, tuple(point[len(function.parameters) :, 0, 0].tolist()))
             return back(slope)[:, 0], back(transposed(back(moment_hessian)))[:, :, 0]
-        jacobian = whole(function.jacobian(point)) if point.shape[1] == 1 else function.jacobian(point)
-        size, fits = jacobian.shape[1], slope.shape[-1]
-        left = transposed(jacobian).reshape(size, -1, jacobian.shape[-1])
-        hessian = product(left, product(moment_hessian, jacobian).swapaxes(1, 2).reshape(-1, size, fits))
+        jacobian, hessian = summed_sandwich(function.jacobian(point), moment_hessian)
         return self.derivatives(function, point, slope, hessian[:, :, None], curved, jacobian)
 
     def derivatives(
@@ -51,8 +48,7 @@ class Constant:
         return gradient, hessian
 
     def gradient(self, jacobian: Array, slope: Array) -> Array:
-        left = transposed(jacobian).reshape(jacobian.shape[1], -1, jacobian.shape[-1])
-        return product(left, slope.reshape(-1, 1, slope.shape[-1]))[:, 0]
+        return summed_product(jacobian, slope[:, None])[:, 0]
 
     def scores(self, scores: Array, cells: Array | slice) -> Array:
         """The scores (fits, coefficients, pairs) of pairs in these cells, from those in the parameters."""

@@ -84,7 +84,7 @@ def ratio_unevenness(weights: Array, is_likelihood: bool) -> float:
 
 def unevenness(weights: Array) -> float:
     """The root mean square of χ² weights over their mean. Those of a pairwise likelihood differ fiftyfold."""
-    return float(np.sqrt(np.mean(weights**2)) / weights.mean()) if weights.sum() > 0 else 1.0
+    return float(np.sqrt(np.mean((weights / weights.mean()) ** 2))) if weights.sum() > 0 else 1.0
 
 
 def ratio_test(

@@ -67,6 +67,24 @@ def sandwich(bread: Array, filling: Array) -> Array:
     return product(bread, transposed(product(bread, filling)))
 
 
+def summed_product(a: Array, b: Array) -> Array:
+    """The sums over the sites of aᵀ b, for matrices (rows, columns, sites, fits)."""
+    if a.shape[2] == 1:
+        return product(transposed(a[:, :, 0]), b[:, :, 0])
+    order = (3, 1, 2, 0) if a.strides[2] > a.strides[0] else (3, 1, 0, 2)  # whichever is nearer to their layout
+    left, right = (own.transpose(order).reshape(own.shape[3], own.shape[1], -1) for own in (a, b))
+    return _batch_last(left @ right.swapaxes(1, 2))
+
+
+def summed_sandwich(bread: Array, filling: Array) -> tuple[Array, Array]:
+    """The bread in the layout that suits it, and the same sums of breadᵀ · filling · bread."""
+    if filling.shape[0] ** 2 * bread.shape[1] < _BLAS_WORK:
+        return bread, summed_product(bread, product(filling, bread))
+    bread = whole(bread.swapaxes(2, 3))
+    inner = product(filling.swapaxes(2, 3), bread).swapaxes(2, 3)
+    return bread.swapaxes(2, 3), summed_product(bread.swapaxes(2, 3), inner)
+
+
 def diagonal(a: Array) -> Array:
     """A writable view of the diagonals: (n, ...)."""
     return np.einsum("ii...->i...", a)
