@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import DataError, LosemError, ModelError, SettingError
 from .registry import ANALYSES
 
-__version__ = "0.5.0"
+__version__ = "0.5.1"
 
 # Each name is imported when it is first used, so that `losem --help` does not wait for semopy.
 _HOMES = {
