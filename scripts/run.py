@@ -42,8 +42,8 @@ def set_up(extra):
 def main():
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("losem-sem needs Python 3.11 or later.")
+    if sys.version_info < (3, 15):  # noqa: UP036
+        sys.exit("losem-sem needs Python 3.15 or later.")
     command, *arguments = sys.argv[1:]
     try:
         set_up("" if command in ("demo", "losem_sem") else "test")
