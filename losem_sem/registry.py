@@ -1,4 +1,4 @@
-"""The analyses. A line here makes one a function of the package, a command, a section of a plan and loadable.
+"""The analyses. A line here makes one a command, a section of a plan and loadable.
 
 Nothing heavy is imported until an analysis is used, so that `losem --help` is quick.
 """

@@ -1,4 +1,4 @@
-"""Imports run one way, each special case has one home, and a new one is one file and one line."""
+"""Imports run one way, each special case has one home, and a new one is one file and its entry."""
 
 import ast
 import re
@@ -105,7 +105,7 @@ main(["falconer", "australian", "--trait", "bmi", "--level", "0.9"])
 """
 
 
-def test_a_new_family_and_a_new_analysis_are_a_file_and_a_line_each(tmp_path):
+def test_a_new_family_and_a_new_analysis_are_a_file_each_and_its_entry(tmp_path):
     package = shutil.copytree(PACKAGE, tmp_path / "losem_sem")
     shutil.copytree(ROOT / "models", package / "model_files")
     (package / "families" / "log_normal.py").write_text(FAMILY)
@@ -113,6 +113,7 @@ def test_a_new_family_and_a_new_analysis_are_a_file_and_a_line_each(tmp_path):
     lines = {
         "families/__init__.py": "from .log_normal import LogNormal; FAMILIES.insert(0, LogNormal)",
         "registry.py": 'ANALYSES["falconer"] = Analysis("falconer", "falconer", "A rule of thumb.", "level")',
+        "__init__.py": "lazy from .analyses.falconer import falconer",
     }
     for name, line in lines.items():
         (package / name).write_text(f"{(package / name).read_text('utf-8')}{line}\n", "utf-8")

@@ -28,6 +28,7 @@ from ..support import Array, checked, listed, one_thread
 from .fit import fit_sample
 from .imputed import over_imputations
 from .options import confidence
+lazy from ..reporting.check_plots import differences, twin_correlations
 
 _ESTIMATE = ("estimate", "se", "lower", "upper", "status")
 
@@ -54,8 +55,6 @@ class Check(ModelResult):
         yield from super()._own_methods()
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
-        from ..reporting.check_plots import differences, twin_correlations
-
         found: Figures = {"correlations": ("Correlations with their intervals.", partial(twin_correlations, self))}
         if "differences" in self.tables:
             found["differences"] = "Pair differences against a normal distribution.", partial(differences, self)

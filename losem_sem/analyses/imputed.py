@@ -3,16 +3,15 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 from ..data.twin_data import TwinData
-from ..results.pooling import Kind, pooled
+from ..results.pooling import pooled
+from ..results.result import Result
 from ..support.progress import progress_bar
 
-Arguments = ParamSpec("Arguments")
 
-
-def over_imputations(analysis: Callable[Arguments, Kind]) -> Callable[Arguments, Kind]:
+def over_imputations[**Arguments, Kind: Result](analysis: Callable[Arguments, Kind]) -> Callable[Arguments, Kind]:
     signature = inspect.signature(analysis)
 
     @wraps(analysis)

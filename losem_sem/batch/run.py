@@ -86,7 +86,7 @@ def _saved(folder: Path, fingerprint: str) -> bool:
     try:
         content = folders.read_manifest(folder)
         return content["settings"]["fingerprint"] == fingerprint and not folders.altered(folder, content)
-    except (DataError, KeyError):
+    except DataError, KeyError:
         return False
 
 

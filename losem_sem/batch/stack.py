@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import pandas as pd
-from scipy.stats import false_discovery_control
+lazy from scipy.stats import false_discovery_control
 
 from ..registry import ANALYSES
 from ..reporting.record import Record

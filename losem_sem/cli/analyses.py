@@ -10,13 +10,12 @@ import losem_sem as ls
 from ..registry import ANALYSES
 from . import convert, output
 from .options import Given, number_or_text, sharing, under
+lazy from ..batch import recipes
 
 File = Annotated[str, typer.Argument(help="The data file, or australian for the bundled twins.", show_default=False)]
 
 
 def _analyse(analysis: str, file: str, moderator: str | list[str] | None, given: Given) -> None:
-    from ..batch import recipes
-
     options = convert.arguments(given["own"])
     if "p_mz" in (known := recipes.keywords(ANALYSES[analysis].load())) and "p_mz" in given["data"]:
         options["p_mz"] = number_or_text(given["data"].pop("p_mz"))

@@ -86,7 +86,7 @@ def model_options(given: Given) -> tuple[list[str], str | None, dict[str, Any]]:
     return options.pop("trait", []), options.pop("model", None), options
 
 
-def twin_data(file: str, given: Given, traits: list[str]) -> "ls.TwinData":
+def twin_data(file: str, given: Given, traits: list[str]) -> ls.TwinData:
     options = arguments(given["data"])
     adjusted_for, limit = options.pop("adjust", []), options.pop("exclude_sd", None)
     hide = options.pop("hide_zygosity", False)
@@ -98,7 +98,7 @@ def twin_data(file: str, given: Given, traits: list[str]) -> "ls.TwinData":
     return ls.adjust(data, traits, adjusted_for, limit) if adjusted_for or limit else data
 
 
-def design(given: Given) -> tuple["ls.TwinModel", dict[str, Any]]:
+def design(given: Given) -> tuple[ls.TwinModel, dict[str, Any]]:
     """The model and the other arguments of `simulate`."""
     traits, name, options = model_options(given)
     named = traits or ["y"] * ((name or "ace") in ls.models())

@@ -10,13 +10,13 @@ import losem_sem as ls
 
 from ..errors import SettingError
 from .options import Given, items
+lazy from ..reporting.export import to_csv
+lazy from ..results.folder import check_free
+lazy from ..results.result import extra_formats
 
 
 def check_output(given: Given) -> None:
     """Refuse a folder or format before any time is spent on fitting."""
-    from ..results.folder import check_free
-    from ..results.result import extra_formats
-
     output = given["output"]
     extra_formats(items(output.get("formats")))
     if "formats" in output and "out" not in output:
@@ -25,7 +25,7 @@ def check_output(given: Given) -> None:
         check_free(output["out"], output.get("overwrite", False))
 
 
-def finish(result: "ls.Result", given: Given) -> None:
+def finish(result: ls.Result, given: Given) -> None:
     """Print the summary and save the result. The exit status is 1 if nothing could be estimated."""
     output = given["output"]
     typer.echo(result.summary())
@@ -43,8 +43,6 @@ def check_new(path: str, overwrite: bool) -> None:
 
 
 def write_table(table: Any, path: str) -> None:
-    from ..reporting.export import to_csv
-
     with open(partial := f"{path}.{secrets.token_hex(6)}", "x", encoding="utf-8", newline="") as file:
         file.write(to_csv(table))
     os.replace(partial, path)

@@ -104,7 +104,7 @@ class Columns:
             )
         return columns + self._siblings.get(folded(name), [])
 
-    def narrowed(self, names: Iterable[str]) -> "Columns":
+    def narrowed(self, names: Iterable[str]) -> Columns:
         """A copy that holds only the columns which might belong to these variables."""
         stems = {folded(name) for name in names}
         stems |= {folded(split[0]) for name in stems if (split := split_suffix(name))}

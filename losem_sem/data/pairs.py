@@ -41,7 +41,7 @@ class Pairs:
         """Each pair's `kind` or `sexes`."""
         return np.array([getattr(meaning, field, "") for meaning in self.meanings])[self.code]
 
-    def without(self, unwanted: Array, reason: str) -> "Pairs":
+    def without(self, unwanted: Array, reason: str) -> Pairs:
         if not unwanted.any():
             return self
         dropped = self.dropped | {reason: self.dropped.get(reason, 0) + int(unwanted.sum())}

@@ -85,7 +85,7 @@ def _matrix(group: str, given: Any) -> pd.DataFrame:
 def _vector(group: str, key: str, given: Any, names: pd.Index) -> Array:
     try:
         values = np.asarray(pd.Series(given)[names] if isinstance(given, pd.Series | Mapping) else given, dtype=float)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         values = np.empty(0)
     if values.shape != names.shape or not np.isfinite(values).all() or (key == "sds" and (values <= 0).any()):
         raise DataError(f"The {key} of {group} need a number for each of {listing(names)}.")

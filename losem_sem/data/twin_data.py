@@ -95,7 +95,7 @@ class TwinData:
 
     _columns: Columns
     summary: Summary | None = None  # what was published, if the pairs are only made up to match that
-    _others: tuple["TwinData", ...] = ()  # the imputations after the first, which these data are
+    _others: tuple[TwinData, ...] = ()  # the imputations after the first, which these data are
 
     @checked
     def __init__(
@@ -170,7 +170,7 @@ class TwinData:
 
     @classmethod
     @checked
-    def from_moments(cls, groups: Mapping[Any, Any] | str | os.PathLike[str], **options: Any) -> "TwinData":
+    def from_moments(cls, groups: Mapping[Any, Any] | str | os.PathLike[str], **options: Any) -> TwinData:
         """Published covariances or correlations, for `fit`, `compare` and `check`. Their errors assume normality.
 
         Parameters
@@ -220,7 +220,7 @@ class TwinData:
             raise DataError(f"{what} needs raw data, and these are published moments. Use `fit`, `compare` or `check`.")
 
     @property
-    def imputations(self) -> list["TwinData"]:
+    def imputations(self) -> list[TwinData]:
         """Each imputation by itself. Data that were not imputed are their only one."""
         if not self._others:
             return [self]
@@ -228,7 +228,7 @@ class TwinData:
         first._others = ()
         return [first, *self._others]
 
-    def each(self, change: Callable[["TwinData"], "TwinData"]) -> "TwinData":
+    def each(self, change: Callable[[TwinData], TwinData]) -> TwinData:
         """The data after a `change`, which gives a copy, to each imputation."""
         first, *others = map(change, self.imputations)
         first._others = tuple(others)
@@ -461,7 +461,7 @@ class TwinData:
             message = re.sub(rf"(?<!\w){re.escape(text)}(?!\w)", "…", message, flags=re.IGNORECASE)
         return re.sub(r"(?<![\w.])-?\d(?:[\d,.]*\d)?(?:e[-+]?\d+)?", "…", message)
 
-    def excluding(self, excluded: Array, reason: str) -> "TwinData":
+    def excluding(self, excluded: Array, reason: str) -> TwinData:
         """A copy without some pairs, which are counted as dropped."""
         if self._others:
             return self.each(partial(TwinData.excluding, excluded=excluded, reason=reason))
@@ -477,7 +477,7 @@ class TwinData:
         other.p_mz, other.set_aside = self.p_mz[kept], self.set_aside[kept]
         return other
 
-    def replacing(self, variables: Mapping[str, Array], note: str) -> "TwinData":
+    def replacing(self, variables: Mapping[str, Array], note: str) -> TwinData:
         """A copy with new values (pairs, members) for some variables, and a note that results will carry."""
         other = copy.copy(self)
         other._pairs = replace(self._pairs, notes=[*self.notes, note])
@@ -485,7 +485,7 @@ class TwinData:
         other._replaced = self._replaced | new
         return other
 
-    def only(self, names: Iterable[str]) -> "TwinData":
+    def only(self, names: Iterable[str]) -> TwinData:
         """A copy that holds only these variables and those of the design, light enough to send to a worker."""
         if self._others:
             return self.each(partial(TwinData.only, names=list(names)))
@@ -512,7 +512,7 @@ class TwinData:
         digest.update(repr([self.summary, *map(TwinData.fingerprint, self._others)]).encode())
         return digest.hexdigest()
 
-    def without_zygosity(self, p_mz: float | str | None = None) -> "TwinData":
+    def without_zygosity(self, p_mz: float | str | None = None) -> TwinData:
         """The same twins with their zygosity hidden.
 
         Parameters

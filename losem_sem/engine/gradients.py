@@ -52,7 +52,7 @@ class Gradients:
         """With zeros for the parameters that are `held` (P, columns)."""
         return self._each([np.where(held[b.support], 0, b.values) for b in self.blocks])
 
-    def replacing(self, which: Array, other: "Gradients") -> Self:
+    def replacing(self, which: Array, other: Gradients) -> Self:
         """With the rows `which` from another."""
         return self._each([np.where(which[b.rows, None, None], o.values, b.values) for b, o in self._beside(other)])
 
@@ -60,7 +60,7 @@ class Gradients:
         each = (block.values for block in self.blocks)
         return self._each([v if np.isfinite(v.sum()) else np.nan_to_num(v, posinf=0, neginf=0) for v in each])
 
-    def _beside(self, other: "Gradients") -> Iterator[tuple[Block, Block]]:
+    def _beside(self, other: Gradients) -> Iterator[tuple[Block, Block]]:
         return zip(self.blocks, other.blocks, strict=True)
 
     def _each(self, values: list[Array]) -> Self:

@@ -54,6 +54,6 @@ class Observations:
         traits = np.where(self.seen, self.traits - self.centres[:size], 0)
         return np.vstack([traits.T, np.ones(len(traits)), (self.covariates - self.centres[size:]).T])
 
-    def subset(self, rows: Array | slice, **changes: Any) -> "Observations":
+    def subset(self, rows: Array | slice, **changes: Any) -> Observations:
         taken = {name: getattr(self, name)[rows] for name in ("traits", "covariates", "chances", "inputs")}
         return replace(self, **taken | changes, censored=None if self.censored is None else self.censored[rows])

@@ -136,7 +136,7 @@ class Function:
         return point
 
     @cached_property
-    def distinct(self) -> tuple["Function", Array]:
+    def distinct(self) -> tuple[Function, Array]:
         """The function of the distinct outputs, which twins make about half; and each output's place among them."""
         order = {output: place for place, output in enumerate(dict.fromkeys(self.outputs))}
         inputs = self._symbols[len(self.parameters) :]

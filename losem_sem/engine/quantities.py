@@ -130,7 +130,7 @@ class Quantities(list[Quantity]):
     def of_kind(self, *kinds: str) -> Array:
         return np.any([self._kinds == kind for kind in kinds], axis=0)
 
-    def subset(self, which: Array) -> "Quantities":
+    def subset(self, which: Array) -> Quantities:
         key = tuple(np.flatnonzero(which).tolist())
         return self._subsets.setdefault(key, Quantities(self.structure, [self[i] for i in key]))
 

@@ -129,7 +129,7 @@ class Structure:
         return cholesky.in_products(outputs, self._triangles)
 
     @cached_property
-    def direct(self) -> "Structure":
+    def direct(self) -> Structure:
         """A copy whose functions take each cell of the factors' products in the place of its path."""
         paths, other = {path for rows in self._triangles for row in rows for path in row}, copy.copy(self)
         other.names = [cholesky.product_name(name) if name in paths else name for name in self.names]

@@ -100,19 +100,19 @@ class Problem:
         self.totals = self.likelihood.totals(self.weights)
         self.batch = min(max(_MEMORY // max(self.totals.size, len(self.structure.names) ** 2), 1), _BATCH)
 
-    def on(self, observations: Observations) -> "Problem":
+    def on(self, observations: Observations) -> Problem:
         """The same problem, with its starts and metric, on as many similar pairs."""
         other = copy.copy(self)
         other._load(observations)
         return other
 
-    def of_pairs(self) -> "Problem":
+    def of_pairs(self) -> Problem:
         """The same problem if every pair were an independent unit."""
         other = copy.copy(self)
         other.design = self.design.of_pairs()
         return other
 
-    def keeping(self, equal: Equal | None) -> "Problem":
+    def keeping(self, equal: Equal | None) -> Problem:
         """The same problem, in which the `equal` parameters are not fitted at each target."""
         other = copy.copy(self)
         other.equal, other.space = equal, replace(self.space, fixed=False if equal is None else equal.which)
@@ -131,7 +131,7 @@ class Problem:
             return None
         return Cone(likelihood, self.space, self.starts.plain_size)
 
-    def in_products(self, cone: Cone) -> "Problem":
+    def in_products(self, cone: Cone) -> Problem:
         """The same problem for derivatives in the products of its Cholesky factors."""
         other = copy.copy(self)
         other.likelihood, other.generic = cone.likelihood, cone.factors.products(self.generic)
@@ -216,7 +216,7 @@ class Problem:
         """The estimates, with the generic point in place of any that failed."""
         return np.where(solution.converged, solution.theta, self.generic)
 
-    def holding(self, zero: Array) -> "Problem":
+    def holding(self, zero: Array) -> Problem:
         """The same problem with some parameters held at zero."""
         other = copy.copy(self)
         other.space = replace(self.space, lower=self.space.lower.copy(), upper=self.space.upper.copy())

@@ -75,7 +75,7 @@ class Family(ABC):
 
     @classmethod
     @abstractmethod
-    def claim(cls, scores: Scores) -> "Family | None":
+    def claim(cls, scores: Scores) -> Family | None:
         """The family of these scores if they are of this kind. It may recode them, drop pairs and add notes."""
 
     @abstractmethod
@@ -98,7 +98,7 @@ class Family(ABC):
         """The likelihood that scores held-out pairs."""
         return likelihood
 
-    def within_one_group(self) -> "Family":
+    def within_one_group(self) -> Family:
         """The family of some pairs that are taken as one group."""
         return self
 
@@ -145,7 +145,7 @@ class Family(ABC):
     def without_effect(self, observations: Observations, effect: Array) -> Observations:
         return replace(observations, traits=observations.traits - effect)
 
-    def rescaled(self, observations: Observations) -> tuple["Family", Observations]:
+    def rescaled(self, observations: Observations) -> tuple[Family, Observations]:
         """The family and observations of the traits on another scale, where tied ones have a `spread`."""
         return self, observations
 
@@ -176,12 +176,12 @@ class Family(ABC):
         """What `check` says of a group beside its twin correlation."""
         return {}
 
-    def doubt(self) -> "Family | None":
+    def doubt(self) -> Family | None:
         """The family under an assumption that the data cannot rule out, and that the intervals must so allow for."""
         return None
 
     def alternatives(
         self, table: PairTable, observations: Observations
-    ) -> Iterable[tuple[dict[str, Any], "Family", Observations]]:
+    ) -> Iterable[tuple[dict[str, Any], Family, Observations]]:
         """The assumptions that the estimates should be shown under, this family's own first."""
         return ()

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -116,10 +116,7 @@ class Likelihood(ABC):
         return self.observations.chances
 
 
-Own = TypeVar("Own", bound=Block)
-
-
-class KnownGroups(Likelihood, Generic[Own]):
+class KnownGroups[Own: Block](Likelihood):
     """A likelihood in which each pair's group is known, and pairs that agree on `keys` share a cell."""
 
     def __init__(self, structure: Structure, observations: Observations, keys: list[Array]) -> None:

@@ -7,9 +7,10 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
+lazy import pyreadstat
 
 from .. import limits
 from ..errors import DataError, LosemError, listing, suggestion
@@ -18,8 +19,8 @@ from ..syntax.suffixes import folded
 from .dates import FORMATS
 from .delimited import read_delimited
 from .header import count_numbers, footer_rows, header_row, tells_twins
+lazy from .r_files import read_r
 
-Found = TypeVar("Found")
 _STATISTICAL = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
 
 
@@ -44,7 +45,7 @@ class Reading:
     identifiers: Sequence[str]
 
 
-def _one(tables: Mapping[str, Found], sheet: str | int | None, likely: Sequence[str]) -> Found:
+def _one[Found](tables: Mapping[str, Found], sheet: str | int | None, likely: Sequence[str]) -> Found:
     """The table that was asked for, or the only one of those that are `likely` to hold the data."""
     if sheet is None:
         if len(likely) != 1:
@@ -101,16 +102,12 @@ def _read(path: Path, how: Reading) -> Table:
     if suffix == ".gz":
         return _unpacked(path, how)
     if suffix in _STATISTICAL:
-        import pyreadstat
-
         encoding = {"encoding": how.encoding} if how.encoding else {}
         frame, about = getattr(pyreadstat, f"read_{_STATISTICAL[suffix]}")(str(path), **encoding)
         dates = [name for name, shown in about.original_variable_types.items() if FORMATS.match(shown or "")]
         dates = [name for name in dates if frame[name].dtype.kind in "if"]
         return Table(frame.astype(dict.fromkeys(dates, "datetime64[ns]")), about.variable_value_labels, decimal)
     if suffix in (".rda", ".rdata", ".rds"):
-        from .r_files import read_r
-
         frames = read_r(path, how.encoding)
         return Table(*_one(frames, how.sheet, [name for name, (frame, _) in frames.items() if frame.size]), decimal)
     if suffix in (".xlsx", ".xlsm", ".xls"):

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from statsmodels.stats.diagnostic import lilliefors
+lazy from statsmodels.stats.diagnostic import lilliefors
 
 from ..support import Array
 from .hypotheses import chi2_p

@@ -259,7 +259,7 @@ class Fits:
             )
         return solution
 
-    def only(self, columns: Array) -> "Fits":
+    def only(self, columns: Array) -> Fits:
         """The fits of some columns, for their estimates alone."""
         if len(self.sites):
             return replace(self, sites=self.sites[:, columns])

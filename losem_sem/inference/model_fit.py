@@ -28,7 +28,7 @@ class Solved:
     local: Weights | None = None
 
     @classmethod
-    def of(cls, sample: Sample) -> "Solved":
+    def of(cls, sample: Sample) -> Solved:
         """The sample's model, which has no local optima."""
         return cls(problem := sample.problem(), problem.fit(1))
 
@@ -68,7 +68,7 @@ class Solved:
         inside = np.ix_(*[~self.problem.space.at_bound(self.solution.theta)[:, 0]] * 2)
         return float(np.sum(pseudo_inverse(self.hessian[inside]) * self.meat[inside])) / 2
 
-    def within(self, wider: "Solved") -> tuple[Array, Array]:
+    def within(self, wider: Solved) -> tuple[Array, Array]:
         """The wider model's parameters that give these moments, and the directions in which this model moves them."""
         own, other = self.problem.likelihood, wider.problem.likelihood
         moments, base = own.implied(self.solution.theta)[0], np.zeros(wider.solution.theta.shape)

@@ -173,7 +173,7 @@ class Nesting:
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, samples: tuple[Sample, Sample], models: tuple[Solved, Solved]) -> "Nesting | None":
+    def of(cls, samples: tuple[Sample, Sample], models: tuple[Solved, Solved]) -> Nesting | None:
         """That of the first model in the second, or None if it is not nested."""
         narrow, wide = _curves(samples, models)
         own, problem = models[0].solution.theta, models[0].problem

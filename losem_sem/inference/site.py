@@ -40,7 +40,7 @@ class Site:
     ranks: Array
 
     @classmethod
-    def of(cls, problem: Problem, theta: Array, direct: bool = True) -> "Site":
+    def of(cls, problem: Problem, theta: Array, direct: bool = True) -> Site:
         structure, size, cone = problem.structure, problem.starts.size[:, None], problem.cone if direct else None
         held, unresolved = (
             problem.space.at_bound(theta),
@@ -67,7 +67,7 @@ class Site:
         point[cone.factors.places] = estimates[cone.factors.places]
         return cls(problem.in_products(cone), cone, beside, estimates, point, *flags, cone.ranks(theta))
 
-    def __getitem__(self, fits: Array | slice) -> "Site":
+    def __getitem__(self, fits: Array | slice) -> Site:
         arrays: dict[str, Any] = {name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)}
         return replace(self, **{name: own[..., fits] for name, own in arrays.items()})
 

@@ -34,7 +34,7 @@ class Uncertainty:
     follows_estimates = True  # whether the sd of a variance is small where its estimate happens to be
 
     def __init__(
-        self, fits: Fits, pooled: "Uncertainty | None" = None, corrected: Weights | None = None, refined: bool = True
+        self, fits: Fits, pooled: Uncertainty | None = None, corrected: Weights | None = None, refined: bool = True
     ) -> None:
         self.fits, self.pooled, self.refined = fits, pooled, refined and fits.robust
         self.weights = fits.weights if corrected is None else corrected

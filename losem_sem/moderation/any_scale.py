@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
+lazy from scipy.optimize import brentq
 
 from .. import limits
 from ..sample.normal_scale import Means, NormalScale, in_units_of

@@ -75,7 +75,7 @@ class Joint:
         self.likelihood = family.likelihood(self._structure, observations)
         self.totals = self.likelihood.totals(self.problem.weights)
 
-    def assuming(self, family: Family, observations: Observations) -> "Joint":
+    def assuming(self, family: Family, observations: Observations) -> Joint:
         """The same splines in another likelihood of the same pairs."""
         other = copy.copy(self)
         other._load(family, observations)

@@ -121,7 +121,7 @@ class JointFit:
         shapes = self.joint.shapes
         return shapes(targets) @ shapes.smoothed(functions(shapes.points), self.wiggles(0))
 
-    def at(self, targets: Array, weights: Weights, errors: Errors) -> "JointFits":
+    def at(self, targets: Array, weights: Weights, errors: Errors) -> JointFits:
         """The fit at each target. The `weights` say which pairs are near it."""
         theta, count = self.joint.at(self.solution.theta, targets), len(targets)
         solution = Solution(theta, self.solution.value.repeat(count), self.solution.converged.repeat(count))
@@ -185,7 +185,7 @@ class JointFits(Fits):
     def assuming(self, family: Family, observations: Observations) -> Solution:
         return self._solved(joint := self.fit.joint.assuming(family, observations), joint.totals)
 
-    def only(self, columns: Array) -> "JointFits":
+    def only(self, columns: Array) -> JointFits:
         return replace(
             self, weights=self.weights[columns], solution=self.solution[columns], targets=self.targets[columns]
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.stats import rankdata
+lazy from scipy.stats import rankdata
 
 from ..engine.starts import Starts
 from ..engine.structure import compiled

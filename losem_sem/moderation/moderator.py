@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.spatial.distance import cdist
+lazy from scipy.spatial.distance import cdist
 
 from .. import limits
 from ..errors import DataError, SettingError, listing
@@ -127,7 +127,7 @@ class Moderator:
     def _read(self, given: Any) -> Array:
         try:
             return np.array(listed(given), dtype=float).ravel()
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise SettingError(
                 f"The targets are numbers, in units of {self.names[0]}; not {str(given)[:60]}."
             ) from None

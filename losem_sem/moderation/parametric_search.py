@@ -50,7 +50,7 @@ class Search:
     coarse: Problem
 
     @classmethod
-    def of(cls, sample: Sample, table: PairTable, observations: Observations, degree: int) -> "Search":
+    def of(cls, sample: Sample, table: PairTable, observations: Observations, degree: int) -> Search:
         inputs, count = observations.inputs, table.moderators
         binned = inputs.copy()
         for own in (slice(number, None, count) for number in range(count)):
@@ -62,14 +62,14 @@ class Search:
         problem = sample.problem(table, replace(observations, inputs=binned))
         return cls(problem.on(observations), problem)
 
-    def on(self, observations: Observations) -> "Search":
+    def on(self, observations: Observations) -> Search:
         """The same for other traits of the same pairs."""
         coarse, exact = (
             own.on(replace(observations, inputs=own.observations.inputs)) for own in (self.coarse, self.exact)
         )
         return Search(exact, coarse)
 
-    def holding(self, zero: Array) -> "Search":
+    def holding(self, zero: Array) -> Search:
         return Search(self.exact.holding(zero), self.coarse.holding(zero))
 
     def _from(self, starts: Array) -> Solution:

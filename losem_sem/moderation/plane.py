@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.spatial import KDTree
+lazy from scipy.spatial import KDTree
 
 from .. import limits
 from ..errors import DataError, SettingError
@@ -73,7 +73,7 @@ class Plane(Moderator):
     def _read(self, given: Any) -> Array:
         try:
             values = np.array(given, dtype=float, ndmin=2)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             values = np.empty(0)
         if values.shape[1:] != (2,) or not np.isfinite(values).all():
             raise SettingError(

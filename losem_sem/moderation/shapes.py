@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import null_space
-from scipy.optimize import brentq
+lazy from scipy.optimize import brentq
 
 from ..support import Array, distinct_rows
 from .moderator import Moderator
@@ -31,7 +31,7 @@ class Term:
     directions: int = 1
 
     @classmethod
-    def of(cls, gram: Array, places: Array) -> "Term":
+    def of(cls, gram: Array, places: Array) -> Term:
         """The term of B-splines that lie at `places` (splines, directions). A wiggle is a Matérn process."""
         root = np.linalg.cholesky(gram + np.eye(len(gram)) / (100 * len(gram))).T
         lines = np.linalg.qr(root @ np.column_stack([np.ones(len(places)), places])).Q
@@ -41,7 +41,7 @@ class Term:
         wiggle = np.pad(np.abs(spectrum) / np.abs(spectrum).sum(), (count, 0))
         return cls(shapes, np.pad(np.full(count, 1 / count), (0, len(spectrum))), wiggle, count)
 
-    def times(self, other: "Term") -> "Term":
+    def times(self, other: Term) -> Term:
         """The interaction, whose line is the product of the lines."""
         line = np.kron(self.line, other.line)
         wiggle = np.kron(self.line + self.wiggle, other.line + other.wiggle) - line

@@ -52,7 +52,7 @@ class SplineModel:
             fits = replace(fits, directions=effect.directions)
         return JointUncertainty(counted(sample, fits), self._pooled)
 
-    def straightened(self) -> "SplineModel":
+    def straightened(self) -> SplineModel:
         """The same model of the traits without any curve in their main effect."""
         straight = MainEffect(self.sample, linear=True).observations
         return SplineModel(self.sample, self.moderator, self._own, self._varying, straight)

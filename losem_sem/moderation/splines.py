@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import BSpline
+lazy from scipy.interpolate import BSpline
 
 from ..support import Array, distinct_rows
 
@@ -26,7 +26,7 @@ class Spline:
     wiggles: Array
 
     @classmethod
-    def smooth(cls, values: Array, breaks: int, by_rank: float = 0.75) -> "Spline":
+    def smooth(cls, values: Array, breaks: int, by_rank: float = 0.75) -> Spline:
         """Cubic splines in which a straight line is free. The knots lie closest where the values do."""
         ranked = np.quantile(values, np.linspace(0, 1, breaks))
         knots = np.pad(by_rank * ranked + (1 - by_rank) * np.linspace(ranked[0], ranked[-1], breaks), 3, "edge")
@@ -35,7 +35,7 @@ class Spline:
         return cls(knots, 3, line[:, None], np.linalg.pinv(np.diff(np.eye(len(line)), 2, axis=0)))
 
     @classmethod
-    def unpenalised(cls, breaks: Array, degree: int) -> "Spline":
+    def unpenalised(cls, breaks: Array, degree: int) -> Spline:
         """Polynomials between the `breaks`, of which the first and last are the ends of the range."""
         size = len(breaks) + degree - 1
         return cls(np.pad(breaks.astype(float), degree, "edge"), degree, np.eye(size)[:, 1:], np.empty((size, 0)))

@@ -20,7 +20,7 @@ class Targets:
     column: Array
 
     @classmethod
-    def of(cls, values: Array) -> "Targets":
+    def of(cls, values: Array) -> Targets:
         return cls(values, values, np.arange(len(values)))
 
     def __len__(self) -> int:

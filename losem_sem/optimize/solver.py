@@ -106,22 +106,22 @@ class Solution:
             self.gradient = np.zeros(self.theta.shape)
 
     @classmethod
-    def failed(cls, parameters: int, fits: int) -> "Solution":
+    def failed(cls, parameters: int, fits: int) -> Solution:
         return cls(np.full((parameters, fits), np.nan), np.full(fits, np.nan), np.zeros(fits, dtype=bool))
 
     @classmethod
-    def joined(cls, parts: Sequence["Solution"]) -> "Solution":
+    def joined(cls, parts: Sequence[Solution]) -> Solution:
         fields = zip(*(vars(part).values() for part in parts), strict=True)
         return parts[0] if len(parts) == 1 else cls(*(np.concatenate(own, axis=-1) for own in fields))
 
-    def __getitem__(self, which: Array | slice) -> "Solution":
+    def __getitem__(self, which: Array | slice) -> Solution:
         return Solution(*(own[..., which] for own in vars(self).values()))
 
-    def __setitem__(self, which: Array, other: "Solution") -> None:
+    def __setitem__(self, which: Array, other: Solution) -> None:
         for own, new in zip(vars(self).values(), vars(other).values(), strict=True):
             own[..., which] = new
 
-    def improve(self, which: Array, other: "Solution") -> None:
+    def improve(self, which: Array, other: Solution) -> None:
         """Take over the fits of `other` that converged lower than the fits `which` of this batch."""
         better = other.converged & (~self.converged[which] | (other.value < self.value[which] - 10 * TOLERANCE))
         self[which[better]] = other[better]

@@ -32,37 +32,37 @@ class Weights:
     _known: dict[object, Any] | None = field(default=None, init=False)
 
     @classmethod
-    def by_node(cls, node: Array, table: Array, scale: Array) -> "Weights":
+    def by_node(cls, node: Array, table: Array, scale: Array) -> Weights:
         return cls(node[:, None], np.broadcast_to(1.0, (len(node), 1)), table, scale)
 
     @classmethod
-    def plain(cls, scale: Array) -> "Weights":
+    def plain(cls, scale: Array) -> Weights:
         return cls.by_node(np.broadcast_to(0, len(scale)), np.ones((1, 1)), scale)
 
     @property
     def fits(self) -> int:
         return self.table.shape[1]
 
-    def __getitem__(self, fits: Array | slice) -> "Weights":
+    def __getitem__(self, fits: Array | slice) -> Weights:
         wanted = np.arange(self.fits)[fits]
         table = self.table[:, own] if isinstance(own := run(wanted), slice) else self.table.take(wanted, axis=1)
         return replace(self, table=table)._knowing(self._known)
 
     @cached_property
-    def squared(self) -> "Weights":
+    def squared(self) -> Weights:
         other = replace(self, table=self.table**2, scale=self.scale**2)
         return other if self._known is None else other._knowing(self._known.setdefault("squared", {}))
 
-    def among(self, pairs: Array) -> "Weights":
+    def among(self, pairs: Array) -> Weights:
         """The weights of these pairs alone. The flags should be the same array each time."""
         other = replace(self, scale=self.scale * pairs)
         return other if self._known is None else other._knowing(self._known.setdefault(id(pairs), {}))
 
-    def remembering(self) -> "Weights":
+    def remembering(self) -> Weights:
         """A copy whose subsets of fits share their sums at the nodes, for as long as it lives."""
         return replace(self)._knowing({})
 
-    def _knowing(self, known: dict[object, Any] | None) -> "Weights":
+    def _knowing(self, known: dict[object, Any] | None) -> Weights:
         vars(self)["_known"] = known
         return self
 
@@ -79,7 +79,7 @@ class Weights:
         """The sum of the weights in each fit."""
         return self.at_nodes() @ self.table
 
-    def shuffled(self, order: Array) -> "Weights":
+    def shuffled(self, order: Array) -> Weights:
         """The weights when pair i has the moderator, and with it the sampling weight, of pair `order[i]`."""
         return Weights(self.node.take(order, axis=0), self.share.take(order, axis=0), self.table, self.scale[order])
 

@@ -55,7 +55,7 @@ def _intervals(table: pd.DataFrame, alike: list[str]) -> list[str]:
     """Each estimate with its interval. Those that are `alike` have the same number of decimals."""
     table = table.assign(width=table.upper - table.lower, size=table.estimate.abs(), every=0)
     groups = table.groupby(alike or ["every"], dropna=False)
-    places = map(decimals, groups["width"].transform("median"), groups["size"].transform("max"))
+    places = map(decimals, groups["width"].transform("median"), groups["size"].transform("max"), strict=True)
     marks = (table.status == "sparse") if "status" in table else np.zeros(len(table), dtype=bool)
     return [
         "–"

@@ -5,6 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+lazy from docx import Document
+lazy from docx.enum.text import WD_ALIGN_PARAGRAPH
+lazy from docx.shared import Inches, Pt
+lazy from openpyxl import Workbook
+lazy from openpyxl.styles import Alignment, Border, Font, Side
+
 from .summary import Section
 
 Tables = Mapping[str, Sequence[Section]]
@@ -27,10 +33,6 @@ def _bytes(document: Any) -> bytes:
 
 def to_word(title: str, tables: Tables) -> bytes:
     """Each table under its caption, with rules above and below as journals set them."""
-    from docx import Document
-    from docx.enum.text import WD_ALIGN_PARAGRAPH
-    from docx.shared import Inches, Pt
-
     document = Document()
     document.core_properties.author, document.core_properties.comments = "", ""
     document.sections[0].left_margin = document.sections[0].right_margin = Inches(0.9)
@@ -53,9 +55,6 @@ def to_word(title: str, tables: Tables) -> bytes:
 
 def to_excel(title: str, tables: Tables) -> bytes:
     """A sheet for each table. Numbers are numbers, and no text is ever a formula."""
-    from openpyxl import Workbook
-    from openpyxl.styles import Alignment, Border, Font, Side
-
     book = Workbook()
     book.remove(book.active)
     book.properties.title, rule = _printable(title), Side("thin")

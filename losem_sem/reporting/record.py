@@ -40,10 +40,10 @@ class Tables(MutableMapping[str, pd.DataFrame]):
     """A record's tables by name. One that is given as a `partial` is made when it is first read, and until then still
     pickles. What the record stores does not refer back to it, so its memory is freed as soon as it is let go."""
 
-    def __init__(self, stored: dict[str, Any], owner: "Record") -> None:
+    def __init__(self, stored: dict[str, Any], owner: Record) -> None:
         self._tables, self._owner = stored, owner
 
-    def copy(self) -> "Tables":
+    def copy(self) -> Tables:
         return Tables(dict(self._tables), self._owner)
 
     def __getitem__(self, name: str) -> pd.DataFrame:
@@ -152,7 +152,7 @@ class Record:
         yield from statistics_line(self.statistics)
         yield from self.notes
 
-    def _figures(self, against: Sequence["Record"], truth: pd.DataFrame | None) -> Figures:
+    def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
         """Each kind of plot, the main one first."""
         return {}
 

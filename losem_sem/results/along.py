@@ -23,6 +23,9 @@ from .fitted import Fitted, State, Step
 from .model_result import SCALED_TESTS
 from .scale_check import ScaleChecked
 from .tables import estimate_tables, histogram, identities, long_table, stacked
+lazy from ..reporting import source_plots
+lazy from ..reporting.estimate_plots import beside, overlay
+lazy from ..reporting.surface_plots import slices, surface
 
 
 class Along(ScaleChecked):
@@ -81,10 +84,6 @@ class Along(ScaleChecked):
         return {}
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
-        from ..reporting.estimate_plots import beside, overlay
-        from ..reporting.source_plots import bands
-        from ..reporting.surface_plots import slices, surface
-
         if "moderator2" in self.settings:
             if against:
                 raise SettingError("`against` takes results over one moderator. Draw each surface by itself.")
@@ -95,7 +94,10 @@ class Along(ScaleChecked):
             } | {key: own for key, own in super()._figures((), None).items() if key == "rescaling"}
         found, curves = super()._figures(against, truth), {self.label: self.plotted()}
         if "bands" in self.tables:
-            found["bands"] = "Each source, with a band that holds its whole curve.", partial(bands, self, truth)
+            found["bands"] = (
+                "Each source, with a band that holds its whole curve.",
+                partial(source_plots.bands, self, truth),
+            )
         for other in against:
             if not isinstance(other, Along) or other.moderators != self.moderators:
                 raise SettingError("`against` takes curves and parametric fits over the same moderator.")

@@ -23,14 +23,13 @@ from ..specification.semopy_text import semopy_text
 from ..support import Array
 from ..syntax.algebra import ZERO, Poly
 from .result import Result
+lazy from ..reporting.diagram import diagram
 
 
 class Diagram(Result):
     analysis, heading, names_model = "diagram", "Path diagram", False
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
-        from ..reporting.diagram import diagram
-
         found: Figures = {"diagram": ("Path diagram. Variances of 1 and means are not drawn.", partial(diagram, self))}
         if "standardized" in self.paths:  # which 0.1.0 did not save
             found["standardized"] = "The standardised solution.", partial(diagram, self, True)

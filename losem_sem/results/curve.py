@@ -24,6 +24,7 @@ from ..support import Array, listed
 from .along import Evidence, Flexible, by_column
 from .fitted import Step
 from .tables import estimate_tables
+lazy from ..reporting.estimate_plots import local_fit, overlay, permutations
 
 _NULL_CURVES = ("permutations of the moderator within zygosity", "data sets drawn from the fit without moderation")
 _INDICES = ["chi2", "df", "p_value", "cfi", "tli", "rmsea"]
@@ -115,7 +116,7 @@ class Curve(Flexible):
             return items.values(fits.point(solve(count).theta, restored=False))
 
         values = replicate(refit, "permutations", permutations, (len(items), fits.columns), together, progress)
-        statistic, p_value, failed = zip(*map(variance_test, observed, values), strict=True)
+        statistic, p_value, failed = zip(*map(variance_test, observed, values, strict=True), strict=True)
         lower, upper = np.stack([percentiles(each, self.settings["level"]) for each in values], axis=1) + 0 * observed
         self.tables["envelope"] = self._long(wanted, {"estimate": observed, "lower": lower, "upper": upper})
         return names.assign(statistic=statistic, p_value=p_value, failed=failed)
@@ -181,8 +182,6 @@ class Curve(Flexible):
         yield from super()._facts()
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
-        from ..reporting.estimate_plots import local_fit, overlay, permutations
-
         found = super()._figures(against, truth)
         if "moderator2" in self.settings:
             return found

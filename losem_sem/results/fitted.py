@@ -30,6 +30,8 @@ from .model_result import ModelResult
 from .pooling import pooled_table, pooled_tables
 from .sensitivity import sensitivity
 from .tables import further_table, identities, long_table
+lazy from ..reporting import estimate_plots
+lazy from ..reporting.source_plots import shares
 
 
 class State(NamedTuple):
@@ -58,7 +60,7 @@ class Step:
     def __init__(self, method: Callable[..., pd.DataFrame], table: str = "") -> None:
         self.method, self.table = method, table or method.__name__
 
-    def __get__(self, result: "Fitted | None", owner: type) -> Callable[..., pd.DataFrame]:
+    def __get__(self, result: Fitted | None, owner: type) -> Callable[..., pd.DataFrame]:
         if result is None:
             return self.method
         bound = wraps(self.method.__get__(result))(partial(self._take, result))
@@ -68,7 +70,7 @@ class Step:
         table.again = bound
         return table
 
-    def _take(self, result: "Fitted", /, *args: Any, **kwargs: Any) -> pd.DataFrame:
+    def _take(self, result: Fitted, /, *args: Any, **kwargs: Any) -> pd.DataFrame:
         call, name = inspect.signature(self.method).bind(result, *args, **kwargs), self.method.__name__
         saved = result.settings.get(name, {})
         if result._imputed:
@@ -294,17 +296,25 @@ class Fitted(ModelResult):
             yield from by_kind(table, [*table.filter(like="target")], " (bootstrap SE)")
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
-        from ..reporting.estimate_plots import definitions, factors, parts
-        from ..reporting.source_plots import shares
-
         found = super()._figures(against, truth)
         if self.components.quantity.str.endswith("_share").any() and "target" in self.components:
             found["shares"] = "The sources' shares of the variance.", partial(shares, self)
         if "factors" in self.tables:
-            found["factors"] = "The latent traits' estimates with their intervals.", partial(factors, self, truth)
+            found["factors"] = (
+                "The latent traits' estimates with their intervals.",
+                partial(estimate_plots.factors, self, truth),
+            )
         if "parts" in self.tables:
-            found["parts"] = "What the traits' variances and correlations consist of.", partial(parts, self)
+            found["parts"] = (
+                "What the traits' variances and correlations consist of.",
+                partial(estimate_plots.parts, self),
+            )
         if not self.tables["parameters"].defined.any():
             return found
-        own: Figures = {"definitions": ("The := definitions, with their intervals.", partial(definitions, self, truth))}
+        own: Figures = {
+            "definitions": (
+                "The := definitions, with their intervals.",
+                partial(estimate_plots.definitions, self, truth),
+            )
+        }
         return found | own if self.tables["components"].quantity.str.endswith("_share").any() else own | found

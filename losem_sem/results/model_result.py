@@ -13,6 +13,7 @@ from ..reporting.summary import Section, wide
 from ..sample.sample import Sample
 from ..sampling.design import design_words
 from .result import Result
+lazy from ..reporting import estimate_plots as plots
 
 _STATUS_NOTES = {
     "failed": "did not converge, and are left empty",
@@ -67,8 +68,6 @@ class ModelResult(Result):
                 yield f"{'Warning: ' * (status != 'no pairs')}{which} {meaning}."
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
-        from ..reporting import estimate_plots as plots
-
         found: Figures = {"components": ("Estimates with their intervals.", partial(plots.components, self, truth))}
         if (
             "other_trait" in (table := self.tables["components"])

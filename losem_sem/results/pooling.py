@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,6 @@ from ..errors import DataError
 from ..inference import rubin
 from ..support import Array
 from .result import Result
-
-Kind = TypeVar("Kind", bound=Result)
 
 _DESCRIPTIVE = ("moderator", "differences", "rescaling", "ends", "cross_validation")  # the first imputation's stand
 _WORST_LAST = ["ok", "sparse", "outside the data", "undefined", "no pairs", "withheld", "not identified", "failed"]
@@ -95,7 +93,7 @@ def pooled_tables(results: Sequence[Result]) -> Mapping[str, Any]:
     return {name: partial(_table, results, name) for name in shared}
 
 
-def pooled(results: Sequence[Kind]) -> Kind:
+def pooled[Kind: Result](results: Sequence[Kind]) -> Kind:
     first = results[0]
     if len({result.settings["family"] for result in results}) > 1:
         raise DataError("A trait is ordinal in some imputations and continuous in others. Say which with `ordinal=`.")

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -22,11 +22,9 @@ from ..reporting.report import page
 from ..reporting.summary import Text, as_text, readable
 from ..support import checked, listed
 from . import folder as folders
+lazy from ..reporting.style import Plot, grid, render, styled
 
-if TYPE_CHECKING:
-    from ..reporting.style import Plot
-
-_TYPES: dict[str, type["Result"]] = {}
+_TYPES: dict[str, type[Result]] = {}
 FORMATS = ("latex", "word", "excel", "markdown", "svg", "pdf")
 _DRAWN = ("paths", "moderator", "envelope", "differences", "rescaling")  # tables that only plots need
 
@@ -97,7 +95,7 @@ class Result(Record):
         kind: str | None = None,
         path: str | os.PathLike[str] | None = None,
         *,
-        against: "Record | Sequence[Record]" = (),
+        against: Record | Sequence[Record] = (),
         truth: pd.DataFrame | None = None,
         panels: str | Sequence[str] = (),
         quantities: str | Sequence[str] = (),
@@ -106,7 +104,7 @@ class Result(Record):
         size: Sequence[float] | None = None,
         columns: int | None = None,
         axes: Any = None,
-    ) -> "Plot":
+    ) -> Plot:
         """Draw one of the result's plots.
 
         Parameters
@@ -132,8 +130,6 @@ class Result(Record):
         -------
         matplotlib.figure.Figure
         """
-        from ..reporting.style import grid, render, styled
-
         inches = size and [limits.number("A size in inches", side, 1, 50) for side in size]
         own = [] if axes is None else np.ravel(axes).tolist()
         if (inches and len(inches) != 2) or not all(hasattr(each, "fill_between") for each in own):
@@ -156,7 +152,7 @@ class Result(Record):
                 raise SettingError(f"{path} could not be written ({error.strerror}). Check its folder.") from error
         return figure
 
-    def _chosen(self, choice: Choice) -> "Result":
+    def _chosen(self, choice: Choice) -> Result:
         """The result with only these parts of its tables."""
         if not any(choice):
             return self

@@ -14,6 +14,7 @@ from ..reporting.record import Figures, Record
 from ..sample.sample import Sample
 from ..support import one_thread
 from .fitted import Fitted
+lazy from ..reporting.estimate_plots import rescaling
 
 _TABLES = ("permutation_test", "tests", "shape_tests")
 _MODERATION = r"flat$|no moderation|no interaction|equal (?!means$|thresholds$)."
@@ -119,8 +120,6 @@ class ScaleChecked(Fitted):
         yield from super()._own_methods()
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
-        from ..reporting.estimate_plots import rescaling
-
         found = super()._figures(against, truth)
         if "rescaling" in self.tables:
             found["rescaling"] = (

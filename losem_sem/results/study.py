@@ -15,6 +15,7 @@ from ..reporting.summary import Section, Text, as_text
 from .along import by_column
 from .at_target import Diagram
 from .model_result import ModelResult
+lazy from ..reporting import check_plots, estimate_plots, source_plots
 
 
 class Study(ModelResult):
@@ -115,8 +116,6 @@ class Study(ModelResult):
             )
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
-        from ..reporting import check_plots, estimate_plots, source_plots
-
         tables, found = self.tables, super()._figures(against, truth)
         found["twins"] = "Twin correlations with their intervals.", partial(check_plots.twin_correlations, self)
         found["shares"] = "The sources' shares of the variance.", partial(source_plots.shares, self)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
-from scipy.interpolate import BSpline
 from scipy.special import ndtr, ndtri
+lazy from scipy.interpolate import BSpline
 
 from ..support import Array
 from ..support.normal import truncated
@@ -76,7 +76,7 @@ class NormalScale:
     mean: Array
 
     @classmethod
-    def of(cls, values: Array, means: Means) -> "NormalScale":
+    def of(cls, values: Array, means: Means) -> NormalScale:
         """The EM algorithm: each person's expected score within their cuts is regressed, and the cuts are moved."""
         levels, rank = np.unique(values, return_inverse=True)
         cumulative, mean = (

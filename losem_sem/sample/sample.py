@@ -103,11 +103,11 @@ class Sample:
         keys = (traits.max(axis=1), np.sort(traits, axis=1).sum(axis=1), *self.moderator.T[::-1], self.strata)
         return np.lexsort(keys)
 
-    def saturated(self, equal: frozenset[str] = frozenset(), every_slope: bool = False) -> "Sample":
+    def saturated(self, equal: frozenset[str] = frozenset(), every_slope: bool = False) -> Sample:
         """The same pairs under the saturated model; see `saturate`."""
         return replace(self, written=saturate(self.written, equal | self.family.equal_when_saturated, every_slope))
 
-    def as_one_group(self, pairs: Array, kin: Kin) -> "Sample":
+    def as_one_group(self, pairs: Array, kin: Kin) -> Sample:
         return replace(
             self,
             written=replace(self.written, kins=(kin,)),

@@ -35,10 +35,10 @@ class Design:
     def units(self) -> int:
         return len(self.scale)
 
-    def subset(self, rows: Array) -> "Design":
+    def subset(self, rows: Array) -> Design:
         return replace(self, scale=(scale := self.scale[rows]) / scale.mean())
 
-    def of_pairs(self) -> "Design":
+    def of_pairs(self) -> Design:
         """The design if every pair were its own unit."""
         return Design(self.scale, self.weighted)
 

@@ -41,7 +41,7 @@ def evaluate(what: str, truth: Truth, moderators: Sequence[str], values: Array, 
         arguments = (effect,) * (needed == len(moderators) + 1)
         try:
             result = truth(*values.T, *arguments)
-        except (TypeError, ValueError):  # written for one number at a time
+        except TypeError, ValueError:  # written for one number at a time
             result = [truth(*row, *arguments) for row in values.tolist()]
     else:
         result = limits.number(what, truth, -1e100, 1e100)

@@ -25,6 +25,7 @@ from ..support.progress import progress_bar
 from ..support.workers import run_jobs
 from .functions import Truth
 from .simulate import simulate
+lazy from ..reporting import check_plots
 
 TESTS = ("permutation", "shape", "smooth", "parametric", "drop-A", "drop-C", "drop-D")
 
@@ -34,9 +35,7 @@ class Power(Result):
     captions: ClassVar[dict[str, str]] = {"power": "Power"}
 
     def _figures(self, against: Sequence[Record], truth: pd.DataFrame | None) -> Figures:
-        from ..reporting.check_plots import power
-
-        return {"power": ("Power, with 95% Monte Carlo intervals.", partial(power, self))}
+        return {"power": ("Power, with 95% Monte Carlo intervals.", partial(check_plots.power, self))}
 
 
 def _named(table: pd.DataFrame) -> dict[str, float]:

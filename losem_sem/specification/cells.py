@@ -47,7 +47,7 @@ class Cells(dict[tuple[str, ...], Cell]):
     """The cells of one group, by `cell_key`."""
 
     @classmethod
-    def written(cls, script: Script, group: int, groups: int) -> "Cells":
+    def written(cls, script: Script, group: int, groups: int) -> Cells:
         cells = cls()
         for key, term in script.terms.items():
             for items in term.modifiers.values():
@@ -74,7 +74,7 @@ class Cells(dict[tuple[str, ...], Cell]):
             factors.setdefault(cell.lhs, []).append(cell)
         return factors
 
-    def with_free_means(self, roles: "Roles") -> list[str]:
+    def with_free_means(self, roles: Roles) -> list[str]:
         """The traits; but for one whose intercept is fixed, any factors of it that have a free mean instead."""
         free, found = {cell.lhs for cell in self.having("~1") if not cell.fixed}, []
         for trait in roles.observed:
@@ -107,7 +107,7 @@ class Roles:
     sources: dict[str, str]
 
     @classmethod
-    def of(cls, script: Script) -> "Roles":
+    def of(cls, script: Script) -> Roles:
         terms = script.terms.values()
         latent = {term.lhs for term in terms if term.op == "=~"} | {t.text for t in script.operands("latent")}
         modelled = {term.lhs for term in terms} | {term.rhs for term in terms if term.op in ("=~", "~~")}

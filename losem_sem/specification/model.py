@@ -228,7 +228,7 @@ class TwinModel:
         how = (self.group_names, self.added, self.defaults == "sem", self.std_lv, self.sex_means)
         return _table(self.syntax, *how, layout or self._layout())
 
-    def without_covariate(self, name: str) -> "TwinModel":
+    def without_covariate(self, name: str) -> TwinModel:
         """The model without this one of its `covariates=`, for an analysis that takes out that effect itself.
 
         That covers its powers, and where each sex has its own mean, its products with sex.
@@ -239,7 +239,7 @@ class TwinModel:
         )
         return self.changed(added=added, covariates=list(dict.fromkeys([*_read(self.syntax)[1].covariates, *added])))
 
-    def drop(self, *labels: str | Sequence[str]) -> "TwinModel":
+    def drop(self, *labels: str | Sequence[str]) -> TwinModel:
         """A new model in which these parameters are zero.
 
         Parameters
@@ -266,7 +266,7 @@ class TwinModel:
         lines = [f"{quoted(label)} == 0" for name in asked for label in sources.get(name, [name])]
         return self._constrained(lines, f"without {', '.join(asked)}")
 
-    def equate(self, *labels: str | Sequence[str]) -> "TwinModel":
+    def equate(self, *labels: str | Sequence[str]) -> TwinModel:
         """A new model in which these parameters are equal.
 
         Parameters
@@ -290,7 +290,7 @@ class TwinModel:
         lines = [f"{quoted(first)} == {quoted(other)}" for first, *others in sets for other in others]
         return self._constrained(lines, f"with {', '.join(map(' = '.join, sets))}")
 
-    def _constrained(self, lines: list[str], words: str) -> "TwinModel":
+    def _constrained(self, lines: list[str], words: str) -> TwinModel:
         if not lines:
             raise ModelError("Name a label or a source to drop.")
         other = self.changed(
@@ -302,7 +302,7 @@ class TwinModel:
     def _layout(self, definite: bool = True) -> Layout:
         return Layout(BY_SEX if self.by_sex else (MZ, DZ), definite=definite)
 
-    def changed(self, **options: Any) -> "TwinModel":
+    def changed(self, **options: Any) -> TwinModel:
         other = copy.copy(self)
         vars(other).update(options)
         return other

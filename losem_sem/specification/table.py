@@ -285,7 +285,7 @@ class PairTable:
 
     def replacing(
         self, values: Mapping[str, Poly], new: Iterable[Parameter] = (), squares: Iterable[str] = ()
-    ) -> "PairTable":
+    ) -> PairTable:
         """The table with some free parameters, or their `squares`, as polynomials in the others and in `new` ones."""
         rooted, replaced = Substitution({}, squares), Substitution(values)
 

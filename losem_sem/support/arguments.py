@@ -4,17 +4,15 @@ import inspect
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import wraps
+from functools import cache, wraps
 from numbers import Real
 from types import NoneType, UnionType
-from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import numpy as np
 
 from ..errors import SettingError
 
-Arguments = ParamSpec("Arguments")
-Outcome = TypeVar("Outcome")
 # What else may stand for a type, and what a message calls it.
 _KINDS: dict[Any, tuple[Any, str]] = {
     bool: ((bool, np.bool_), "True or False"),
@@ -49,7 +47,7 @@ def plain(value: Any) -> Any:
 
 
 def _check(function: str, name: str, value: Any, annotation: Any) -> None:
-    options = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+    options = get_args(annotation) if get_origin(annotation) is UnionType else (annotation,)
     kinds = [get_origin(option) or option for option in options]
     if any(kind in (Any, inspect.Parameter.empty) or not isinstance(kind, type) for kind in kinds):
         return
@@ -60,11 +58,13 @@ def _check(function: str, name: str, value: Any, annotation: Any) -> None:
         raise SettingError(f"The {name} of {function} must be {wanted}, not {given[:60]}. See help({function}).")
 
 
-def checked(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
-    signature, title = inspect.signature(function), function.__qualname__.removesuffix(".__init__")
+def checked[**Arguments, Outcome](function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
+    title = function.__qualname__.removesuffix(".__init__")
+    read_signature = cache(lambda: inspect.signature(function))  # not yet: it may name a class that is being defined
 
     @wraps(function)
     def checking(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Outcome:
+        signature = read_signature()
         try:
             given = signature.bind(*args, **kwargs).arguments
         except TypeError as error:

@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from time import monotonic
 
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import MofNCompleteColumn, Progress
+lazy from rich.console import Console
+lazy from rich.markup import escape
+lazy from rich.progress import MofNCompleteColumn, Progress
 
 DELAY = 1.0  # seconds before a bar appears, so that quick work neither flickers nor pays for one
 _outer: ContextVar[Callable[..., None] | None] = ContextVar("outer", default=None)

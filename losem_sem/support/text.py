@@ -3,7 +3,7 @@
 import codecs
 import sys
 
-from charset_normalizer import from_bytes
+lazy from charset_normalizer import from_bytes
 
 from ..errors import SettingError
 

@@ -6,12 +6,8 @@ also added in the same order on every worker. Several cores are used through wor
 
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import ParamSpec, TypeVar
 
 from threadpoolctl import ThreadpoolController
-
-Arguments = ParamSpec("Arguments")
-Outcome = TypeVar("Outcome")
 
 
 @cache
@@ -19,7 +15,7 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def one_thread(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
+def one_thread[**Arguments, Outcome](function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
     @wraps(function)
     def limited(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Outcome:
         if all(library.num_threads == 1 for library in _blas().lib_controllers):

@@ -3,23 +3,22 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
-import joblib
-from joblib.externals.loky.process_executor import TerminatedWorkerError
+lazy import joblib
+lazy from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from .. import limits
 from ..errors import LosemError, SettingError
 from .progress import progress_bar
 from .threads import one_thread
 
-Outcome = TypeVar("Outcome")
 _QUEUED = 2 * limits.WORKERS  # jobs at the scheduler at once, so that their data need not all be in its memory
 
 
 @one_thread
-def _run(function: Callable[..., Outcome], place: int, arguments: tuple[Any, ...]) -> tuple[int, Outcome]:
+def _run[Outcome](function: Callable[..., Outcome], place: int, arguments: tuple[Any, ...]) -> tuple[int, Outcome]:
     with progress_bar("", None, show=False):  # several workers would draw over each other
         return place, function(*arguments)
 
@@ -35,7 +34,7 @@ def _connect(scheduler: str) -> Any:
         raise SettingError(f"No Dask scheduler answers at {scheduler}. Start one, or check the address.") from error
 
 
-def _on_cluster(
+def _on_cluster[Outcome](
     function: Callable[..., Outcome], jobs: Iterable[tuple[Any, ...]], scheduler: str
 ) -> Iterator[tuple[int, Outcome]]:
     """The jobs wait at the scheduler for however long its workers take to arrive, and none ever runs here."""
@@ -54,7 +53,7 @@ def _on_cluster(
             running.update(list(islice(futures, 1)))
 
 
-def run_jobs(
+def run_jobs[Outcome](
     function: Callable[..., Outcome], jobs: Iterable[tuple[Any, ...]], workers: int = 1, scheduler: str | None = None
 ) -> Iterator[tuple[int, Outcome]]:
     """Each job's place and `function(*job)`, as they finish."""

@@ -5,8 +5,6 @@ polynomial (a quotient, a root, a feedback loop) enters as a `Call`, a new symbo
 function of a `Poly`. Model text therefore becomes data, and is never evaluated as code.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping

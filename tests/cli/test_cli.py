@@ -105,3 +105,20 @@ def test_help_does_not_import_semopy():
     code = "import sys; from losem_sem.cli.main import app\napp(['curve', '--help'], standalone_mode=False)\n"
     code += "assert not {'semopy', 'numpy', 'pandas'} & set(sys.modules)"
     assert "--permutations" in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+def test_a_fit_loads_only_what_it_uses_and_leaves_semopy_whole():
+    code = """
+import sys, losem_sem as ls
+data = ls.example()
+ls.fit(ls.model("ace", "bmi"), data).summary()
+assert not {"sklearn", "sympy", "statsmodels", "scipy.stats", "matplotlib"} & set(sys.modules)
+assert (sys.get_lazy_imports(), sys.get_lazy_imports_filter()) == ("normal", None)
+
+import semopy
+own = semopy.Model("bmi1 ~ b*bmi2\\nCONSTRAINT(b < 0.25)")
+own.fit(data.frame[["bmi1", "bmi2"]].dropna())
+print(own.inspect().Estimate[0], semopy.efa.OPTICS.__name__)
+"""
+    slope, loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert float(slope) == pytest.approx(0.25, abs=1e-6) and loaded == "OPTICS"
