@@ -13,6 +13,7 @@ import sys
 import venv
 from pathlib import Path
 
+OLDEST = (3, 15)
 ROOT = Path(__file__).resolve().parent.parent
 HOME = ROOT / ".venv"
 PYTHON = HOME / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
@@ -34,6 +35,8 @@ def set_up(extra):
     print(f"Setting up {HOME} (once) ...", file=sys.stderr, flush=True)
     if not PYTHON.exists():
         venv.create(HOME, with_pip=True)
+    if subprocess.call([PYTHON, "-c", f"import sys; sys.exit(sys.version_info < {OLDEST})"]):
+        sys.exit(f"{HOME} was made with an older Python. Delete that folder, and run this again.")
     target = f"{ROOT}[{extra}]" if extra else str(ROOT)
     subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--no-compile", "--editable", target], check=True)
     stamps[0].write_text(wanted)
@@ -42,8 +45,8 @@ def set_up(extra):
 def main():
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    if sys.version_info < (3, 15):  # noqa: UP036
-        sys.exit("losem-sem needs Python 3.15 or later.")
+    if sys.version_info < OLDEST:
+        sys.exit(f"losem-sem needs Python {OLDEST[0]}.{OLDEST[1]} or later.")
     command, *arguments = sys.argv[1:]
     try:
         set_up("" if command in ("demo", "losem_sem") else "test")

@@ -133,7 +133,7 @@ def by_column(table: pd.DataFrame, column: str, label: str) -> dict[str, pd.Data
 class Flexible(Along, ABC):
     """Each method returns a table, which then joins the summary, plots and saved files."""
 
-    steps = (*Fitted.steps, "bands", "contrasts", "shape_tests", "parametric")
+    steps: ClassVar[tuple[str, ...]] = (*Fitted.steps, "bands", "contrasts", "shape_tests", "parametric")
     captions: ClassVar[dict[str, str]] = {"parametric_tests": "Tests in the parametric models"}
     _parametric: Callable[..., Fitted]  # fits Purcell's model to the same data
 
