@@ -2,7 +2,9 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from threading import RLock
 from typing import Any
 
 import matplotlib
@@ -31,10 +33,13 @@ _SETTINGS: Any = {
     "pdf.fonttype": 42,
     "svg.hashsalt": "losem",
 }
+_DRAWING = RLock()  # matplotlib's settings are global, so threads would undo each other's
 
 
-def styled() -> Any:
-    return matplotlib.rc_context(_SETTINGS)
+@contextmanager
+def styled() -> Iterator[None]:
+    with _DRAWING, matplotlib.rc_context(_SETTINGS):
+        yield
 
 
 def render(figure: Figure, file_format: str) -> bytes:

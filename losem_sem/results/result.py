@@ -95,7 +95,7 @@ class Result(Record):
         kind: str | None = None,
         path: str | os.PathLike[str] | None = None,
         *,
-        against: Record | Sequence[Record] = (),
+        against: Result | Sequence[Result] = (),
         truth: pd.DataFrame | None = None,
         panels: str | Sequence[str] = (),
         quantities: str | Sequence[str] = (),
@@ -130,12 +130,12 @@ class Result(Record):
         -------
         matplotlib.figure.Figure
         """
-        inches = size and [limits.number("A size in inches", side, 1, 50) for side in size]
+        inches = [limits.number("A size in inches", side, 1, 50) for side in listed(size)]
         own = [] if axes is None else np.ravel(axes).tolist()
         if (inches and len(inches) != 2) or not all(hasattr(each, "fill_between") for each in own):
             raise SettingError("`size` is a width and a height, and `axes` are matplotlib's.")
         layout = Layout(inches, columns and limits.whole("columns", columns, 1, 36), own, labels)
-        others = [against] if isinstance(against, Record) else against
+        others = [against] if isinstance(against, Result) else against
         if not (kinds := list(self._figures(others, truth))):
             raise SettingError("This result has no plot of its own. Open one of its jobs with `load`.")
         kind = kinds[0] if kind is None else choose("plot", kind, kinds)

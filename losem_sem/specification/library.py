@@ -100,7 +100,7 @@ def _with_names(syntax: str, script: Script, new: Mapping[str, str]) -> str:
 def model(
     name: str | os.PathLike[str],
     /,
-    *named: str | Sequence[str],
+    *trait: str | Sequence[str],
     sources: str | None = None,
     factors: int = 1,
     times: Sequence[float] | None = None,
@@ -116,7 +116,7 @@ def model(
     ----------
     name
         One of `models()`, or a path. With several traits, ace, ade, ae, ce and e are Cholesky models.
-    named
+    trait
         The traits, without twin suffixes.
     sources
         "ACE" (the default), "ADE", "AE", "CE" or "E", for the models of several traits and sex limitation.
@@ -140,7 +140,7 @@ def model(
     >>> model("cholesky", "ht", "wt", sources="AE").traits
     ['ht', 'wt']
     """
-    traits = tuple(trait for item in named for trait in map(str, listed(item)))
+    traits = tuple(str(each) for item in trait for each in listed(item))
     if not len(set(traits) - {""}) == len(traits) <= limits.TRAITS or not all(map(str.isprintable, traits)):
         raise ModelError(f"Name each trait once, by its column name, and at most the limit of {limits.TRAITS}.")
     key = name.lower().replace("-", "_") if isinstance(name, str) else ""

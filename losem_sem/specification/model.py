@@ -239,6 +239,7 @@ class TwinModel:
         )
         return self.changed(added=added, covariates=list(dict.fromkeys([*_read(self.syntax)[1].covariates, *added])))
 
+    @checked
     def drop(self, *labels: str | Sequence[str]) -> TwinModel:
         """A new model in which these parameters are zero.
 
@@ -266,6 +267,7 @@ class TwinModel:
         lines = [f"{quoted(label)} == 0" for name in asked for label in sources.get(name, [name])]
         return self._constrained(lines, f"without {', '.join(asked)}")
 
+    @checked
     def equate(self, *labels: str | Sequence[str]) -> TwinModel:
         """A new model in which these parameters are equal.
 

@@ -1,6 +1,9 @@
 """Figures and tables that go into a paper."""
 
+from threading import Event, Thread
+
 import docx
+import matplotlib
 import matplotlib.image
 import numpy as np
 import openpyxl
@@ -10,6 +13,7 @@ from matplotlib.figure import Figure
 from pytest import approx
 
 import losem_sem as ls
+from losem_sem.reporting.style import styled
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +73,24 @@ def test_the_command_draws_saved_results_and_keeps_an_earlier_figure(curve, tmp_
     line = f"plot {curve.save(tmp_path / 'out', plots=False)} --kind shares --size 3,2 --out {tmp_path / 'a.png'}"
     assert run(line) == 0 and matplotlib.image.imread(tmp_path / "a.png").shape[:2] == (600, 900)
     assert run(line) == 2
+
+
+def test_a_size_may_be_an_array(curve):
+    assert curve.plot(size=np.array([4, 3])).get_size_inches().tolist() == [4, 3]
+
+
+def test_threads_leave_matplotlibs_settings_alone():
+    """The second thread would start inside the first one's style, and restore that when it ends later."""
+    before, entered, left = dict(matplotlib.rcParams), Event(), Event()
+
+    def second():
+        with styled():
+            entered.set()
+            left.wait(5)
+
+    with styled():
+        (thread := Thread(target=second)).start()
+        entered.wait(0.2)
+    left.set()
+    thread.join()
+    assert dict(matplotlib.rcParams) == before
