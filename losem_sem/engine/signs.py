@@ -32,17 +32,18 @@ def reflections(monomials: Iterable[Monomial], names: Sequence[str], pinned: Col
     return [np.array([i for i in range(len(names)) if flip >> i & 1]) for flip in _reduced(free).values()]
 
 
-def align(theta: Array, flips: Sequence[Array], size: Array, along: bool) -> Array:
-    """`theta` with each leading path positive. With `along`, its last axis is a curve, which keeps its signs."""
-    theta = theta.copy()
+def align(theta: Array, flips: Sequence[Array], size: Array, curve: Array | None) -> Array:
+    """`theta` with each leading path positive. Fits that follow each other in one numbered `curve` keep their signs."""
+    theta, scaled = theta.copy(), np.where(np.isfinite(theta), theta / size[:, None], 0)
     for flip in flips:
-        part = np.nan_to_num(theta[flip] / size[flip].reshape(-1, *[1] * (theta.ndim - 1)))
-        leading = np.take_along_axis(part, (np.abs(part) > 1e-4).argmax(axis=0)[None], axis=0)[0]
-        sign = np.where(leading < 0, -1.0, 1.0)
-        if along:
+        if (part := scaled[flip]).min(initial=0) == 0:
+            continue
+        sign = np.where(part[(np.abs(part) > 1e-4).argmax(axis=0), np.arange(part.shape[1])] < 0, -1.0, 1.0)
+        if curve is not None:
             part *= sign
-            turned = (part[..., 1:] * part[..., :-1]).sum(axis=0) < -1e-7
-            steps = np.concatenate([np.ones_like(sign[..., :1]), np.where(turned, -1.0, 1.0).cumprod(axis=-1)], axis=-1)
-            sign *= steps * np.where((part[0] * steps).sum(axis=-1, keepdims=True) < 0, -1.0, 1.0)
+            steps = np.append(1, np.where((part[:, 1:] * part[:, :-1]).sum(axis=0) < -1e-7, -1.0, 1.0).cumprod())
+            steps *= steps[curve.searchsorted(curve)]
+            sign *= steps * np.where(np.bincount(curve, part[0] * steps) < 0, -1.0, 1.0)[curve]
         theta[flip] *= sign
+        scaled[flip] *= sign
     return theta

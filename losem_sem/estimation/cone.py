@@ -109,9 +109,7 @@ class Cone:
         """(factors, fits)."""
         return np.sum(theta[self._diagonal] != 0, axis=0)
 
-    def between(self, theta: Array, smooth: Callable[[Array], Array], line: Callable[[Array], Array]) -> Array:
-        """Starts between some fits, from a `smooth` and a straight interpolation. A product changes smoothly even where
-        its paths turn quickly, and its rank is no higher than its neighbours'."""
-        products, ranks = smooth(self.factors.products(theta)), line(self.ranks(theta))
+    def of_rank(self, products: Array, ranks: Array) -> Array:
+        """The parameters whose products are nearest to these, and of no higher `ranks`."""
         values, vectors = self._standard(products)
-        return self._paths(products, values * (np.arange(self.factors.size) < ranks.T[..., None] - 1e-9), vectors)
+        return self._paths(products, values * (np.arange(self.factors.size) < ranks.T[..., None]), vectors)

@@ -1,111 +1,85 @@
-"""The order in which a curve's targets are visited: a few far apart, and then those between, level by level.
+"""The order in which a curve's targets are visited: some evenly spread, and then more wherever those leave doubt.
 
-What is known of the levels before predicts the next. Kernel weights make everything smooth along the curve but for
-kinks at the bounds, so most predictions are soon exact to within a tolerance, and only the others need any work.
+Kernel weights make everything smooth along the curve but for kinks at the bounds. So between two kinks a polynomial
+through the known targets soon predicts the rest to within a tolerance, and only the others need any work.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import sparse
 
 from ..support import Array
 
-WORTH_LEVELS = 50_000  # the work at all targets, below which a further level costs more than it saves
-_POINTS = 8  # through which a prediction goes. Leaving out two of them shows how far off it could be
+ROUND = 20_000  # the work that takes as long as the calls of one more round
+_POINTS = 12  # through which a prediction goes. Leaving out two of them shows how far off it could be
+_STEPS = np.arange(_POINTS)
 
 
-def _lagrange(points: Array, used: Array, at: Array) -> Array:
-    """The weights (targets, points) of the polynomial through the `used` points of each row."""
-    gaps, skipped = points[:, :, None] - points[:, None], np.eye(points.shape[1], dtype=bool) | ~used[:, None]
-    skipped |= ~used[..., None]
-    return np.where(skipped, 1, (at[:, None] - points)[:, None] / np.where(skipped, 1, gaps)).prod(axis=2) * used
+@lru_cache(maxsize=512)
+def rungs(count: int, about: int) -> Array:
+    """About so many of `count` targets. They crowd at the ends, where a polynomial has points on one side only."""
+    if count <= 1.5 * about:
+        return np.arange(count)
+    inward = np.minimum(np.arange(about - 1), np.arange(about - 1)[::-1]) + 0.5
+    places = np.append(0, np.sin(np.minimum(inward / min(about / 2, 5), 1) * np.pi / 2).cumsum())
+    return np.unique(np.rint(places * ((count - 1) / places[-1])).astype(int))
 
 
-@dataclass(frozen=True)
-class Level:
-    """The `new` targets, each predicted from some `known` ones. If the targets are numbered by their `run`, each of
-    which is smooth, a prediction rests on its own run alone."""
+class Gaps:
+    """The stretches of `open_` targets, each between two `known` ones, and the polynomials across them.
 
-    targets: Array
-    known: Array
-    new: Array
-    run: Array | None = None
+    A polynomial goes through targets that have the same `regime` (flags, known). Across a change it is a straight line.
+    Values have a row for every target, of which only the known ones are read.
+    """
 
-    @cached_property
-    def _reach(self) -> tuple[Array, Array]:
-        """The place among the known of the first that each new target may use, and how many it may."""
-        run = np.zeros(len(self.targets)) if self.run is None else self.run
-        first, last = (np.searchsorted(run[self.known], run[self.new], side) for side in ("left", "right"))
-        return np.minimum(first, len(self.known) - 1), np.maximum(last - first, 1)
+    def __init__(self, targets: Array, known: Array, open_: Array, regime: Array) -> None:
+        run = np.append(0, (regime[:, 1:] != regime[:, :-1]).any(axis=0).cumsum())
+        left = np.flatnonzero(open_[known[:-1] + 1])
+        self.before, self.after, self._targets = known[left], known[left + 1], targets
+        first, last = run.searchsorted(run[left]), run.searchsorted(run[left], "right")
+        first, last = np.where(left + 1 < last, first, left), np.maximum(last, left + 2)
+        self._size = size = np.minimum(last - first, _POINTS)
+        start = np.minimum(np.maximum(left + 1 - size // 2, first), last - size)
+        self._stencil, self._lead = known[start[:, None] + np.minimum(_STEPS, size[:, None] - 1)], left + 1 - start
+        self._middle = (targets[self.before] + targets[self.after]) / 2
+        self._half = targets[self.after] - self._middle
+        self._points = (targets[self._stencil] - self._middle[:, None]) / self._half[:, None]
+        used = size[:, None] > _STEPS
+        apart = (self._points - self._points.T[..., None]) * used.T[..., None]
+        self._barycentric = used / (apart + (apart == 0)).prod(axis=0)
+        self.inside = np.flatnonzero(open_)
+        self.gap = self.before.searchsorted(self.inside) - 1
 
-    @cached_property
-    def _points(self) -> Array:
-        return np.minimum(self._reach[1], _POINTS)
+    def _matrix(self, weights: Array, stencil: Array) -> sparse.csr_array:
+        entries = weights.ravel(), stencil.ravel(), np.arange(0, stencil.size + 1, _POINTS)
+        return sparse.csr_array(entries, (len(stencil), len(self._targets)))
 
-    def _stencil(self, sizes: Array, shift: int = 0) -> tuple[Array, Array]:
-        """So many known targets around each new one. The last is repeated to fill the row, but not `used`."""
-        (first, count), steps = self._reach, np.arange(sizes.max())
-        start = np.clip(np.searchsorted(self.known, self.new) - sizes // 2 + shift, first, first + count - sizes)
-        return self.known[start[:, None] + np.minimum(steps, sizes[:, None] - 1)], steps < sizes[:, None]
+    def along(self, which: Array | slice) -> Array:
+        """How far some of those `inside` lie across their gaps, from −1 to 1."""
+        gap = self.gap[which]
+        return (self._targets[self.inside[which]] - self._middle[gap]) / self._half[gap]
 
-    @cached_property
-    def beside(self) -> Array:
-        """A known neighbour of each new target."""
-        return self._stencil(np.ones(len(self.new), dtype=int))[0][:, 0]
-
-    def _matrix(self, stencil: Array, weights: Array) -> sparse.csr_array:
-        starts = np.arange(0, stencil.size + 1, stencil.shape[1])
-        return sparse.csr_array((weights.ravel(), stencil.ravel(), starts), (len(self.new), len(self.targets)))
-
-    def _through(self, sizes: Array, shift: int = 0) -> sparse.csr_array:
-        if self.targets.ndim > 1:  # with two moderators, the nearest stands in
-            gaps = (self.targets[self.new, None] - self.targets[self.known]) / (self.targets.std(axis=0) + 1e-300)
-            return self._matrix(self.known[np.square(gaps).sum(axis=-1).argmin(axis=1), None], np.ones(len(self.new)))
-        stencil, used = self._stencil(sizes, shift)
-        return self._matrix(stencil, _lagrange(self.targets[stencil], used, self.targets[self.new]))
-
-    @cached_property
-    def predict(self) -> sparse.csr_array:
-        """The matrix from values at all targets (targets, ...) to those at the new ones."""
-        return self._through(self._points)
+    def predictor(self, which: Array | slice) -> sparse.csr_array:
+        """The matrix from the values to their predictions at some of those `inside`."""
+        gap = self.gap[which]
+        weights = self._barycentric.take(gap, axis=0) / (self.along(which)[:, None] - self._points.take(gap, axis=0))
+        weights /= (weights @ np.ones(_POINTS))[:, None]
+        return self._matrix(weights, self._stencil.take(gap, axis=0))
 
     @cached_property
-    def rough(self) -> sparse.csr_array:
-        """The same by straight lines."""
-        return self._through(np.minimum(self._points, 2))
+    def error(self) -> sparse.csr_array:
+        """The matrix from the values to what two outer points add to the prediction in the middle of each gap.
 
-    @cached_property
-    def _lower(self) -> sparse.csr_array:
-        """It lies to one side, as all centred polynomials agree halfway up a step."""
-        return self._through(np.maximum(self._points - 2, 1), shift=1)
+        These lie on one side, as all centred polynomials agree halfway up a step. It is NaN with too few points.
+        """
+        points, outer = self._points, np.where(2 * self._lead >= self._size, 0, self._size - 2)[:, None]
+        one, other = np.take_along_axis(points, outer + _STEPS[:2], 1).T[..., None]
+        whole = np.where(self._size < 4, np.nan, (self._barycentric / points).sum(axis=1))[:, None]
+        return self._matrix(self._barycentric * (points - one - other) / (-whole * one * other), self._stencil)
 
-    def error(self, values: Array, predicted: Array) -> Array:
-        """How far off the predictions may be."""
-        checked = (self._points >= 4) & (self.targets.ndim == 1 and len(self.known) >= 2 * _POINTS)
-        return np.where(checked[:, None], np.abs(self._lower @ values - predicted), np.inf)
-
-    def changes(self, flags: Array) -> Array:
-        """Whether flags (targets, ...) differ anywhere among the targets that each new one is predicted from."""
-        passed = np.cumsum(np.diff(flags[self.known], axis=0, prepend=flags[self.known[:1]]), axis=0)
-        first, last = np.searchsorted(self.known, self._stencil(self._points)[0][:, [0, -1]]).T
-        return passed[last] > passed[first]
-
-
-class Ladder:
-    """About so many `first` targets, and the `levels` after them. Unless it is `fine`, one level has all the rest."""
-
-    def __init__(self, targets: Array, first: int, fine: bool) -> None:
-        count = len(targets)
-        stride = 2 ** round(np.log2(count / first)) if count > 2 * first else 1
-        strides = [stride, *(stride >> k for k in range(1 + (stride > 8), 12) if fine and stride >> k > 1), 1]
-        grids = [np.union1d(np.arange(0, count, step), [count - 1]) for step in dict.fromkeys(strides)]
-        self.first = grids[0]
-        self.levels = [Level(targets, known, np.setdiff1d(grid, known, True)) for known, grid in pairwise(grids)]
-
-    def within(self, regime: Array) -> list[Level]:
-        """The levels if nothing is predicted across a change in some flags (flags, targets)."""
-        run = np.cumsum(np.diff(regime, prepend=regime[:, :1]).any(axis=0))
-        return [replace(level, run=run) for level in self.levels] if run[-1] else self.levels
+    def splitting(self, which: Array, fits: int) -> Array:
+        """Which of those `inside` to visit next: about so many `fits`, evenly spread over the gaps `which`."""
+        lengths = self.after - self.before
+        parts = np.minimum(fits // max(np.count_nonzero(which), 1) + 2, lengths)[self.gap]
+        return which[self.gap] & ((self.inside - self.before[self.gap]) * parts % lengths[self.gap] < parts)

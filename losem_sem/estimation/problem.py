@@ -210,7 +210,7 @@ class Problem:
         loop = partial(fit_targets, self.structure, self.observations, self.space, self.family.semopy_objective)
         if weights.fits > 1:
             first = np.hstack([self.interior(self.or_generic(loop(self.weights, first))), first[:, 1:4]])
-        return self.aligned(loop(weights, first), weights.fits * curve)
+        return self.aligned(loop(weights, first), np.zeros(weights.fits, dtype=int) if curve else None)
 
     def or_generic(self, solution: Solution) -> Array:
         """The estimates, with the generic point in place of any that failed."""
@@ -223,15 +223,18 @@ class Problem:
         other.space.lower[zero] = other.space.upper[zero] = 0
         return other
 
-    def aligned(self, solution: Solution, curve: int = 0) -> Solution:
-        """The solution with vanished paths at zero and signs settled, along any curves of this many targets."""
-        kinds = np.array([parameter.kind for parameter in self.structure.table.parameters])
-        paths = np.isin(kinds, ("loading", "root")) & ~self.structure.squared
-        rounding = paths[:, None] & (np.abs(solution.theta) < VANISHED * self.starts.size[:, None])
-        theta = self.space.clip(np.where(rounding, 0.0, solution.theta)).reshape(len(paths), -1, curve or 1)
-        flips = [flip for flip in self.structure.flips if not self.fixed[flip].any()]
-        theta = align(theta, flips, self.starts.size, along=bool(curve))
-        return replace(solution, theta=theta.reshape(solution.theta.shape))
+    def aligned(self, solution: Solution, curve: Array | None = None) -> Solution:
+        """The solution with vanished paths at zero and signs settled, along any numbered `curve`s."""
+        rounding = self._loadings[:, None] & (np.abs(solution.theta) < VANISHED * self.starts.size[:, None])
+        theta = self.space.clip(np.where(rounding, 0.0, solution.theta))
+        flips = [flip for flip in self.structure.flips if not (self.equal and self.fixed[flip].any())]
+        return replace(solution, theta=align(theta, flips, self.starts.size, curve))
+
+    @cached_property
+    def _loadings(self) -> Array:
+        return (
+            np.array([p.kind in ("loading", "root") for p in self.structure.table.parameters]) & ~self.structure.squared
+        )
 
     def has_small_path(self, theta: Array) -> Array:
         """Which fits have a path so near zero that its square is as good as at a bound."""

@@ -1,7 +1,6 @@
 """Fits along curves: a few targets from scratch, and the rest from between their neighbours."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,19 +9,13 @@ from ..optimize.weights import Weights
 from ..support import Array, chunks
 from ..support.arrays import stretches
 from ..support.progress import progress_bar
-from .ladder import WORTH_LEVELS, Ladder, Level
+from .ladder import ROUND, Gaps, rungs
 from .problem import Problem
 
 _MEMORY = 16_000_000  # numbers in the totals of the fits that are made together
 _SMALL = 100  # numbers in the totals of one fit, up to which those of all targets are found at once
-_TOLERANCE = 1e-6  # of a parameter's natural size, within which a prediction stands for the fit
-
-
-def ladder_of(problem: Problem, targets: Array, curves: int = 1) -> Ladder:
-    work = problem.likelihood.work * len(targets) * curves
-    if targets.ndim > 1 or problem.multimodal:
-        return Ladder(targets, 13, work > WORTH_LEVELS and targets.ndim == 1)
-    return Ladder(targets, 7 if work > 10 * WORTH_LEVELS else 26, work > WORTH_LEVELS)
+_TOLERANCE = 4e-7  # of a parameter's natural size, within which a prediction stands for the fit
+_RUNGS = 41  # targets that are fitted before any is predicted
 
 
 class Tracker:
@@ -34,7 +27,11 @@ class Tracker:
     def __init__(self, problem: Problem, targets: Array, pooled: Solution | None, many: bool = False) -> None:
         self._problem, self._count, self._most = problem, len(targets), max(_MEMORY // problem.totals.size, 1)
         self.together = max(min(self._most, 8 * problem.batch) // len(targets), 1)
-        self._ladder = ladder_of(problem, targets, self.together if many else 1)
+        self._targets, self._rungs = targets, rungs(len(targets), _RUNGS)
+        # Where a fit from scratch is costly, only a few are, and they give the others their starts.
+        work = problem.likelihood.work * len(self._rungs) * (self.together if many else 1)
+        self._scouts = self._rungs[:: 3 if problem.multimodal else 5 if work > 2 * ROUND else 1]
+        self._scouts = np.union1d(self._scouts, self._rungs[-1]) if len(targets) > 14 else self._rungs
         self._centre = problem.interior(pooled.theta) if pooled is not None and pooled.converged[0] else problem.generic
         others = problem.multimodal and (problem.start_count > 3 or not problem.family.regular)
         self._starts = (
@@ -44,7 +41,7 @@ class Tracker:
     def __call__(self, curves: Iterable[Weights]) -> Solution:
         """The fits of each curve in turn. No more than `together` curves should be given at once."""
         problem, count, weights = self._problem, self._count, [curve.remembering() for curve in curves]
-        totals, shape = problem.likelihood.totals, (len(weights), count)
+        totals = problem.likelihood.totals
         whole = np.concatenate(list(map(totals, weights)), axis=-1) if problem.totals.size <= _SMALL else None
 
         def totals_of(columns: Array) -> Array:
@@ -65,71 +62,78 @@ class Tracker:
         def solve(columns: Array, start: Array, warm: bool = True) -> Solution:
             return each(lambda sums, own, places: problem.solve(sums, start[:, places], own, warm), columns)
 
-        numbers = np.arange(shape[0] * count).reshape(shape)
-        solution, outset = Solution.failed(len(self._centre), numbers.size), numbers[:, self._ladder.first].ravel()
-        with progress_bar("Fitting", numbers.size) as advance:
-            solution[outset] = search(outset)
-            advance(len(outset))
-            for level in self._ladder.levels:
-                known, new = numbers[:, level.known].ravel(), numbers[:, level.new].ravel()
+        curve, target = np.divmod(np.arange(len(weights) * count), count)
+        solution, open_ = Solution.failed(len(self._centre), len(curve)), np.ones(len(curve), dtype=bool)
+        known = new = (self._scouts + count * np.arange(len(weights))[:, None]).ravel()
+        with progress_bar("Fitting", len(curve)) as advance:
+            solution[new], open_[new] = search(new), False
+            advance(len(new))
+            while left := np.count_nonzero(open_):
                 if problem.structure.flips:
-                    solution[known] = problem.aligned(solution[known], len(level.known))
-                solution[new], start = self._predicted(level, solution, shape)
-                if (open_ := ~solution.converged[new]).any():
-                    solution[new[open_]] = solve(new[open_], start)
-                if (failed := new[~solution.converged[new]]).size:
-                    solution.improve(failed, search(failed))
-                advance(len(new))
-        solution = problem.aligned(solution, count)
+                    solution[known] = problem.aligned(solution[known], curve[known])
+                if self._targets.ndim > 1:
+                    new, start = self._nearest(solution, open_)
+                else:
+                    new, start = self._between(solution, known, open_, curve, self._targets[target])
+                if new.size:
+                    solution[new], open_[new], known = solve(new, start), False, np.sort(np.append(known, new))
+                    if (failed := new[~solution.converged[new]]).size:
+                        solution.improve(failed, search(failed))
+                advance(left - np.count_nonzero(open_))
+        solution = problem.aligned(solution, curve)
         if problem.multimodal and count > 1:
             self._cross_jumps(solve, solution)
-            solution = problem.aligned(solution, count)
+            solution = problem.aligned(solution, curve)
         return solution
 
+    def _nearest(self, solution: Solution, open_: Array) -> tuple[Array, Array]:
+        """Over two moderators nothing is predicted. All open targets come next, and start from the nearest fit."""
+        places, new = self._targets / (self._targets.std(axis=0) + 1e-300), np.flatnonzero(open_)
+        nearest = self._scouts[np.square(places[:, None] - places[self._scouts]).sum(axis=-1).argmin(axis=1)]
+        source = new - (target := new % self._count) + nearest[target]
+        return new, np.where(solution.converged[source], solution.theta[:, source], self._centre)
+
     @np.errstate(all="ignore")
-    def _predicted(self, level: Level, solution: Solution, shape: tuple[int, int]) -> tuple[Solution, Array]:
-        """The new targets' fits, which count as converged where they are sure; and starting values for the others."""
-        space, size, checked = self._problem.space, self._problem.starts.size[:, None], len(self._ladder.levels) > 1
+    def _between(
+        self, solution: Solution, known: Array, open_: Array, curve: Array, targets: Array
+    ) -> tuple[Array, Array]:
+        """Fill in the open targets that the known ones predict, and give those to be fitted next with their starts."""
+        problem, cone, size = self._problem, self._problem.cone, self._problem.starts.size[:, None]
+        theta = np.where(solution.converged, solution.theta, self._centre)
+        regime = [curve[None, known], solution.converged[None, known], problem.space.at_bound(theta[:, known])]
+        regime += [cone.ranks(theta[:, known])] if cone else []
+        if scouting := len(known) < len(self._rungs) * (curve[-1] + 1):
+            regime = regime[:1]
+        gaps = Gaps(targets, known, open_, np.concatenate(regime))
+        if scouting:
+            next_ = np.isin(gaps.inside % self._count, self._rungs, kind="table")
+        else:
+            sure = self._fill(solution, gaps)
+            open_[gaps.inside[sure[gaps.gap]]] = False
+            next_ = gaps.splitting(~sure, ROUND // problem.likelihood.work)
+        if not (new := gaps.inside[next_]).size:
+            return new, theta
+        predict, share = gaps.predictor(next_), (gaps.along(next_) + 1) / 2
+        before, after = (theta[:, ends[gaps.gap[next_]]] for ends in (gaps.before, gaps.after))
+        if cone:
+            ranks = np.maximum(cone.ranks(before), cone.ranks(after))
+            return new, cone.of_rank((predict @ cone.factors.products(theta).T).T, ranks)
+        smooth, line = (predict @ theta.T).T, before + share * (after - before)
+        return new, np.where((np.abs(smooth - line) < 0.05 * size).all(axis=0), smooth, line)
 
-        def mapped(function: Callable[[Array], Array], values: Array) -> Array:
-            return function(np.ascontiguousarray(values.reshape(-1, shape[1]).T)).T.reshape(*values.shape[:-1], -1)
-
-        known = np.where(solution.converged, solution.theta, self._centre)
-        theta = mapped(level.predict.dot, known)
-        found = replace(Solution.failed(*theta.shape), theta=theta)
-        if checked:
-            held, by_target = space.at_bound(known), np.ascontiguousarray(theta.reshape(-1, len(level.new)).T)
-            error = mapped(lambda values: level.error(values, by_target), known)
-            found.value, found.gradient = (
-                mapped(level.predict.dot, own) for own in (solution.value, solution.gradient)
-            )
-            changes = mapped(level.changes, np.vstack([held, ~solution.converged])).any(axis=0)
-            # A parameter that is at its bound on both sides must be pressed against it between them too.
-            still = mapped(level.rough.dot, 1.0 * held) > 0.5
-            nearest = np.where(
-                theta - space.lower[:, None] < space.upper[:, None] - theta, space.lower[:, None], space.upper[:, None]
-            )
-            pressed = np.where(nearest == space.lower[:, None], found.gradient, -found.gradient) >= 0
-            sound = np.where(
-                still, pressed | np.reshape(space.fixed, (-1, 1)), (error < _TOLERANCE * size) & ~space.at_bound(theta)
-            )
-            found.theta, found.converged = (
-                np.where(still, nearest, theta),
-                sound.all(axis=0) & ~changes & np.isfinite(found.value),
-            )
-        open_ = ~found.converged
-        theta = theta[:, open_]
-
-        def smooth(values: Array) -> Array:
-            return mapped(level.predict.dot, values)[:, open_]
-
-        def straight(values: Array) -> Array:
-            return mapped(level.rough.dot, values)[:, open_]
-
-        if cone := self._problem.cone:
-            return found, cone.between(known, smooth, straight)
-        line = straight(known)
-        return found, np.where((np.abs(theta - line) < 0.05 * size).all(axis=0), theta, line)
+    def _fill(self, solution: Solution, gaps: Gaps) -> Array:
+        """Which gaps are predicted well enough. The predictions there join the solution."""
+        space, size, count = self._problem.space, self._problem.starts.size, len(solution.theta)
+        sure = (np.abs(gaps.error @ solution.theta.T) < _TOLERANCE * size).all(axis=1)
+        inside, gap = gaps.inside[some := sure[gaps.gap]], gaps.gap[some]
+        found = (gaps.predictor(some) @ np.vstack([solution.theta, solution.gradient, solution.value]).T).T
+        theta, gradient, beside = found[:count], found[count:-1], solution.theta.take(gaps.before[gap], axis=1)
+        # Within a gap no parameter may reach a bound, and one that is at it on both sides must be pressed against it.
+        still = space.at_bound(beside)
+        pressed = (np.where(beside <= space.lower[:, None], gradient, -gradient) >= 0) | self._problem.fixed[:, None]
+        sure[gap[~np.where(still, pressed, ~space.at_bound(theta)).all(axis=0)]] = False
+        solution[inside] = Solution(np.where(still, beside, theta), found[-1], sure[gap], gradient)
+        return sure
 
     def _cross_jumps(self, solve: Callable[..., Solution], solution: Solution) -> None:
         """Where neighbours lie in different valleys, try each one's valley for the other, and follow any gain."""

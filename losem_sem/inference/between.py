@@ -4,60 +4,81 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..estimation.ladder import WORTH_LEVELS, Ladder, Level
+from ..estimation.ladder import ROUND, Gaps, rungs
 from ..estimation.problem import Problem
 from ..support import Array, chunks
+from ..support.arrays import stretches
 from ..support.progress import progress_bar
 
 _TOLERANCE = 1e-5  # relative, of a polynomial two degrees lower than the one that is used
+_RUNGS = 36  # targets along the whole curve to begin with
+_ENDS = 6  # and further ones between any two kinks
+_CACHED = 300_000  # numbers in the matrices of the fits that are taken together
 
 
-def ladder_of_errors(problem: Problem, targets: Array) -> Ladder | None:
-    """That along which a curve's errors are interpolated, if that pays."""
+def _work(problem: Problem) -> int:
     pairs = len(problem.design.scale)
     by_pair = bool(problem.equal) or problem.design.units < pairs  # so that each one's score is needed
-    work = (problem.likelihood.work + pairs * by_pair) * len(targets)
-    ladder = Ladder(targets, 26 if work > 100 * WORTH_LEVELS else 51, fine=True)
-    return ladder if work > WORTH_LEVELS and targets.ndim == 1 and ladder.levels else None
+    return 3 * problem.likelihood.work + pairs * by_pair
 
 
-@np.errstate(all="ignore")
-def along(first: Array, levels: list[Level], exact: Callable[[Array], Sequence[Array]], most: int) -> list[Array]:
-    """What `exact` gives for up to `most` targets, as arrays (..., targets), for all of them.
+class Ladder:
+    """A curve's targets, between which nothing is interpolated across a change in the `regime` (flags, targets)."""
 
-    Nothing is interpolated across a change in an array of flags.
-    """
-    stores: list[Array] = []
-    count = len(levels[0].targets)
+    def __init__(self, problem: Problem, targets: Array, regime: Array) -> None:
+        self._targets, self._fits = targets, ROUND // _work(problem)
+        self._most = max(_CACHED // len(problem.structure.names) ** 2, 16)
+        self._run = np.append(0, (regime[:, 1:] != regime[:, :-1]).any(axis=0).cumsum())[None]
+        runs = ((run.start, run.stop - run.start) for run in stretches(self._run[0]))
+        self._first = np.concatenate([at + rungs(n, n * _RUNGS // len(targets) + _ENDS) for at, n in runs])
+        self._open = np.ones(len(targets), dtype=bool)
+        self._open[self._first] = False
+        self._gaps = Gaps(targets, self._first, self._open, self._run[:, self._first])
 
-    def compute(columns: Array) -> None:
-        for some in (columns[piece] for piece in chunks(len(columns), most)):
-            parts = exact(some)
-            stores.extend(np.zeros((count, *part.shape[:-1]), part.dtype) for part in parts[len(stores) :])
-            for store, part in zip(stores, parts, strict=True):
-                store[some] = np.moveaxis(part, -1, 0)
-            advance(len(some))
+    @staticmethod
+    def pays(problem: Problem, targets: Array) -> bool:
+        return targets.ndim == 1 and _work(problem) * (len(targets) - 2 * _RUNGS) > ROUND / 2
 
-    with progress_bar("Standard errors", count) as advance:
-        compute(first)
-        for level in levels:
-            sure = np.all([_predictable(store, level) for store in stores], axis=0)
-            new, beside, predict = level.new[sure], level.beside[sure], level.predict[np.flatnonzero(sure)]
-            for own in (store.reshape(count, -1) for store in stores if len(new)):
-                own[new] = own[beside] if own.dtype == bool or np.isinf(own[0]).all() else predict @ own
-            advance(len(new))
-            compute(level.new[~sure])
-    return [np.moveaxis(store, 0, -1) for store in stores]
+    @np.errstate(all="ignore")
+    def __call__(self, exact: Callable[[Array], Sequence[Array]]) -> list[Array]:
+        """What `exact` gives for some targets, as arrays (..., targets), for all of them."""
+        stores: list[Array] = []
+        count, known, new, open_, gaps = len(self._targets), self._first, self._first, self._open.copy(), self._gaps
+        with progress_bar("Standard errors", count) as advance:
+            while True:
+                for some in (new[piece] for piece in chunks(len(new), self._most)):
+                    parts = exact(some)
+                    stores.extend(np.zeros((count, *part.shape[:-1]), part.dtype) for part in parts[len(stores) :])
+                    for store, part in zip(stores, parts, strict=True):
+                        store[some] = part.transpose(-1, *range(part.ndim - 1))
+                    advance(len(some))
+                if not open_.any():
+                    return [store.transpose(*range(1, store.ndim), 0) for store in stores]
+                gaps = gaps if new is known else Gaps(self._targets, known, open_, self._run[:, known])
+                sure = _fill(stores, gaps, known)
+                done, new = gaps.inside[sure[gaps.gap]], gaps.inside[gaps.splitting(~sure, self._fits)]
+                open_[done], open_[new], known = False, False, np.sort(np.append(known, new))
+                advance(len(done))
 
 
-def _predictable(store: Array, level: Level) -> Array:
-    """At which of a level's new targets some values (targets, ...) follow from the known ones."""
-    own = store.reshape(len(store), -1)
-    if own.dtype == bool:
-        return ~np.any(level.changes(own), axis=1)
-    # A matrix is judged by its diagonal, and anything else by how much it varies.
-    square = store.ndim == 3 and store.shape[1] == store.shape[2]
-    signs = np.einsum("tii->ti", store).copy() if square else own
-    size = np.abs(signs[level.beside]) if square else signs[level.known].std(axis=0) + 1e-8 * np.abs(signs[0])
-    same = (signs[level.known] == signs[0]).all(axis=0)
-    return np.all((level.error(signs, level.predict @ signs) <= _TOLERANCE * size) | same, axis=1)
+def _fill(stores: list[Array], gaps: Gaps, known: Array) -> Array:
+    """Which gaps the known values (targets, ...) predict well enough. The predictions there join them."""
+    varying, signs, sizes = [], [], []
+    for store in stores:
+        # A matrix is judged by its diagonal, and anything else by how much it varies.
+        square = store.ndim == 3 and store.shape[1] == store.shape[2]
+        own = store.diagonal(axis1=1, axis2=2) if square else store.reshape(len(store), -1)
+        if ((values := own[known]) == own[0]).all():
+            store[gaps.inside] = store[0] if own[0].any() else 0
+            continue
+        varying.append(store.reshape(len(store), -1))
+        signs.append(own)
+        size = own[gaps.before] if square else np.nanstd(values, axis=0) + 1e-8 * np.abs(own[gaps.before])
+        sizes.append(np.abs(size))
+    sure = np.ones(len(gaps.before), dtype=bool)
+    if varying:
+        sure = (np.abs(gaps.error @ np.hstack(signs)) <= _TOLERANCE * np.hstack(sizes)).all(axis=1)
+    new, predict = gaps.inside[some := sure[gaps.gap]], gaps.predictor(some)
+    for own in varying:
+        own[new] = predict @ own > 0.5 if own.dtype == bool else predict @ own
+    return sure

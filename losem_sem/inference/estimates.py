@@ -11,19 +11,16 @@ from ..engine.gradients import Gradients
 from ..engine.observations import Observations
 from ..engine.quantities import Quantities, Quantity, quantities
 from ..estimation.equal import fit_jointly
-from ..estimation.ladder import Ladder, Level
 from ..estimation.problem import Problem
 from ..families.family import Family
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..support import Array, chunks
 from ..support.linalg import joined, product, sandwich
-from .between import along
+from .between import Ladder
 from .covariance import Covariance, covariance, for_few
 from .hypotheses import information
 from .site import Site
-
-_CACHED = 300_000  # numbers in the matrices of the fits that are taken together
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class Fits:
     what estimating it adds to the standard error of each trait's mean. No `sd` is less than its `floor`.
     `fewest` counts each fit's effective pairs of the rarest kind, and `sparse` says where those are too few.
     `counts` are all its effective pairs. Estimates that are `withheld` are not told. What is estimated are the
-    model's own quantities, or some `others`. The fits of a curve may have a `ladder`, to interpolate along.
+    model's own quantities, or some `others`. The fits of a curve have `targets`, to interpolate along.
     Unless they are `direct`, covariances are those of the paths of Cholesky factors, and not of their products.
     """
 
@@ -60,7 +57,7 @@ class Fits:
     withheld: Array = field(default_factory=lambda: np.zeros((1, 1), dtype=bool))
     sparse: Array = field(default_factory=lambda: np.zeros(1, dtype=bool))
     others: Quantities | None = None
-    ladder: Ladder | None = None
+    targets: Array | None = None
     direct: bool = True
 
     @property
@@ -99,15 +96,14 @@ class Fits:
         return Covariance(*self._along(exact))
 
     @cached_property
-    def _levels(self) -> list[Level]:
-        assert self.ladder is not None
-        return self.ladder.within(np.vstack([self.site.regime, self.solution.converged]))
+    def _ladder(self) -> Ladder | None:
+        if self.targets is None or not Ladder.pays(self.problem, self.targets):
+            return None
+        return Ladder(self.problem, self.targets, np.vstack([self.site.regime, self.solution.converged]))
 
     def _along(self, exact: Callable[[Array | slice], Sequence[Array]]) -> Sequence[Array]:
         """What `exact` gives for some fits, for all of them."""
-        if self.ladder is None:
-            return exact(slice(None))
-        return along(self.ladder.first, self._levels, exact, max(_CACHED // len(self.solution.theta) ** 2, 16))
+        return exact(slice(None)) if self._ladder is None else self._ladder(exact)
 
     @property
     def usable(self) -> Array:
@@ -247,7 +243,7 @@ class Fits:
         solution = problem.solve(totals, start)
         if (failed := np.flatnonzero(~solution.converged)).size:
             solution.improve(failed, problem.search(totals, problem.generic, failed))
-        return problem.aligned(solution, self.weights.fits)
+        return problem.aligned(solution, np.arange(len(solution.value)) // self.weights.fits)
 
     def assuming(self, family: Family, observations: Observations) -> Solution:
         """The fits under another likelihood of the same pairs."""
@@ -263,4 +259,4 @@ class Fits:
         """The fits of some columns, for their estimates alone."""
         if len(self.sites):
             return replace(self, sites=self.sites[:, columns])
-        return replace(self, weights=self.weights[columns], solution=self.solution[columns], ladder=None)
+        return replace(self, weights=self.weights[columns], solution=self.solution[columns], targets=None)

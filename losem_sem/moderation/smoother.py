@@ -9,7 +9,6 @@ import numpy as np
 from ..errors import ModelError
 from ..estimation.tracking import Tracker
 from ..inference.bands import thinned
-from ..inference.between import ladder_of_errors
 from ..inference.equal import held_equal
 from ..inference.estimates import Fits
 from ..inference.precision import counted
@@ -83,7 +82,7 @@ class Smoother:
     def with_errors(self, window: Window, solution: Solution, pooled: Solution) -> LocalFits:
         """The fits with the main effect back in their means, and with their sandwich errors."""
         problem, effect, targets = self.problem, self.main_effect, window.targets
-        fits = Fits(self.local, window.weights, solution, ladder=ladder_of_errors(self.local, targets))
+        fits = Fits(self.local, window.weights, solution, targets=targets)
         if effect:
             fits = replace(fits, restore=effect.restorer(problem, targets), inflation=effect.inflation(targets, window))
         overall = Uncertainty(Fits(problem.of_pairs(), problem.weights, pooled))

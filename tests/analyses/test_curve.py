@@ -191,7 +191,7 @@ def test_interpolated_targets_have_the_answers_of_their_own_fits(pairs, monkeypa
         return ls.losem(ls.model("cholesky", "x", "y"), ls.TwinData(frame), "m", target_count=401)
 
     quick = fitted()
-    assert quick._state().errors.fits.ladder is not None
+    assert quick._state().errors.fits._ladder is not None
     for module in ("estimation.tracking", "inference.between"):
         monkeypatch.setattr(f"losem_sem.{module}._TOLERANCE", 0)
     exact = fitted().components
