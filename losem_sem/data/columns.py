@@ -109,8 +109,8 @@ class Columns:
         stems = {folded(name) for name in names}
         stems |= {folded(split[0]) for name in stems if (split := split_suffix(name))}
         wanted = {column for stem in stems for column in self._by_stem.get(stem, ())}
-        other = copy.copy(self)
-        other.table = replace(self.table, frame=self.table.frame.loc[:, self.table.frame.columns.isin(wanted)])
+        other, kept = copy.copy(self), [n for n, name in enumerate(self.table.frame.columns.tolist()) if name in wanted]
+        other.table = replace(self.table, frame=self.table.frame.iloc[:, kept])
         return other
 
     @cached_property

@@ -63,7 +63,7 @@ class Varying(Constant):
     """Parameter p at node n is the sum over k of `values[member[p], n, k]` times the coefficient `place[p, k]`.
 
     The functions add up to 1, so a parameter that has the same coefficient in each place is a constant. A pair's one
-    input is the number of its node.
+    input is the number of its node. Any other parameter's places follow each other.
     """
 
     place: Array
@@ -133,5 +133,9 @@ class Varying(Constant):
         return self._gathered(gradient.reshape(-1, slope.shape[-1]))
 
     def scores(self, scores: Array, cells: Array | slice) -> Array:
-        own = self.values[:, cells].swapaxes(1, 2)[self.member][:, :, None] * transposed(scores)[:, None]
-        return transposed(self._gathered(own.reshape(-1, *own.shape[2:])))
+        found = np.zeros((len(scores), self.size(0), scores.shape[2]))
+        values = np.ascontiguousarray(self.values[:, cells].swapaxes(1, 2))
+        for places, member, own in zip(self.place, self.member, transposed(scores), strict=True):
+            varies = places[-1] > places[0]
+            found[:, places[0] : places[-1] + 1] += own[:, None] * values[member] if varies else own[:, None]
+        return found

@@ -15,6 +15,7 @@ class Observations:
     """The analysed pairs, a row each.
 
     `traits` has NaN where a value is missing, and `chances` gives each group's probability.
+    The `centres` of the traits and covariates are the same for both twins.
     `inputs` are the moderators of a parametric model, and `offset` a known shift of each
     variable that cannot be taken out of its values. The `basis` gives each pair its parameters. If the traits are
     only expected values, `spread` (pairs, variables, variables) is the covariance that is left around them.
@@ -53,6 +54,19 @@ class Observations:
         size = self.traits.shape[1]
         traits = np.where(self.seen, self.traits - self.centres[:size], 0)
         return np.vstack([traits.T, np.ones(len(traits)), (self.covariates - self.centres[size:]).T])
+
+    def mirrored(self, pairs: Array, order: Array) -> Observations:
+        """With the twins of some `pairs` in each other's place. The `order` is that of the `centred` columns."""
+        size = self.traits.shape[1]
+        own, others = order[:size], order[size + 1 :] - size - 1
+
+        def changed(values: Array | None, order: Array) -> Any:
+            return (
+                None if values is None else np.where(pairs, values.T[np.ix_(*[order] * (values.ndim - 1))], values.T).T
+            )
+
+        fields = {name: changed(getattr(self, name), own) for name in ("traits", "offset", "spread", "censored")}
+        return replace(self, covariates=changed(self.covariates, others), **fields)
 
     def subset(self, rows: Array | slice, **changes: Any) -> Observations:
         taken = {name: getattr(self, name)[rows] for name in ("traits", "covariates", "chances", "inputs")}

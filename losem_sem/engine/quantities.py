@@ -55,6 +55,7 @@ class Quantities(list[Quantity]):
         super().__init__(items)
         self.structure = structure
         self._subsets: dict[tuple[int, ...], Quantities] = {}
+        self._of_kind: dict[tuple[str, ...], Array] = {}
 
     @cached_property
     def function(self) -> Function:
@@ -123,12 +124,10 @@ class Quantities(list[Quantity]):
         values = self.function.value(point)
         return np.where(np.isfinite(values) & (np.abs(self._support.value(point)) > _NEGLIGIBLE), values, np.nan)
 
-    @cached_property
-    def _kinds(self) -> Array:
-        return np.array([item.kind for item in self], dtype=str)
-
     def of_kind(self, *kinds: str) -> Array:
-        return np.any([self._kinds == kind for kind in kinds], axis=0)
+        if kinds not in self._of_kind:
+            self._of_kind[kinds] = np.array([item.kind in kinds for item in self], dtype=bool)
+        return self._of_kind[kinds].copy()
 
     def subset(self, which: Array) -> Quantities:
         key = tuple(np.flatnonzero(which).tolist())

@@ -10,6 +10,8 @@ from typing import cast
 import numpy as np
 
 from ..specification.table import PairTable, Variable
+from ..support import Array
+from ..support.linalg import triangle
 from ..syntax.algebra import ONE, Poly, Substitution, constant, monomials, symbol, total
 from . import cholesky
 from .implied import Implied
@@ -110,6 +112,30 @@ class Structure:
         return [self.function(outputs, self.inputs) for outputs in self._outputs]
 
     @cached_property
+    def all_moments(self) -> Function:
+        """Those of all groups in turn."""
+        return Function([output for own in self.moments for output in own.outputs], self.names, self.inputs)
+
+    @cached_property
+    def mirror(self) -> Array | None:
+        """If the moments stay the same when twins 1 and 2 change places, the order that does so to a pair's columns:
+        its variables, a one, and its covariates."""
+        table, size, random = self.table, len(self.observed), np.random.default_rng(0)
+        order = np.concatenate([table.swapped, [size], size + 1 + table.swapped_covariates]).astype(int)
+        centres = random.uniform(0.2, 0.5, len(order))
+        centres = np.delete(centres + centres[order], size)
+        point = np.concatenate([random.uniform(0.2, 0.5, len(self.names)), centres, np.zeros(len(table.inputs))])
+        for function in self.moments:
+            with np.errstate(all="ignore"):
+                covariances, means = np.split(
+                    function.distinct[0].value(point)[function.distinct[1]], [size * (size + 1) // 2]
+                )
+            both = np.hstack([covariances[triangle(size)[2]], means.reshape(size, -1)])
+            if table.inputs or not np.allclose(both[order[:size]][:, order], both, rtol=1e-12, atol=0):
+                return None
+        return order
+
+    @cached_property
     def _triangles(self) -> list[list[list[str]]]:
         if self.table.inputs:
             return []
@@ -134,7 +160,8 @@ class Structure:
         paths, other = {path for rows in self._triangles for row in rows for path in row}, copy.copy(self)
         other.names = [cholesky.product_name(name) if name in paths else name for name in self.names]
         other._in_products = True
-        vars(other).pop("moments", None)
+        for cached in ("moments", "all_moments"):
+            vars(other).pop(cached, None)
         return other
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -22,6 +23,18 @@ _BLOCK = 4_000  # cells
 def added(parts: list[Derivatives]) -> Derivatives:
     value, gradient, hessian = (sum(part[1:], part[0]) for part in zip(*parts, strict=True))
     return value, gradient, hessian
+
+
+def in_one_order(structure: Structure, observations: Observations, keys: Array) -> Observations:
+    """If the twins are exchangeable, the same pairs with that twin first whose `keys` (pairs, variables) are higher.
+
+    Cells that are mirror images of each other then become one.
+    """
+    if (order := structure.mirror) is None or observations.inputs.shape[1]:
+        return observations
+    places = (keys.max() + 1.0) ** -np.arange(keys.shape[1])
+    lower = keys @ (places - places[order[: len(places)]]) < 0
+    return observations.mirrored(lower, order) if lower.any() else observations
 
 
 def outer_sum(scores: Iterable[Array]) -> Array:
@@ -78,7 +91,7 @@ class Likelihood(ABC):
 
     def evaluate(self, theta: Array, totals: Array, exact: Array | float, curved: bool = True) -> Derivatives:
         """`exact` is 1 for the observed Hessian and 0 for the expected; `curved` adds the model's curvature."""
-        exact = np.broadcast_to(exact, theta.shape[1])
+        exact = exact + np.zeros(theta.shape[1])
         pieces = list(chunks(theta.shape[1], self.together))
         if len(pieces) == 1:
             return self._evaluate(theta, totals, exact, curved)
@@ -123,8 +136,11 @@ class KnownGroups[Own: Block](Likelihood):
         super().__init__(structure, observations)
         self._example, self.cell = distinct_rows([observations.group, *(c for key in keys for c in key.T)])
         self.cells = len(self._example)
-        self.blocks = [(self._block(self._example[cells]), cells) for cells in self._pieces(self._example)]
-        self.widest = max(cells.stop - cells.start for _, cells in self.blocks)
+        self.widest = max(cells.stop - cells.start for cells in self._pieces(self._example))
+
+    @cached_property
+    def blocks(self) -> list[tuple[Own, slice]]:
+        return [(self._block(self._example[cells]), cells) for cells in self._pieces(self._example)]
 
     @abstractmethod
     def _block(self, examples: Array) -> Own:

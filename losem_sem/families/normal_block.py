@@ -1,4 +1,4 @@
-"""The normal −2LL of some cells of one group, and its derivatives, from their weighted sums and cross-products."""
+"""The normal −2LL of some cells, and its derivatives, from their weighted sums and cross-products."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -9,24 +9,24 @@ from ..engine.observations import Observations
 from ..engine.program import Function, LinearMap
 from ..optimize.solver import Derivatives
 from ..support import Array
+from ..support.arrays import stretches
 from ..support.linalg import diagonal, inverse, product, sandwich, transposed, triangle
 
 
 @lru_cache(maxsize=32)
 def _maps(function: Function, size: int, predictors: int) -> tuple[LinearMap, LinearMap]:
     """Into the function's distinct outputs: from the slopes in all of them; and from the precision times the `factors`
-    of `from_state`, to the Hessian."""
+    of `from_state`, to the Hessian. Either comes group by group."""
     (rows, columns, place), between, (distinct, own) = triangle(size), triangle(predictors)[2], function.distinct
     cells, count = len(rows), len(distinct.outputs)
     outputs, entries = cells + size * predictors, []
     factors, mean = outputs + predictors * (predictors + 1) // 2, cells + np.arange(size * predictors).reshape(size, -1)
+    groups = len(own) // outputs
 
     def add(k: Array, m: Array, precision: Array, factor: Array, value: float) -> None:
-        entries.append(
-            np.stack(np.broadcast_arrays(own[k] * count + own[m], precision * factors + factor, value), -1).reshape(
-                -1, 3
-            )
-        )
+        for group, places in enumerate(own.reshape(groups, -1)):
+            entry = places[k] * count + places[m], (group * cells + precision) * factors + factor, value
+            entries.append(np.stack(np.broadcast_arrays(*entry), -1).reshape(-1, 3))
 
     a, b, c, d = np.ogrid[:size, :size, :size, :size]
     add(place[a, b], place[c, d], place[a, c], place[b, d], 1.0)
@@ -35,9 +35,9 @@ def _maps(function: Function, size: int, predictors: int) -> tuple[LinearMap, Li
     add(mean[c, x], place[a, b], place[a, c], mean[b, x], 2.0)
     a, x, c, y = np.ogrid[:size, :predictors, :size, :predictors]
     add(mean[a, x], mean[c, y], place[a, c], outputs + between[x, y], 2.0)
-    twice = np.append(np.where(rows == columns, 1.0, 2.0), np.ones(outputs - cells))
-    slopes = LinearMap(np.column_stack([own, np.arange(outputs), twice]), (count, outputs))
-    return slopes, LinearMap(np.vstack(entries), (count * count, cells * factors))
+    twice = np.tile(np.append(np.where(rows == columns, 1.0, 2.0), np.ones(outputs - cells)), groups)
+    slopes = LinearMap(np.column_stack([own, np.arange(len(own)), twice]), (count, len(own)))
+    return slopes, LinearMap(np.vstack(entries), (count * count, groups * cells * factors))
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,10 @@ class State:
 
 
 class NormalBlock:
-    """Cells of one group: its patterns of missing values, and in a parametric model its moderator values too."""
+    """Cells of one group: its patterns of missing values, and in a parametric model its moderator values too.
+
+    For the derivatives of their sum alone, they can be those of all groups, and the `function` all of theirs in turn.
+    """
 
     def __init__(self, function: Function, observations: Observations, examples: Array, spread: float | None = None):
         self.function, self._columns, self._spread = function, observations.centred, observations.spread
@@ -74,12 +77,20 @@ class NormalBlock:
         self._upper = (rows, columns)
         self._distinct, self._own = function.distinct
         self._slopes, self._hessian = _maps(function, self._size, self._predictors)
+        by_group = self._own.reshape(-1, len(rows) + self._size * self._predictors)
+        group = observations.group[examples] if len(by_group) > 1 else np.zeros(1, dtype=int)
+        self._groups = stretches(group) if len(by_group) > 1 else [slice(None)]
+        self._places = (
+            by_group[group].T[self._place],
+            by_group[group].T[len(rows) :].reshape(self._size, -1, len(group)),
+        )
 
     def moments(self, theta: Array) -> tuple[Array, Array, Array]:
         """The function's point, and the covariances and the means' coefficients there."""
         moments = self._distinct.value(point := self._basis.point(theta, self.inputs))
-        coefficients = moments[self._own[len(self._upper[0]) :]].reshape(self._size, -1, *moments.shape[1:])
-        return point, moments[self._own[self._place]], coefficients
+        covariance, coefficients = (moments.take(own, axis=0) for own in self._places)
+        shape = self._size, -1, covariance.shape[2] * covariance.shape[3], theta.shape[1]
+        return point, covariance.reshape(shape), coefficients.reshape(shape)
 
     def state(self, theta: Array) -> State:
         point, covariance, coefficients = self.moments(theta)
@@ -107,12 +118,9 @@ class NormalBlock:
         misfit = precision[self._upper] * count - product(scaled, precision)[self._upper]
         solved = product(precision, residual).reshape(-1, *count.shape)
         slope = np.concatenate([misfit, -2 * solved])
-        return (
-            value,
-            self._slopes(slope.sum(axis=1, keepdims=True) if state.point.shape[1] == 1 else slope),
-            misfit,
-            solved,
-        )
+        if state.point.shape[1] == 1:
+            slope = np.concatenate([slope[:, own].sum(axis=1, keepdims=True) for own in self._groups])
+        return value, self._slopes(slope), misfit, solved
 
     def gradient(self, state: State, totals: Array) -> Array:
         return self._basis.gradient(self._distinct.jacobian(state.point), self._terms(state, totals)[1])
@@ -125,7 +133,7 @@ class NormalBlock:
         packed, predictors = state.precision[self._upper], totals[-len(triangle(self._predictors)[0]) :]
         factors = np.concatenate([packed * predictors[0] - misfit * (2 * exact), solved * exact, predictors])
         if state.point.shape[1] == 1:
-            products = product(packed, transposed(factors))
+            products = np.concatenate([product(packed[:, own], transposed(factors[:, own])) for own in self._groups])
             products = (products if lost is None else products - lost)[:, :, None]
         else:
             products = packed[:, None] * factors

@@ -10,9 +10,10 @@ from ..optimize.weights import Weights
 from ..support import Array, chunks
 from ..support.arrays import stretches
 from ..support.linalg import cross_products, joined, triangle
-from .likelihood import KnownGroups
+from .likelihood import Derivatives, KnownGroups, in_one_order
 from .normal_block import NormalBlock
 
+_ONE_BLOCK = 10_000  # of work, up to which all groups are evaluated together
 _WORTH_FOLDING = 15  # cross-products
 
 
@@ -20,6 +21,8 @@ class NormalLikelihood(KnownGroups[NormalBlock]):
     """Full-information maximum likelihood for groups of known zygosity."""
 
     def __init__(self, structure: Structure, observations: Observations) -> None:
+        if not observations.seen.all():
+            observations = in_one_order(structure, observations, observations.seen)
         super().__init__(structure, observations, [observations.seen, observations.inputs])
         size, width = observations.traits.shape[1], len(observations.centred)
         self.count, self.width = int(triangle(width)[2][size, size]), width * (width + 1) // 2
@@ -28,6 +31,19 @@ class NormalLikelihood(KnownGroups[NormalBlock]):
 
     def _block(self, examples: Array) -> NormalBlock:
         return NormalBlock(self.structure.moments[self.observations.group[examples[0]]], self.observations, examples)
+
+    @cached_property
+    def _whole(self) -> NormalBlock | None:
+        """All cells in one block, which spares the calls for each group."""
+        observations, groups = self.observations, np.unique(self.observations.group[self._example])
+        if observations.inputs.shape[1] or len(groups) < len(self.structure.moments) or self.work > _ONE_BLOCK:
+            return None
+        return NormalBlock(self.structure.all_moments, observations, self._example)
+
+    def _evaluate(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
+        if self._whole is None:
+            return super()._evaluate(theta, totals, exact, curved)
+        return self._whole.derivatives(theta, totals, exact, curved)
 
     def _products(self, rows: Array | slice) -> Array:
         columns, spread = self.observations.centred, self.observations.spread
@@ -67,16 +83,8 @@ class NormalLikelihood(KnownGroups[NormalBlock]):
     def _mirrored(self) -> tuple[Array, Array] | None:
         """Where twins are exchangeable and all are seen, a cross-product counts in a score as much as its mirror image
         in the co-twin does, so only their sum is needed. These are the places of both."""
-        table, size = self.structure.table, self.observations.traits.shape[1]
-        if self.width <= _WORTH_FOLDING or not self.observations.seen.all():
+        if self.width <= _WORTH_FOLDING or not self.observations.seen.all() or (order := self.structure.mirror) is None:
             return None
-        order = np.concatenate([table.swapped, [size], size + 1 + table.swapped_covariates]).astype(int)
-        theta = np.random.default_rng(0).uniform(0.2, 0.5, (len(self.structure.names), 1))
-        for block, _ in self.blocks:
-            moments = block.moments(theta)[1:]
-            both = np.hstack([moments[0], moments[1]])[..., 0, 0]
-            if not np.allclose(both[order[:size]][:, order], both, rtol=1e-12, atol=0):
-                return None
         first, second, place = triangle(len(order))
         mirror = place[order[first], order[second]]
         return (kept := np.flatnonzero(np.arange(self.width) <= mirror)), mirror[kept]

@@ -8,6 +8,7 @@ from ..estimation.ladder import ROUND, Gaps, rungs
 from ..estimation.problem import Problem
 from ..support import Array, chunks
 from ..support.arrays import stretches
+from ..support.linalg import laid_out
 from ..support.progress import progress_bar
 
 _TOLERANCE = 1e-5  # relative, of a polynomial two degrees lower than the one that is used
@@ -53,7 +54,7 @@ class Ladder:
                         store[some] = part.transpose(-1, *range(part.ndim - 1))
                     advance(len(some))
                 if not open_.any():
-                    return [store.transpose(*range(1, store.ndim), 0) for store in stores]
+                    return [laid_out(store.transpose(*range(1, store.ndim), 0)) for store in stores]
                 gaps = gaps if new is known else Gaps(self._targets, known, open_, self._run[:, known])
                 sure = _fill(stores, gaps, known)
                 done, new = gaps.inside[sure[gaps.gap]], gaps.inside[gaps.splitting(~sure, self._fits)]

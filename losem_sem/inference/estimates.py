@@ -40,7 +40,7 @@ class Fits:
     what estimating it adds to the standard error of each trait's mean. No `sd` is less than its `floor`.
     `fewest` counts each fit's effective pairs of the rarest kind, and `sparse` says where those are too few.
     `counts` are all its effective pairs. Estimates that are `withheld` are not told. What is estimated are the
-    model's own quantities, or some `others`. The fits of a curve have `targets`, to interpolate along.
+    model's own quantities, or some `others`. The errors of a curve are interpolated `between` its targets.
     Unless they are `direct`, covariances are those of the paths of Cholesky factors, and not of their products.
     """
 
@@ -57,7 +57,7 @@ class Fits:
     withheld: Array = field(default_factory=lambda: np.zeros((1, 1), dtype=bool))
     sparse: Array = field(default_factory=lambda: np.zeros(1, dtype=bool))
     others: Quantities | None = None
-    targets: Array | None = None
+    between: Array | None = None
     direct: bool = True
 
     @property
@@ -97,9 +97,9 @@ class Fits:
 
     @cached_property
     def _ladder(self) -> Ladder | None:
-        if self.targets is None or not Ladder.pays(self.problem, self.targets):
+        if self.between is None or not Ladder.pays(self.problem, self.between):
             return None
-        return Ladder(self.problem, self.targets, np.vstack([self.site.regime, self.solution.converged]))
+        return Ladder(self.problem, self.between, np.vstack([self.site.regime, self.solution.converged]))
 
     def _along(self, exact: Callable[[Array | slice], Sequence[Array]]) -> Sequence[Array]:
         """What `exact` gives for some fits, for all of them."""
@@ -259,4 +259,4 @@ class Fits:
         """The fits of some columns, for their estimates alone."""
         if len(self.sites):
             return replace(self, sites=self.sites[:, columns])
-        return replace(self, weights=self.weights[columns], solution=self.solution[columns], targets=None)
+        return replace(self, weights=self.weights[columns], solution=self.solution[columns], between=None)

@@ -20,7 +20,7 @@ def counted(sample: Sample, fits: Fits) -> Fits:
     both = seen[:, members == 1].any(axis=1) & seen[:, members == 2].any(axis=1) | (2 not in members)
     kinds = sample.observations.chances if sample.model.by_sex else zygosities
     features = side_by_side([*zygosities.T, *(kind * both for kind in kinds.T if kind.any())])
-    first, second = (each.sums(features.__getitem__)[:, 0] for each in (weights, weights.squared))
+    first, second = weights.two_sums(features)
     second = np.abs(second) + 1e-300
     counts = {"n_eff": first[:2].sum(axis=0) ** 2 / second[:2].sum(axis=0)}
     counts["n_eff_mz"], counts["n_eff_dz"] = first[:2] ** 2 / second[:2]
@@ -29,7 +29,7 @@ def counted(sample: Sample, fits: Fits) -> Fits:
     sparse = np.minimum(fewest, 2 * first[2:].min(axis=0)) < _FEWEST_PAIRS - 1e-6
 
     def effective(count: Array) -> Array:
-        sums = weights.sums((zygosities * count[:, None]).__getitem__)[:, 0]
+        sums = weights.two_sums(zygosities * count[:, None])[0]
         return (sums * first[:2] / second[:2])[zygosities.any(axis=0)].min(axis=0)
 
     scarce, most = sample.family.scarcity(sample.observations, effective)

@@ -56,7 +56,7 @@ def withheld(sample: Sample, fits: Fits) -> Array:
         cases += [(locations, side) for side in _sides(sample, used)]
     cases += [(own, observations.chances[:, list(groups)].sum(axis=1)) for groups, own in _own_groups(fits).items()]
     features = side_by_side([pairs for _, pairs in cases])
-    first, second = (each.sums(features.__getitem__)[:, 0] for each in (fits.weights, fits.weights.squared))
+    first, second = fits.weights.two_sums(features)
     few = (first**2 < (limits.FEWEST_PAIRS - 1e-6) * np.abs(second)) & (np.abs(first) > 0)
     hidden = np.zeros((len(items), fits.weights.fits), dtype=bool)
     for (names, _), where in zip(cases, few, strict=True):

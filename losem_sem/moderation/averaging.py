@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..support import Array
-from ..support.linalg import inverse, safe_inverse
+from ..support.linalg import WEAK, inverse, inverse_roots, safe_inverse
 from .shapes import Shapes, Term
 
 # The SDs of a line and of a wiggle, in a parameter's own scale, with their probabilities if it changes at all.
@@ -30,6 +30,15 @@ class Penalty:
 
     root: Array
     centre: Array
+
+
+def _covariance_root(precision: Array) -> Array:
+    """A matrix R such that Rᵀ R is the `safe_inverse`."""
+    root, pivots = inverse_roots(precision)
+    if np.all(pivots > WEAK * np.abs(precision.diagonal())):
+        return root
+    values, vectors = np.linalg.eigh(safe_inverse(precision[..., None])[0][..., 0])
+    return (vectors * np.sqrt(np.abs(values))).T
 
 
 class _Sites:
@@ -118,12 +127,14 @@ class Averaging:
             for block, sites in zip(self._blocks, self._sites, strict=True):
                 both[block[:, :, None], block[:, None]] += sites.precision
                 pulled[block] += sites.pull
-            covariance = safe_inverse(both[..., None])[0][..., 0]
-            mean = covariance @ pulled
-            if np.max(np.square(mean - before) / covariance.diagonal()) < 1e-4:
+            # Of the posterior's covariance only each site's own block is needed.
+            root = _covariance_root(both)
+            mean = pulled @ root.T @ root
+            if np.max(np.square(mean - before) / np.einsum("ij,ij->j", root, root)) < 1e-4:
                 return
             for block, sites in zip(self._blocks, self._sites, strict=True):
-                sites.update(mean[block], covariance[block[:, :, None], block[:, None]])
+                own = root[:, block[0, 0] : block[-1, -1] + 1].reshape(-1, *block.shape).swapaxes(0, 1)
+                sites.update(mean[block], own.swapaxes(1, 2) @ own)
             before = mean
 
     def penalty(self, dispersion: float) -> Penalty:

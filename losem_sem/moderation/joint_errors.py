@@ -15,7 +15,7 @@ from ..inference.uncertainty import Uncertainty
 from ..optimize.solver import Solution
 from ..optimize.weights import Weights
 from ..support import Array
-from ..support.linalg import inverse_without, safe_inverse
+from ..support.linalg import inverse_without, laid_out, safe_inverse
 from .averaging import Penalty
 from .joint import Joint
 
@@ -141,11 +141,19 @@ class JointFits(Fits):
     def splines(self) -> Array:
         return self.fit.joint.shapes(self.targets)
 
+    @cached_property
+    def _overlaps(self) -> tuple[Array, Array, Array]:
+        """Each two splines that meet at a target, and their products (targets, such twos)."""
+        splines = self.splines
+        one, other = np.nonzero(np.triu(np.abs(splines).T @ np.abs(splines)))
+        return one, other, (splines.T[one] * splines.T[other] * np.where(one == other, 0.5, 1)[:, None]).T
+
     def of_parameters(self, matrix: Array) -> Array:
         """A covariance of the coefficients as one of the parameters at each target: (P, P, targets)."""
-        place, splines = self.fit.joint.place, self.splines
-        halves = splines @ matrix[place[:, None, :, None], place[None, :, None]]
-        return np.einsum("pqtk,tk->pqt", halves, splines)
+        place, (one, other, products) = self.fit.joint.place.T, self._overlaps
+        half = matrix[place[one][:, :, None], place[other][:, None]]
+        found = products @ (half + half.swapaxes(1, 2)).reshape(len(half), half.shape[1] ** 2)
+        return laid_out(found.reshape(-1, *half.shape[1:]).transpose(1, 2, 0))
 
     @cached_property
     def site(self) -> Site:

@@ -1,6 +1,7 @@
 """Kernel weights around targets, at a cost that is linear in the pairs."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -38,6 +39,13 @@ def local_linear(table: Array, points: Array, targets: Array, mass: Array, total
     np.multiply(np.matmul(terms, lines.T, out=out), table, out=out)
 
 
+@cache
+def _chebyshev(order: int) -> tuple[Array, Array]:
+    """So many Chebyshev points, and the matrix from Chebyshev's polynomials to Lagrange's through them."""
+    points = np.polynomial.chebyshev.chebpts1(order)
+    return points, np.linalg.inv(np.polynomial.chebyshev.chebvander(points, order - 1))
+
+
 class _Panels:
     """One moderator's range, cut into panels no wider than a bandwidth, with `order` Chebyshev `points` in each."""
 
@@ -48,13 +56,12 @@ class _Panels:
             panel += np.searchsorted(np.sort(edges - bandwidth), values, "right")
             panel += np.searchsorted(np.sort(edges + bandwidth), values, "left")
         first = np.flatnonzero(np.diff(panel, prepend=-1))
-        last, unit = np.append(first[1:], len(values)) - 1, np.polynomial.chebyshev.chebpts1(order)
+        last, (unit, self._lagrange) = np.append(first[1:], len(values)) - 1, _chebyshev(order)
         self._middle, self._half = (values[first] + values[last]) / 2, (values[last] - values[first]) / 2
         self.points = np.clip(
             self._middle[:, None] + self._half[:, None] * unit, values[first, None], values[last, None]
         )
         self.panel = np.repeat(np.arange(len(first), dtype=np.int32), last - first + 1)[which]
-        self._lagrange = np.linalg.inv(np.polynomial.chebyshev.chebvander(unit, order - 1))
 
     def shares(self, rows: slice) -> Array:
         panel = self.panel[rows]

@@ -53,8 +53,18 @@ class Space:
     def whitener(self) -> Array:
         return np.linalg.inv(np.linalg.cholesky(self.metric))
 
+    @cached_property
+    def units(self) -> Array:
+        """The length (P, 1) of a step of 1 in each parameter, when those before it follow."""
+        return 1 / self.whitener.diagonal()[:, None]
+
+    @cached_property
+    def still(self) -> Array:
+        """Which parameters (P, 1) cannot move at all."""
+        return (self.fixed | (self.lower == self.upper))[:, None]
+
     def clip(self, theta: Array) -> Array:
-        return np.clip(theta, self.lower[:, None], self.upper[:, None])
+        return np.minimum(np.maximum(theta, self.lower[:, None]), self.upper[:, None])
 
     def at_bound(self, theta: Array) -> Array:
         return (theta <= self.lower[:, None]) | (theta >= self.upper[:, None])
@@ -136,7 +146,7 @@ def _newton(hessian: Array, gradient: Array, held: Array, damping: Array, space:
         diagonal(system)[...] += held * diagonal(metric)
         gradient = gradient * ~held
     step, pivots = solve(system, -gradient)
-    saddle = ~(pivots > _FLAT / space.whitener.diagonal()[:, None] ** 2).all(axis=0)
+    saddle = ~(pivots > _FLAT * space.units**2).all(axis=0)
     if saddle.any():
         whitener, extra = space.whitener, damping[saddle, None]
         whitened = whitener @ np.moveaxis(system[..., saddle], -1, 0) @ whitener.T
@@ -156,16 +166,17 @@ def _newton(hessian: Array, gradient: Array, held: Array, damping: Array, space:
 def _propose(theta: Array, gradient: Array, hessian: Array, damping: Array, space: Space) -> tuple[Array, Array]:
     """The next point: a Newton step, solved again for the others whenever a parameter meets a bound."""
     lower, upper = space.lower[:, None], space.upper[:, None]
-    held = ((theta <= lower) & (gradient > 0)) | ((theta >= upper) & (gradient < 0)) | np.reshape(space.fixed, (-1, 1))
+    side = np.subtract(theta >= upper, theta <= lower, dtype=float)
+    held = (side * gradient < 0) | space.still
     # Where a saddle lies on a bound, this pull picks the way out that stays inside.
-    gradient = gradient + 1e-14 / space.whitener.diagonal()[:, None] * (1.0 * (theta >= upper) - (theta <= lower))
+    gradient = gradient + 1e-14 * space.units * side
     step, saddle = _newton(hessian, gradient, held, damping, space)
     point = theta + step
     for _ in range(len(theta) if space.stiff else 3):
         crossed = (point < lower) | (point > upper)
+        if not crossed.any():
+            return point, saddle
         again = np.flatnonzero(crossed.any(axis=0))
-        if not again.size:
-            break
         if space.stiff:
             past = np.abs(point - space.clip(point)) * np.sqrt(space.metric.diagonal())[:, None]
             crossed &= past >= past.max(axis=0)
@@ -203,13 +214,13 @@ def _step(now: _State, damping: Array, space: Space, hurried: bool) -> tuple[_St
     theta, further = now.theta[: len(now.gradient)], now.theta[len(now.gradient) :]
     point, saddle = _propose(theta, now.gradient, now.hessian, damping, space)
     move, point = point - theta, np.vstack([point, further]) if len(further) else point
-    slope = np.einsum("pf,pf->f", now.gradient, move)
-    curvature = np.einsum("pf,pf->f", move, np.einsum("pqf,qf->pf", now.hessian, move))
-    length, decrement = np.einsum("pf,pf->f", move, space.metric @ move), np.maximum(np.abs(slope), np.abs(curvature))
+    along = np.array([now.gradient, np.einsum("pqf,qf->pf", now.hessian, move), space.metric @ move])
+    slope, curvature, length = np.einsum("kpf,pf->kf", along, move)
+    decrement = np.maximum(np.abs(slope), np.abs(curvature))
     # In a flat valley a long step gains little, but the estimates are still on their way. They get some time.
     small = decrement < np.where((length < 1e-5) | hurried, TOLERANCE, TOLERANCE / 1000)
     # A Hessian that is too small needs its damping to the end, which then is no sign of being far off.
-    undamped = (damping < 1e-4) | (space.rough & (damping < 3) & (decrement < TOLERANCE / 10))
+    undamped = damping < (np.where(decrement < TOLERANCE / 10, 3, 1e-4) if space.rough else 1e-4)
     done = small & ~saddle & undamped & (now.exact > 0) & np.isfinite(now.value)
     return _Step(point, length, curvature, slope + curvature / 2, decrement), done
 

@@ -79,6 +79,15 @@ class Weights:
         """The sum of the weights in each fit."""
         return self.at_nodes() @ self.table
 
+    def two_sums(self, features: Array) -> tuple[Array, Array]:
+        """The sums (features, fits) of the pairs' features under the weights, and under their squares."""
+        sums = np.zeros((2, features.shape[1], len(self.table)))
+        for rows in chunks(len(features), _CACHED // 4):
+            own, scale = features[rows].T, self.scale[rows]
+            both = np.concatenate([own, own * scale]).T
+            sums += (scale @ both if len(self.table) == 1 else self.spread(rows) @ both).T.reshape(sums.shape)
+        return sums[0] @ self.table, sums[1] @ self.squared.table
+
     def shuffled(self, order: Array) -> Weights:
         """The weights when pair i has the moderator, and with it the sampling weight, of pair `order[i]`."""
         return Weights(self.node.take(order, axis=0), self.share.take(order, axis=0), self.table, self.scale[order])

@@ -11,6 +11,7 @@ from .arrays import Array, chunks
 # From this many multiplications a matrix on, one BLAS call per matrix beats loops across the batch.
 _BLAS_WORK = 700
 _LAPACK_SIZE = 24  # and from this many rows on, one factorisation per matrix does
+WEAK = 1e-11  # a pivot's share of its diagonal, below which a matrix is not clearly definite
 
 
 def _batch_first(a: Array) -> Array:
@@ -26,6 +27,11 @@ def _batch_last(a: Array) -> Array:
 def whole(a: Array) -> Array:
     """The same array, with each matrix in one piece of memory if they are large enough for that to pay."""
     return _batch_last(_batch_first(a)) if a.shape[0] * a.shape[1] ** 2 >= _BLAS_WORK else a
+
+
+def laid_out(a: Array) -> Array:
+    """The same array, with the batch in one piece of memory unless it has such large matrices."""
+    return a if a.ndim > 2 and a.shape[0] * a.shape[1] ** 2 >= _BLAS_WORK else np.ascontiguousarray(a)
 
 
 def taken(a: Array, which: Array) -> Array:
@@ -90,17 +96,29 @@ def diagonal(a: Array) -> Array:
     return np.einsum("ii...->i...", a)
 
 
+def _one_by_one(a: Array) -> bool:
+    """Whether there are so few matrices, or such large ones, that a call for each beats a loop over the rows."""
+    return len(a) >= _LAPACK_SIZE or 0 < a.size <= 2 * len(a) ** 3
+
+
+def inverse_roots(a: Array) -> tuple[Array, Array]:
+    """The inverses R of the Cholesky roots of symmetric matrices (..., n, n), so that Rᵀ R is their inverse; and their
+    pivots, which are NaN unless one is definite."""
+    matrices = np.array(a, order="C")
+    roots = np.full(matrices.shape[:-1], np.nan)
+    for matrix, root in zip(matrices.reshape(-1, *a.shape[-2:]), roots.reshape(-1, a.shape[-1]), strict=True):
+        if not lapack.dpotrf(matrix.T, overwrite_a=True)[1]:
+            root[:] = matrix.diagonal()
+            lapack.dtrtri(matrix.T, overwrite_c=True)
+    return matrices, roots**2
+
+
 def inverse(a: Array) -> tuple[Array, Array]:
     """The inverses of symmetric matrices and their pivots, which are all positive only if one is definite."""
-    if len(a) >= _LAPACK_SIZE:
-        matrices = np.array(_batch_first(a), order="C")
-        roots = np.empty((*matrices.shape[:-2], len(a)))
-        for matrix, root in zip(matrices.reshape(-1, *a.shape[:2]), roots.reshape(-1, len(a)), strict=True):
-            if definite := not lapack.dpotrf(matrix.T, overwrite_a=True)[1]:
-                root[:] = matrix.diagonal()
-                lapack.dtrtri(matrix.T, overwrite_c=True)
-            root[:] = root if definite else np.nan
-        return _batch_last(matrices.swapaxes(-1, -2) @ matrices), np.moveaxis(roots, -1, 0) ** 2
+    if _one_by_one(a):
+        roots, pivots = inverse_roots(_batch_first(a))
+        if len(a) >= _LAPACK_SIZE or not np.isnan(pivots).any():
+            return _batch_last(roots.swapaxes(-1, -2) @ roots), pivots.transpose(-1, *range(pivots.ndim - 1))
     work = np.array(a, order="C")
     pivots = np.empty(a.shape[1:])
     for k in range(len(a)):
@@ -117,7 +135,7 @@ def safe_inverse(a: Array) -> tuple[Array, Array]:
     """The inverses of symmetric matrices (n, n, batch), and which are not clearly positive definite. Those are
     inverted as if their eigenvalues were all positive."""
     inverted, pivots = inverse(a)
-    weak = ~np.all(pivots > 1e-11 * np.abs(diagonal(a)), axis=0)
+    weak = ~np.all(pivots > WEAK * np.abs(diagonal(a)), axis=0)
     if weak.any():
         scale = np.sqrt(np.abs(diagonal(a[..., weak]))) + 1e-150
         outer = scale * scale[:, None]
@@ -147,7 +165,7 @@ def pseudo_inverse(a: Array) -> Array:
 def solve(a: Array, b: Array) -> tuple[Array, Array]:
     """The solutions of symmetric systems (n, n, batch) with right sides (n, batch), and the pivots."""
     size = len(a)
-    if size >= _LAPACK_SIZE:
+    if _one_by_one(a):
         solution, pivots = np.full((2, *b.shape[::-1]), np.nan)
         for place, (matrix, side) in enumerate(zip(_batch_first(a), b.T, strict=True)):
             root, found, indefinite = lapack.dposv(matrix.T, side)
