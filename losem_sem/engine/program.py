@@ -58,17 +58,19 @@ class Program:
         self._inputs = len(symbols)
         self._pending: dict[tuple[int, Any], list[Any]] = defaultdict(list)
         entries = self._entries(outputs)
-        size = len(self._depth)
-        self._steps: list[tuple[Any, Array, Any]] = []
-        for (_, kind), items in sorted(self._pending.items(), key=lambda step: step[0][0]):
-            targets, operands = zip(*items, strict=True)
-            if kind == "*":
-                self._steps.append((kind, np.array(targets), np.array(operands).T))
-            elif isinstance(kind, _RootFinder):
-                self._steps.append((kind, np.array(targets), np.array(operands[0], dtype=int)))
+        steps = sorted(self._pending.items(), key=lambda step: step[0][0])
+        # Registers are renumbered in the order in which they are filled, so that each step writes to one stretch.
+        done = self._inputs + 1
+        place = np.argsort([*range(done), *(target for _, items in steps for target, _ in items)]).tolist()
+        self._steps: list[tuple[Any, slice, Any]] = []
+        for (_, kind), items in steps:
+            operands, own = [operand for _, operand in items], slice(done, done := done + len(items))
+            if kind == "*" or isinstance(kind, _RootFinder):
+                self._steps.append((kind, own, np.array([[place[k] for k in each] for each in operands], int).T.copy()))
             else:
-                sums = [(row, column, value) for row, terms in enumerate(operands) for _, column, value in terms]
-                self._steps.append((kind, np.array(targets), LinearMap(sums, (len(items), size), dense=False)))
+                sums = [(row, place[column], value) for row, terms in enumerate(operands) for _, column, value in terms]
+                self._steps.append((kind, own, LinearMap(sums, (len(items), len(place)), dense=False)))
+        entries, size = [(row, place[column], value) for row, column, value in entries], len(place)
         # A call can be infinite (a correlation of no variance), and a dense product would spread that.
         finite = all(kind == "*" for kind, _, _ in self._steps)
         self._output = LinearMap(entries, (len(outputs), size), dense=finite)
@@ -102,13 +104,13 @@ class Program:
         registers = np.empty((len(self._depth), *values.shape[1:]))
         registers[0] = 1
         registers[1 : self._inputs + 1] = values
-        for kind, targets, operands in self._steps:
+        for kind, own, operands in self._steps:
             if kind == "*":
-                registers[targets] = registers[operands[0]] * registers[operands[1]]
+                np.multiply(registers.take(operands[0], 0), registers.take(operands[1], 0), out=registers[own])
             elif isinstance(kind, _RootFinder):
-                registers[targets] = kind(registers[operands])
+                registers[own] = kind(registers[operands[:, 0]])
             else:
-                registers[targets] = evaluate_call(kind, operands(registers))
+                registers[own] = evaluate_call(kind, operands(registers))
         return self._output(registers)
 
 
@@ -178,7 +180,7 @@ class Function:
     def curvature(self, point: Array, weights: Array) -> Array:
         """The sum over outputs and sites of `weights` times the second derivatives: (P, P, fits)."""
         program, outputs, scatter = self._curvature
-        terms = np.where(weights[outputs] == 0, 0, program(point) * weights[outputs])
+        terms = np.where((own := weights.take(outputs, 0)) == 0, 0, program(point) * own)
         return scatter(terms.sum(axis=1)).reshape(len(self.parameters), len(self.parameters), -1)
 
 

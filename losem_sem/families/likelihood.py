@@ -17,7 +17,7 @@ from ..support.arrays import stretches
 from ..support.linalg import joined
 
 _CACHED = 40_000  # numbers in one working array, so that several stay in the processor's cache
-_BLOCK = 4_000  # cells
+BLOCK = 4_000  # cells
 
 
 def added(parts: list[Derivatives]) -> Derivatives:
@@ -148,7 +148,7 @@ class KnownGroups[Own: Block](Likelihood):
 
     def _pieces(self, examples: Array) -> Iterator[slice]:
         for own in stretches(self.observations.group[examples]):
-            yield from (slice(own.start + p.start, own.start + p.stop) for p in chunks(own.stop - own.start, _BLOCK))
+            yield from (slice(own.start + p.start, own.start + p.stop) for p in chunks(own.stop - own.start, BLOCK))
 
     def _evaluate(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
         return added([block.derivatives(theta, totals[:, cells], exact, curved) for block, cells in self.blocks])

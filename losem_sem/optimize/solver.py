@@ -230,7 +230,9 @@ def _judge(now: _State, trial: _State, step: _Step, damping: Array) -> tuple[_St
     change, noise = trial.value - now.value, 1e-13 * (1 + np.abs(now.value))
     accepted = (change <= noise) & np.isfinite(trial.value + trial.gradient.sum(axis=0))
     good = accepted & (change <= step.predicted / 4 + noise)
-    eased = damping / 5 * (damping > 1e-8)
+    # Close to the end, a step that gains what was expected shows that hardly any damping is needed.
+    close = (step.decrement < 1e-5) & (np.abs(change - step.predicted) <= step.decrement / 20 + noise)
+    eased = damping / (5 + 95 * close) * (damping > 1e-8)
     if good.all():
         return trial, eased
     raised = 3 * damping + np.maximum(np.abs(step.curvature), step.decrement) / (step.length + 1e-300) / 2 + _FLAT

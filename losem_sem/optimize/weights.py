@@ -107,6 +107,17 @@ class Weights:
             return np.multiply(weights, self.share[rows] * self.scale[rows, None], out=weights)
         return self.spread(rows).T @ self.table
 
+    def counts(self, incidence: sparse.csc_array, rows: Array) -> Array:
+        """The weights (cells, fits) of cells that some pairs are in as often as `incidence` (cells, pairs) says."""
+        if incidence.shape[0] * len(self.table) <= 5 * len(rows):
+            return (
+                self._once(("counts", id(incidence)), lambda: (incidence @ self.spread(rows).T).toarray()) @ self.table
+            )
+        pieces = list(chunks(len(rows), 2 * _CHUNK // self.fits))
+        return np.asarray(
+            sum((incidence[:, own] if pieces[1:] else incidence) @ self.dense(rows[own]) for own in pieces)
+        )
+
     def by_fit(self, rows: Array) -> Array:
         """The same with a row for each fit. The `rows` should be the same array each time."""
         if len(self.table) > 15 * self.node.shape[1] or len(self.table) * len(rows) > _CHUNK:

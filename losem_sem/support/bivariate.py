@@ -11,12 +11,15 @@ _SIGNS = np.array([[1.0, -1.0], [-1.0, 1.0]])
 _POINTS, _WEIGHTS = np.polynomial.laguerre.laggauss(24)
 
 
-def orthant(h: Array, k: Array, rho: Array) -> Array:
-    """P(X < h, Y < k) for finite limits, by Owen's T function; far in a tail, to relative accuracy too."""
-    h, k = np.where(h == 0, 1e-150, h), np.where(k == 0, 1e-150, k)
+def orthant(h: Array, k: Array, rho: Array, margins: Array | None = None) -> Array:
+    """P(X < h, Y < k) for finite limits, by Owen's T function; far in a tail, to relative accuracy too.
+
+    `margins` is P(X < h) + P(Y < k), if that is at hand.
+    """
+    h, k = h + 1e-150 * (h == 0), k + 1e-150 * (k == 0)
     root = np.sqrt(1 - rho * rho)
     tails = owens_t(h, (k / h - rho) / root) + owens_t(k, (h / k - rho) / root)
-    chance = (ndtr(h) + ndtr(k) - (np.sign(h) != np.sign(k))) / 2 - tails
+    chance = ((ndtr(h) + ndtr(k) if margins is None else margins) - ((h < 0) != (k < 0))) / 2 - tails
     far = chance < 1e-9
     if far.any():
         # The terms above cancel here. Integrate over X instead, whose integrand falls almost exponentially.
@@ -36,24 +39,38 @@ class Rectangle:
     """
 
     def __init__(self, ends: Array, rho: Array) -> None:
-        self._ends, self._rho, self._rest = ends, rho, 1 - rho * rho
-        h, k, signs = ends[:2, None], ends[None, 2:], _SIGNS.reshape(2, 2, *[1] * (ends.ndim - 1))  # of the corners
-        u, v = np.where(ends[0] + ends[1] > 0, -1.0, 1.0), np.where(ends[2] + ends[3] > 0, -1.0, 1.0)
-        corners, inner = ndtr(np.minimum(u * h, v * k)), (np.abs(h) < FAR) & (np.abs(k) < FAR)
-        corners[inner] = orthant(*(np.broadcast_to(own, inner.shape)[inner] for own in (u * h, v * k, u * v * rho)))
+        self._ends, self._rho = ends, rho
+        signs = _SIGNS.reshape(2, 2, *[1] * (ends.ndim - 1))  # of the corners
+        mirror = (1 - 2.0 * (ends[::2] + ends[1::2] > 0)).repeat(2, axis=0)
+        (u, _, v, _), below, finite = mirror, ndtr(mirrored := mirror * ends), np.abs(ends) < FAR
+        # Only the corners with two finite limits need a special function. Mirrored, any other limit is −∞ or a margin.
+        corners, inner = (
+            np.minimum(below[:2, None], below[None, 2:]),
+            np.flatnonzero(finite[:2, None] & finite[None, 2:]),
+        )
+        self._joint, given = np.zeros(corners.shape), np.empty((2, *corners.shape))
+        given[0], given[1] = mirrored[None, 2:] > 0, mirrored[:2, None] > 0
+        case, corner = np.divmod(inner, ends[0].size)[::-1]
+        first, second = case + corner // 2 * ends[0].size, case + (2 + corner % 2) * ends[0].size
+        x, y, r = mirrored.take(first), mirrored.take(second), (u * v * rho).take(case)
+        np.put(corners, inner, orthant(x, y, r, below.take(first) + below.take(second)))
         self.chance = u * v * (signs * corners).sum(axis=(0, 1))
-        root, self._dh, self._dk = np.sqrt(self._rest), (h - rho * k) / self._rest, (k - rho * h) / self._rest
-        self._joint = signs * np.exp(np.maximum(-(h * self._dh + k * self._dk) / 2, -600)) / (2 * np.pi * root)
-        along_h = v * density(ends[:2]) * (signs * ndtr(v * self._dk * root)).sum(axis=1)
-        along_k = u * density(ends[2:]) * (signs * ndtr(u * self._dh * root)).sum(axis=0)
-        self.gradient = np.concatenate([along_h, along_k, self._joint.sum(axis=(0, 1))[None]])
+        root = np.sqrt(1 - r * r)
+        apart = np.array([y - r * x, x - r * y]) / root
+        given.reshape(2, -1)[:, inner] = ndtr(apart)
+        np.put(self._joint, inner, np.exp(np.maximum(-(x * x + apart[0] ** 2) / 2, -600)) / (2 * np.pi * root))
+        self._joint *= signs
+        given *= signs
+        along = np.concatenate([v * given[0].sum(axis=1), u * given[1].sum(axis=0)]) * density(ends)
+        self.gradient = np.concatenate([along, self._joint.sum(axis=(0, 1))[None]])
 
     @property
     def hessian(self) -> Array:
-        joint, rho, dh, dk = self._joint, self._rho, self._dh, self._dk
+        joint, rho, h, k = self._joint, self._rho, self._ends[:2, None], self._ends[None, 2:]
+        dh, dk = (h - rho * k) / (rest := 1 - rho * rho), (k - rho * h) / rest
         hessian, edges = np.zeros((5, *self.gradient.shape)), np.concatenate([joint.sum(axis=1), joint.sum(axis=0)])
         hessian[:2, 2:4], hessian[2:4, :2] = joint, joint.swapaxes(0, 1)
         diagonal(hessian)[:4] = -self._ends * self.gradient[:4] - rho * edges
         hessian[4, :4] = hessian[:4, 4] = -np.concatenate([(joint * dh).sum(axis=1), (joint * dk).sum(axis=0)])
-        hessian[4, 4] = (joint * (rho / self._rest + dh * dk)).sum(axis=(0, 1))
+        hessian[4, 4] = (joint * (rho / rest + dh * dk)).sum(axis=(0, 1))
         return hessian

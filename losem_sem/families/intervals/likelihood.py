@@ -7,13 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from ...engine.observations import Observations
-from ...engine.program import Function
 from ...engine.structure import Structure
 from ...optimize.weights import Weights
-from ...support import Array, chunks, distinct_rows
+from ...support import Array, chunks, distinct_rows, run
 from ...support.arrays import stretches
 from ..likelihood import Derivatives, Likelihood, added
 from ..normal_likelihood import NormalLikelihood
@@ -22,7 +20,7 @@ from .shapes import Evaluated
 from .shifts import Shifts
 from .terms import ABSENT, EXACT, GIVEN, INTERVAL, Terms
 
-_MEMORY = 4_000_000  # numbers in a Jacobian, or in some pairs' weights
+_MEMORY = 4_000_000  # numbers in a Jacobian
 _TOGETHER = 120_000  # the work of the fits that are evaluated at once
 
 
@@ -71,8 +69,9 @@ class IntervalLikelihood(Likelihood):
         self._common = _frequencies(observations, traits, ordinal)
         plain = replace(observations, traits=np.where(self._kinds == GIVEN, observations.traits, np.nan))
         self._normal = NormalLikelihood(structure, plain) if plain.seen.any() else None
-        self._shifts, self.cell = Shifts(self._moments, observations), np.arange(len(censored))
-        self._pieces = [(rows, self._terms(rows)) for rows in self._split(self.cell)]
+        self._shifts, everyone = Shifts(self._moments, observations), np.arange(len(censored))
+        self.cell = self._normal.cell if self._normal else everyone  # in which order scores are quickest
+        self._pieces = [(rows, self._terms(rows)) for rows in self._split(everyone)]
         self.cells, shapes = (
             sum(len(terms.site) for _, terms in self._pieces),
             [terms.shapes for _, terms in self._pieces],
@@ -96,13 +95,7 @@ class IntervalLikelihood(Likelihood):
 
     def totals(self, weights: Weights) -> Array:
         """One feature: the cells' weights, the totals of the normal part and of the shifts, and the whole weight."""
-        parts = [
-            sum(
-                terms.incidence[:, some] @ weights.dense(rows[some])
-                for some in chunks(len(rows), _MEMORY // weights.fits)
-            )
-            for rows, terms in self._pieces
-        ]
+        parts = [weights.counts(terms.incidence, rows) for rows, terms in self._pieces]
         parts += [self._normal.totals(weights).reshape(-1, weights.fits)] if self._normal else []
         return np.vstack([*parts, self._shifts.totals(weights), weights.total()])[None]
 
@@ -172,26 +165,34 @@ class IntervalLikelihood(Likelihood):
             parts.append(self._normal.evaluate(theta, own, exact, curved))
         return added(parts)
 
+    def _cell_scores(self, terms: Terms, given: Array) -> Iterator[tuple[slice, Array]]:
+        """Some fits at a time, with their scores (fits, cells, P)."""
+        theta, shifts = np.split(given, [-len(self._moments.function.outputs)])
+        for fits in chunks(theta.shape[1] * bool(terms.shapes), self.together):
+            yield fits, self._scores(terms, self._at(terms, theta[:, fits], shifts[:, fits], False)[2])
+
     def scores(self, theta: Array, rows: Array) -> Array:
-        theta, shifts = np.split(theta, [-len(self._moments.function.outputs)])
-        place, everyone = np.zeros(len(self.cell), dtype=int), len(rows) == len(self.cell)
-        place[rows] = np.arange(len(rows))
-        scores = self._normal.scores(theta, rows) if self._normal else np.zeros((theta.shape[1], len(theta), len(rows)))
+        size, place = len(theta) - len(self._moments.function.outputs), np.zeros(len(self.cell), dtype=int)
+        place[rows], everyone = np.arange(len(rows)), len(rows) == len(self.cell)
+        scores = (
+            self._normal.scores(theta[:size], rows) if self._normal else np.zeros((theta.shape[1], size, len(rows)))
+        )
         for own, terms in self._pieces if everyone else ((own, self._terms(own)) for own in self._split(rows)):
-            basis, spread = (
-                self.observations.basis.at(self.observations.inputs[own]),
-                sparse.csr_array(terms.incidence.T),
-            )
-            for fits in chunks(theta.shape[1] * bool(terms.shapes), self.together):
-                cells = self._scores(terms, self._at(terms, theta[:, fits], shifts[:, fits], False)[2])
-                scores[fits, :, place[own]] += basis.scores(
-                    np.array([(spread @ each).T for each in cells]), slice(None)
-                )
+            order = np.argsort(place[own])
+            basis, spread = self.observations.basis.at(self.observations.inputs[own[order]]), terms.incidence.T[order]
+            for fits, cells in self._cell_scores(terms, theta):
+                of_pairs = np.array([spread @ each for each in cells]).swapaxes(1, 2)
+                scores[fits, :, run(place[own[order]])] += basis.scores(of_pairs, slice(None))
         return scores
 
+    def meat(self, theta: Array, weights: Weights) -> Array:
+        """Where a pair's score is that of its one cell, the squared weights can be added first."""
+        (rows, terms), *others = self._pieces
+        if self._normal or others or self.observations.inputs.shape[1] or np.any(terms.incidence.sum(axis=0) != 1):
+            return super().meat(theta, weights)
+        squares = weights.squared.counts(terms.incidence, rows).T[..., None]
+        each = self._cell_scores(terms, self.given(theta, weights))
+        return np.concatenate([cells.swapaxes(1, 2) @ (cells * squares[fits]) for fits, cells in each]).T
+
     def implied(self, theta: Array) -> tuple[Array, Array]:
-        moments = moments_of(self.structure, standardised=True)
-        point = Function.point(theta, self.observations.centres[:, None])
-        return moments.function.value(point)[moments.every, 0, 0], moments.function.jacobian(point)[
-            moments.every, :, 0, 0
-        ]
+        return moments_of(self.structure, standardised=True).implied(theta, self.observations.centres)

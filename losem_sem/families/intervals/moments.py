@@ -60,11 +60,13 @@ class Moments:
         slopes = (limit.derivative(value_of(covariate)) - group.mean(name, covariate.name) for covariate in covariates)
         return [typical(limit) - structure.typical_mean(group, name), *slopes]
 
-    @property
-    def every(self) -> Array:
-        """The outputs in an order that is the same for all models of the same variables."""
-        rows, columns = np.triu_indices(len(self.counts))
-        return np.append(self.covariance[:, rows, columns], self.limit)
+    def implied(self, theta: Array, centres: Array) -> tuple[Array, Array]:
+        """The outputs and their Jacobian, in an order that is the same for all models of the same variables."""
+        point, every = (
+            np.append(theta, centres),
+            np.append(self.covariance[:, *np.triu_indices(len(self.counts))], self.limit),
+        )
+        return self.function.value(point)[every], self.function.jacobian(point[:, None])[every, :, 0]
 
 
 @lru_cache(maxsize=32)

@@ -92,7 +92,6 @@ class Liability(Censored):
         return with_thresholds(table, self._ordinal)
 
     def likelihood(self, structure: Structure, observations: Observations) -> Likelihood:
-        assert isinstance(structure, LiabilityStructure)
         if observations.offset is not None and observations.inputs.size:
             observations = _with_shared_offsets(observations, observations.offset)
         return (

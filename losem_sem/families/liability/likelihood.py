@@ -1,117 +1,148 @@
 """The liability-threshold likelihood, from the weighted count of pairs in each combination of categories."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 import numpy as np
 
 from ...engine.observations import Observations
+from ...engine.program import LinearMap
+from ...engine.structure import Structure
 from ...optimize.weights import Weights
-from ...support import Array
+from ...support import Array, chunks
 from ...support.bivariate import Rectangle
-from ...support.linalg import cross_products
+from ...support.linalg import cross_products, product, summed_sandwich, transposed
 from ...support.normal import FAR
-from ..likelihood import Derivatives, KnownGroups
-from .structure import LiabilityStructure
+from ..intervals.moments import Moments, moments_of
+from ..likelihood import BLOCK, Derivatives, KnownGroups, in_one_order
 
-_ONE_BLOCK = 100  # cells, up to which a call for each group would take longer than the work on them
-_OPEN = FAR * np.array([-1, 1, -1, 1])[:, None, None]
-_function = lru_cache(maxsize=64)(LiabilityStructure.liability)
+_OPEN = FAR * np.array([-1, 1, -1, 1])[:, None]
 
 
 class _Block:
-    """Some cells. `theta` ends with five moments of the twins' known shifts, for each group."""
+    """Some cells. Their five arguments, each twin's lower and upper limit and the correlation, are linear in the
+    `moments`. `theta` may end with five moments of the twins' known shifts, for each group."""
 
-    def __init__(self, structure: LiabilityStructure, observations: Observations, examples: Array) -> None:
-        groups, categories = np.unique(own := observations.group[examples]), len(structure.numbers) + 1
-        self.function, self._groups = _function(structure, tuple(groups.tolist())), own if len(groups) > 1 else groups
-        self._basis = observations.basis.at(observations.inputs[examples])
-        numbers = np.arange(1, categories)[:, None]
-        picks = [numbers == level + side for level in observations.traits[examples].T for side in (0, 1)]
-        self._finite = np.array([pick.any(axis=0) for pick in picks])
-        self._offset = np.zeros((2, 1))
-        if observations.offset is not None and observations.inputs.shape[1]:  # each cell has a moderator of its own
-            self._offset = observations.offset[examples].T
-        self.inputs = np.vstack(
-            [observations.covariates[examples].T, observations.inputs[examples].T, *picks, groups[:, None] == own]
+    def __init__(self, moments: Moments, observations: Observations, examples: Array) -> None:
+        self.function, self._group, cells = moments.function, observations.group[examples], len(examples)
+        self._basis = observations.basis.at(inputs := observations.inputs[examples])
+        sites = cells if inputs.size else 1
+        self.inputs = np.vstack([observations.centres[:, None].repeat(sites, 1), inputs.T[:, :sites]])
+        numbers = observations.traits[examples].T.repeat(2, axis=0) - [[1], [0], [1], [0]]
+        finite = (numbers >= 0) & (numbers < moments.counts[0])
+        outputs = np.zeros((5, cells, moments.limit.shape[-1]), dtype=int)
+        outputs[:4] = moments.limit[self._group, [[0], [0], [1], [1]], np.where(finite, numbers, 0).astype(int)]
+        outputs[:4] *= finite[..., None]
+        outputs[4, :, 0] = moments.covariance[self._group, 0, 1]
+        argument, cell, predictor = where = np.nonzero(outputs)
+        places = argument * cells + cell, outputs[where] * sites + cell % sites
+        values, shape = (
+            observations.centred[2 + predictor, examples[cell]],
+            (5 * cells, len(self.function.outputs) * sites),
         )
+        self._forth = LinearMap(np.column_stack([*places, values]), shape)
+        self._back = LinearMap(np.column_stack([*places[::-1], values]), shape[::-1])
+        # Where each cell has a moderator of its own, it also has its own shifts.
+        shifts = (
+            observations.offset[examples].T.repeat(2, axis=0) if observations.offset is not None and inputs.size else 0
+        )
+        self._finite, self._beyond = finite[..., None], np.where(finite, -shifts, _OPEN)[..., None]
 
-    def limits(self, theta: Array) -> tuple[Array, Array]:
-        """The point of the free parameters, and the function's outputs there."""
-        point = self._basis.point(theta, self.inputs)
-        return point, self.function.value(point)
+    def _terms(self, theta: Array) -> tuple[Array, Rectangle, Array]:
+        """The function's point, each cell's rectangle, and the factors by which its arguments were standardised."""
+        size, fits = self._basis.size(len(self.function.parameters)), theta.shape[1]
+        point, factor = self._basis.point(theta[:size], self.inputs), np.ones((1, 1, 1))
+        arguments = self._forth(self.function.value(point).reshape(-1, fits)).reshape(5, -1, fits)
+        arguments[:4] += self._beyond
+        if len(theta) > size:
+            # Within a window the twins' shifts are two more normal variables, with these means and covariances.
+            shifts = theta[size + 5 * self._group + np.arange(5)[:, None]]
+            first, second = (1 + shifts[[2, 4]]) ** -0.5
+            factor = np.array([first, first, second, second, first * second])
+            arguments[:4] -= shifts[[0, 0, 1, 1]]
+            arguments[4] += shifts[3]
+            arguments *= factor
+            arguments[:4] = np.where(self._finite, arguments[:4], self._beyond)
+        return point, Rectangle(arguments[:4], arguments[4]), factor
 
-    def _terms(self, theta: Array) -> tuple[Array, Array, Array, Array]:
-        """The point, and each cell's −2 log probability with its gradient and Hessian in the function's outputs."""
-        size = self._basis.size(len(self.function.parameters))
-        point, limits = self.limits(theta[:size])
-        # Within a window the twins' shifts are two more normal variables, with these means and covariances.
-        shifts = theta[size + 5 * self._groups + np.arange(5)[:, None]]
-        limits[:4] -= (shifts[:2] + self._offset[..., None])[[0, 0, 1, 1]]
-        limits[4] += shifts[3]
-        first, second = (1 + shifts[[2, 4]]) ** -0.5
-        factor = np.array([first, first, second, second, first * second])
-        limits = limits * factor
-        cell = Rectangle(np.where(self._finite[..., None], limits[:4], _OPEN), limits[4])
-        chance, gradient, hessian = cell.chance, cell.gradient, cell.hessian
-        gradient *= factor / chance
-        hessian *= factor * factor[:, None] / chance
-        return point, -2 * np.log(chance), -2 * gradient, -2 * hessian
+    def _jacobians(self, point: Array) -> tuple[Array, Array]:
+        """That of the function, and that of the arguments: (5, P, cells, fits)."""
+        _, size, _, fits = (jacobian := self.function.jacobian(point)).shape
+        own = self._forth(jacobian.swapaxes(1, 2).reshape(-1, size, fits))
+        return jacobian, own.reshape(5, -1, size, fits).swapaxes(1, 2)
 
     def derivatives(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
-        point, value, slope, moment_hessian = self._terms(theta)
-        counts = totals[0]
-        empty = ~np.isfinite(value + slope.sum(axis=0)) & (np.abs(counts) <= 1e-9 * counts.sum(axis=0))
-        if empty.any():
-            value[empty] = slope[:, empty] = moment_hessian[:, :, empty] = 0
-        moment_hessian = (slope * slope[:, None] / 2 + moment_hessian * exact) * counts
-        derivatives = self._basis.chain(self.function, point, slope * counts, moment_hessian, curved)
-        return (value * counts).sum(axis=0), *derivatives
+        (point, cell, factor), counts = self._terms(theta), totals[0]
+        value, slope, hessian = np.log(cell.chance), cell.gradient * (factor / cell.chance), cell.hessian
+        hessian *= factor * factor[:, None] * (exact / cell.chance)
+        if not (known := np.isfinite(value + slope.sum(axis=0))).all():
+            empty = ~known & (np.abs(counts) <= 1e-9 * counts.sum(axis=0))
+            value[empty] = slope[:, empty] = hessian[:, :, empty] = 0
+        hessian -= slope * slope[:, None]
+        hessian *= (weights := -2 * counts)
+        jacobian, own = self._jacobians(point)
+        own = np.broadcast_to(own, (*own.shape[:3], len(exact)))
+        if self._basis.by_site:
+            local = product(transposed(own), product(hessian, own))
+        else:
+            local = summed_sandwich(own, hessian)[1][:, :, None]
+        slope = self._back((slope * weights).reshape(-1, len(exact))).reshape(-1, *point.shape[1:])
+        return (value * weights).sum(axis=0), *self._basis.derivatives(
+            self.function, point, slope, local, curved, jacobian
+        )
 
     def cell_scores(self, theta: Array) -> Array:
-        point, _, slope, _ = self._terms(theta)
-        slope = np.nan_to_num(slope, posinf=0, neginf=0)
-        scores = np.einsum("kp...,k...->p...", self.function.jacobian(point), slope).transpose(2, 0, 1)
+        point, cell, factor = self._terms(theta)
+        slope = np.nan_to_num(cell.gradient * (-2 * factor / cell.chance), posinf=0, neginf=0)
+        scores = np.einsum("kp...,k...->p...", self._jacobians(point)[1], slope).transpose(2, 0, 1)
         return self._basis.scores(scores, slice(None))
 
     def scores(self, theta: Array, rows: Array, local: Array) -> Array:
         return self.cell_scores(theta).take(local, axis=-1)
 
 
+def _levels(observations: Observations) -> Array:
+    return np.fmax(observations.traits + 1, 0).astype(int)
+
+
 class LiabilityLikelihood(KnownGroups[_Block]):
     """One ordinal trait of two twins, in closed form. A lone twin's cell has no limits for the co-twin."""
 
-    structure: LiabilityStructure
-
-    def __init__(self, structure: LiabilityStructure, observations: Observations) -> None:
-        levels = np.where(observations.seen, observations.traits + 1, 0).astype(int)
-        super().__init__(structure, observations, [levels, observations.covariates, observations.inputs])
-        self.work = int(np.bincount(observations.group[self._example]).max().clip(max=self.widest)) * 10
+    def __init__(self, structure: Structure, observations: Observations) -> None:
+        self._moments, offset = moments_of(structure, standardised=True), observations.offset
+        # Nothing may tell the twins apart, as the shifts of a window are taken together for each of them.
+        alike = (self._moments.limit[:, 0] == self._moments.limit[:, 1]).all()
+        if alike and (offset is None or (offset[:, 0] == offset[:, 1]).all()):
+            observations = in_one_order(structure, observations, _levels(observations))
+        super().__init__(structure, observations, [_levels(observations), observations.covariates, observations.inputs])
+        self.work = 20 * self.widest
         offset = None if observations.inputs.shape[1] else observations.offset
-        shifts = np.empty((0, len(levels))) if offset is None else offset.T
-        self._features = cross_products(np.vstack([np.ones(len(levels)), shifts]))
+        shifts = np.empty((0, len(self.cell))) if offset is None else offset.T
+        self._features = cross_products(np.vstack([np.ones(len(self.cell)), shifts]))
         self._members = np.eye(len(structure.table.kins))[observations.group[self._example]].T
 
     def _block(self, examples: Array) -> _Block:
-        return _Block(self.structure, self.observations, examples)
+        return _Block(self._moments, self.observations, examples)
 
     def _pieces(self, examples: Array) -> Iterator[slice]:
-        return iter([slice(0, len(examples))]) if self.cells <= _ONE_BLOCK else super()._pieces(examples)
+        return chunks(len(examples), BLOCK)
+
+    def implied(self, theta: Array) -> tuple[Array, Array]:
+        return self._moments.implied(theta, self.observations.centres)
 
     def totals(self, weights: Weights) -> Array:
         return weights.sums(self._features.__getitem__, self.cell, self.cells)
 
     def _extended(self, theta: Array, totals: Array) -> Array:
-        moments = np.zeros((5, len(self._members), theta.shape[1]))
-        if len(totals) > 1:
-            sums = self._members @ totals
-            moments = sums[1:] / np.where(sums[0] > 0, sums[0], np.inf)
-            moments[2:] -= moments[[0, 0, 1]] * moments[[0, 1, 1]]
-            moments[2:] *= (moments[2] > 0) & (moments[4] > 0)  # local-linear weights leave no spread
+        if len(totals) == 1:
+            return theta
+        sums = self._members @ totals
+        moments = sums[1:] / np.where(sums[0] > 0, sums[0], np.inf)
+        moments[2:] -= moments[[0, 0, 1]] * moments[[0, 1, 1]]
+        moments[2:] *= (moments[2] > 0) & (moments[4] > 0)  # local-linear weights leave no spread
         return np.vstack([theta, *moments.swapaxes(0, 1)])
 
     def given(self, theta: Array, weights: Weights) -> Array:
-        return self._extended(theta, self.totals(weights))
+        return self._extended(theta, self.totals(weights)) if self._features.shape[1] > 1 else theta
 
     def _evaluate(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
         return super()._evaluate(self._extended(theta, totals), totals, exact, curved)

@@ -7,12 +7,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from ...engine.implied import Implied
-from ...engine.program import Function
 from ...engine.starts import Starts
 from ...engine.structure import Location, Structure
 from ...specification.table import PairTable, Parameter, value_of
 from ...support import Array
-from ...syntax.algebra import ONE, ZERO, Poly, Substitution, symbol, total
+from ...syntax.algebra import ONE, ZERO, Poly, Substitution, symbol
 
 _LONGEST = 23.0  # leaves E a share of 1e-10
 
@@ -52,7 +51,6 @@ class LiabilityStructure(Structure):
 
     def __init__(self, table: PairTable) -> None:
         super().__init__(table)
-        self.numbers = range(1, 1 + max(table.thresholds.values()))
         variances = self.squared | np.array([p.kind == "variance" for p in table.parameters])
         alone = len(table.traits) == 1 and bool(table.standardised) and not table.whole_pair
         self.logged = variances & (self.lower == 0) & np.isinf(self.upper) & alone
@@ -88,32 +86,6 @@ class LiabilityStructure(Structure):
         labels = dict(self.table.labels)
         value = {own: labels[name] for name, own in reversed(written.labels) if name in labels}
         return replace(written, rows=tuple(replace(row, value=_drawn(row.value, value)) for row in written.rows))
-
-    def liability(self, groups: tuple[int, ...]) -> Function:
-        """Each twin's lower and upper limit and then the twins' correlation, in any of some groups.
-
-        The inputs are the covariates, the table's own, and for each twin and threshold whether it is the
-        lower limit and whether it is the upper; and for each of the groups, whether it is the pair's.
-        """
-        covariates = [value_of(covariate) for covariate in self.table.covariates]
-        picks = [(name, [f"\1{side} {name} {n}" for n in self.numbers]) for name in self.observed for side in "<>"]
-        inputs = [*covariates, *self.table.inputs, *(name for _, pick in picks for name in pick)]
-        each, (first, second), members = [], self.observed, [f"\1group {number}" for number in groups]
-        for group, cells in ((self.implied[number], self.covariances[number]) for number in groups):
-            outputs = []
-            for name, pick in picks:
-                slopes = zip(self.table.covariates, covariates, strict=True)
-                mean = group.mean(name) + total(group.mean(name, c.name) * symbol(value) for c, value in slopes)
-                outputs.append(total(group.threshold(name, n) * symbol(pick[n - 1]) for n in self.numbers) - mean)
-            outputs.append(cells[first, second] * cells[first, first] ** -0.5 * cells[second, second] ** -0.5)
-            each.append(outputs)
-        outputs = [
-            own[0]
-            if len(set(own)) == 1
-            else total(value * symbol(name) for value, name in zip(own, members, strict=True))
-            for own in zip(*each, strict=True)
-        ]
-        return self.function(outputs, [*inputs, *members])
 
 
 class LiabilityStarts(Starts):
