@@ -9,7 +9,6 @@ from functools import cached_property, partial
 from hashlib import blake2b
 from itertools import chain
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,7 @@ from ..errors import DataError, choose, listing
 from ..files.missing_codes import refuse_codes, refuse_labels
 from ..files.table import Reading, read_table
 from ..files.values import as_categories, as_numbers, is_categorical
-from ..support import Array, call, checked, listed, printable, side_by_side
+from ..support import Array, call, checked, listed, printable, run, side_by_side
 from ..syntax.products import columns_of
 from ..syntax.spelling import Meaning
 from ..syntax.suffixes import folded, split_suffix
@@ -289,11 +288,11 @@ class TwinData:
         self.need_raw("`frame`")
         return self._columns.table.frame.iloc[np.sort(self._pairs.rows[self._pairs.rows >= 0])]
 
-    @property
+    @cached_property
     def index(self) -> pd.Index:
         """Each pair's row in the data as read; with a row per person, that of its first twin."""
         twins = self._pairs.rows[:, :2]
-        return self._columns.table.index[np.where(twins[:, 0] >= 0, twins[:, 0], twins[:, -1])]
+        return self._columns.table.index[run(np.where(twins[:, 0] >= 0, twins[:, 0], twins[:, -1]))]
 
     @property
     def dropped(self) -> dict[str, int]:
@@ -380,7 +379,7 @@ class TwinData:
         values = side_by_side([as_numbers(column, role) for column in columns])
         if role == "probability" or self._real is None:
             return values
-        if self._checked.get(name) != (digest := crc32(values.T.data)):
+        if self._checked.get(name) != (digest := int(values.view(np.uint64).sum())):
             refuse_codes(name, values, self._real)
             self._checked[name] = digest
         return values
@@ -468,7 +467,7 @@ class TwinData:
         other, kept = copy.copy(self), np.flatnonzero(~excluded)
         if not kept.size:
             raise DataError(f"No pair is left: all were dropped ({reason}).")
-        for cached in ("kind", "sexes"):
+        for cached in ("kind", "sexes", "index"):
             other.__dict__.pop(cached, None)
         other._pairs, other._variables = self._pairs.without(excluded, reason), {}
         other._replaced = {

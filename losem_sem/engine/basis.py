@@ -33,7 +33,7 @@ class Constant:
     ) -> tuple[Array, Array]:
         """The gradient and Hessian, from those in the function's outputs: (K, sites, fits), (K, K, sites, fits)."""
         if function.linear and point.shape[1] == 1:
-            back = pull_back(function, tuple(point[len(function.parameters) :, 0, 0].tolist()))
+            back = pull_back(function, point)
             return back(slope)[:, 0], back(transposed(back(moment_hessian)))[:, :, 0]
         jacobian, hessian = summed_sandwich(function.jacobian(point), moment_hessian)
         return self.derivatives(function, point, slope, hessian[:, :, None], curved, jacobian)
@@ -46,6 +46,12 @@ class Constant:
         if curved and not function.linear:
             hessian += function.curvature(point, slope)
         return gradient, hessian
+
+    def slope(self, function: Function, point: Array, slope: Array) -> Array:
+        """The gradient alone."""
+        if function.linear and point.shape[1] == 1 and not self.by_site:
+            return pull_back(function, point)(slope)[:, 0]
+        return self.gradient(function.jacobian(point), slope)
 
     def gradient(self, jacobian: Array, slope: Array) -> Array:
         return summed_product(jacobian, slope[:, None])[:, 0]

@@ -43,17 +43,21 @@ class Observations:
 
     @cached_property
     def group(self) -> Array:
-        group, most = np.zeros(len(self.chances), dtype=int), self.chances.max(axis=1)
-        for number, own in reversed(list(enumerate(self.chances.T))):  # quicker than an argmax across so few
-            np.copyto(group, number, where=own == most)
-        return group
+        """The likeliest. This is much quicker than an argmax across so few."""
+        group, most, before = np.zeros(len(self.chances), np.int16), self.chances.max(axis=1), np.True_
+        for own in self.chances.T[:-1]:
+            group += (before := before & (own < most))
+        return group.astype(int)
 
     @cached_property
     def centred(self) -> Array:
         """(columns, pairs): the centred traits with 0 for missing, a row of ones, and the centred covariates."""
         size = self.traits.shape[1]
-        traits = np.where(self.seen, self.traits - self.centres[:size], 0)
-        return np.vstack([traits.T, np.ones(len(traits)), (self.covariates - self.centres[size:]).T])
+        columns = np.ones((len(self.centres) + 1, len(self.traits)))
+        np.subtract(self.traits.T, self.centres[:size, None], out=columns[:size])
+        np.subtract(self.covariates.T, self.centres[size:, None], out=columns[size + 1 :])
+        np.copyto(columns[:size], 0, where=~self.seen.T)
+        return columns
 
     def mirrored(self, pairs: Array, order: Array) -> Observations:
         """With the twins of some `pairs` in each other's place. The `order` is that of the `centred` columns."""

@@ -184,8 +184,12 @@ class Function:
         return scatter(terms.sum(axis=1)).reshape(len(self.parameters), len(self.parameters), -1)
 
 
+def pull_back(function: Function, point: Array) -> LinearMap:
+    """The transposed Jacobian of a linear function, at a point of one site."""
+    return _pull_back(function, tuple(point[len(function.parameters) :, 0, 0].tolist()))
+
+
 @lru_cache(maxsize=32)
-def pull_back(function: Function, inputs: tuple[float, ...]) -> LinearMap:
-    """The transposed Jacobian of a linear function at some inputs."""
+def _pull_back(function: Function, inputs: tuple[float, ...]) -> LinearMap:
     matrix = function.jacobian(np.append(np.zeros(len(function.parameters)), inputs)[:, None])[..., 0].T
     return LinearMap(np.column_stack([*np.nonzero(matrix), matrix[matrix != 0]]), matrix.shape)

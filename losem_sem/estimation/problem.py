@@ -22,6 +22,7 @@ from ..specification.table import PairTable
 from ..support import Array, chunks
 from ..support.linalg import diagonal, taken
 from .cone import VANISHED, Cone
+from .hessians import Hessians
 
 _SINGULAR = 1e-11
 STEP = 3e-4  # of its natural size, by which a path is moved off zero
@@ -154,8 +155,18 @@ class Problem:
             "own, through a unique source or a line like `y ~~ y`, and check the fixed values."
         )
 
-    def solve(self, totals: Array, start: Array, columns: Array | None = None, warm: bool = False) -> Solution:
-        """Fit each column of `start` to its own column of `totals`, or to the one that `columns` gives."""
+    def solve(
+        self,
+        totals: Array,
+        start: Array,
+        columns: Array | None = None,
+        warm: bool = False,
+        reusing: tuple[Hessians, Array] | None = None,
+    ) -> Solution:
+        """Fit each column of `start` to its own column of `totals`, or to the one that `columns` gives.
+
+        Fits that are `reusing` some Hessians come with their numbers there.
+        """
         competing = columns is not None and len(columns) > 1 and columns[0] == columns[1]
         columns = np.arange(start.shape[1]) if columns is None else columns
         if self.equal and self.equal.values is not None:
@@ -165,10 +176,12 @@ class Problem:
         parts, cone = [], self.cone
         for piece in chunks(len(columns), self.batch):
 
-            def objective(theta: Array, which: Array, exact: Array, own: Array = columns[piece]) -> Derivatives:
-                part = taken(totals, own[which])
-                part *= per_unit[own[which]]
-                return (cone or self).likelihood.evaluate(theta, part, exact)
+            def objective(theta: Array, which: Array, exact: Array, first: int = piece.start) -> Derivatives:
+                part, likelihood = taken(totals, own := columns[first + which]), (cone or self).likelihood
+                part *= per_unit[own]
+                if reusing:
+                    return reusing[0].evaluate(reusing[1][first + which], likelihood, theta, part, exact)
+                return likelihood.evaluate(theta, part, exact)
 
             rivals = columns[piece] if competing else None
             parts.append(minimise(objective, start[:, piece], self.space, warm, rivals, chart=cone))

@@ -9,12 +9,14 @@ from ..optimize.weights import Weights
 from ..support import Array, chunks
 from ..support.arrays import stretches
 from ..support.progress import progress_bar
+from .hessians import Hessians
 from .ladder import ROUND, Gaps, rungs
 from .problem import Problem
 
 _MEMORY = 16_000_000  # numbers in the totals of the fits that are made together
 _SMALL = 100  # numbers in the totals of one fit, up to which those of all targets are found at once
 _TOLERANCE = 4e-7  # of a parameter's natural size, within which a prediction stands for the fit
+_MANY = 30  # parameters, from which on Hessians are kept
 _RUNGS = 41  # targets that are fitted before any is predicted
 
 
@@ -41,7 +43,8 @@ class Tracker:
     def __call__(self, curves: Iterable[Weights]) -> Solution:
         """The fits of each curve in turn. No more than `together` curves should be given at once."""
         problem, count, weights = self._problem, self._count, [curve.remembering() for curve in curves]
-        totals = problem.likelihood.totals
+        totals, hessians = problem.likelihood.totals, Hessians(self._targets)
+        worth_keeping = problem.likelihood.quick_slope and len(self._centre) >= _MANY
         whole = np.concatenate(list(map(totals, weights)), axis=-1) if problem.totals.size <= _SMALL else None
 
         def totals_of(columns: Array) -> Array:
@@ -60,7 +63,11 @@ class Tracker:
             return each(lambda sums, own, _: problem.search(sums, self._starts, own), columns)
 
         def solve(columns: Array, start: Array, warm: bool = True) -> Solution:
-            return each(lambda sums, own, places: problem.solve(sums, start[:, places], own, warm), columns)
+            def fit(sums: Array, own: Array, places: Array) -> Solution:
+                reusing = (hessians, columns[places]) if warm and worth_keeping else None
+                return problem.solve(sums, start[:, places], own, warm, reusing)
+
+            return each(fit, columns)
 
         curve, target = np.divmod(np.arange(len(weights) * count), count)
         solution, open_ = Solution.failed(len(self._centre), len(curve)), np.ones(len(curve), dtype=bool)
@@ -107,6 +114,8 @@ class Tracker:
         gaps = Gaps(targets, known, open_, np.concatenate(regime))
         if scouting:
             next_ = np.isin(gaps.inside % self._count, self._rungs, kind="table")
+        elif len(gaps.inside) * problem.likelihood.work < ROUND / 2:  # to fit them all is as quick as to check
+            next_ = np.ones(len(gaps.inside), dtype=bool)
         else:
             sure = self._fill(solution, gaps)
             open_[gaps.inside[sure[gaps.gap]]] = False

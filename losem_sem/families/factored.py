@@ -20,6 +20,7 @@ class Factored(Likelihood):
         self.factors, self.direct = factors, direct
         self.cell, self.cells, self.work = direct.cell, direct.cells, direct.work
         self.expected, self.rough, self.score_memory = direct.expected, direct.rough, direct.score_memory
+        self.quick_slope = direct.quick_slope
 
     def given(self, theta: Array, weights: Weights) -> Array:
         return self.direct.given(theta, weights)
@@ -42,9 +43,9 @@ class Factored(Likelihood):
             factors.add_curvature(slope, hessian)
         return value, factors.left(jacobian, slope[:, None])[:, 0], hessian
 
-    def gradient(self, theta: Array, totals: Array) -> Array:
-        slope = self.direct.gradient(self.factors.products(theta), totals)
-        return self.factors.left(self.factors.jacobian(theta), slope[:, None])[:, 0]
+    def slope(self, theta: Array, totals: Array) -> tuple[Array, Array]:
+        value, slope = self.direct.slope(self.factors.products(theta), totals)
+        return value, self.factors.left(self.factors.jacobian(theta), slope[:, None])[:, 0]
 
     def scores(self, theta: Array, rows: Array) -> Array:
         scores = self.direct.scores(self.factors.products(theta), rows)

@@ -62,6 +62,7 @@ class Likelihood(ABC):
     count = 0  # the feature that is 1 for every pair
     expected = True  # whether `exact = 0` gives the expected information
     rough = False  # whether the observed Hessian costs so much that a solver should do with the expected one
+    quick_slope = False  # whether `slope` costs much less than `evaluate`
     score_memory = 600_000  # numbers in the scores of the pairs that are taken together
 
     def __init__(self, structure: Structure, observations: Observations) -> None:
@@ -99,8 +100,9 @@ class Likelihood(ABC):
         value, gradient, hessian = map(joined, zip(*parts, strict=True))
         return value, gradient, hessian
 
-    def gradient(self, theta: Array, totals: Array) -> Array:
-        return self.evaluate(theta, totals, 0.0, curved=False)[1]
+    def slope(self, theta: Array, totals: Array) -> tuple[Array, Array]:
+        """The value and the gradient alone."""
+        return self.evaluate(theta, totals, 0.0, curved=False)[:2]
 
     def weighted_scores(self, theta: Array, weights: Weights, unit: Array | None = None) -> Iterator[Array]:
         """The weighted scores of the pairs, or their sums in each `unit`, some at a time: (fits, P, units)."""

@@ -84,20 +84,21 @@ class Completion:
 
     @cached_property
     def _slot_pairs(self) -> Array:
-        """Where the product of any two entries of one pair belongs, in a matrix of slots by slots."""
-        return np.concatenate([own[:, None] * len(self._in_products) + own for own in self._slots], axis=None)
+        """Where the product of each two entries of one pair belongs, in a matrix of slots by slots."""
+        twos = ((own, *triangle(len(own))[:2]) for own in self._slots)
+        return np.concatenate([own[i] * len(self._in_products) + own[j] for own, i, j in twos], axis=None)
 
     def _spread_squared(self, left: Array, weighted: Array) -> Array:
         """The weighted sum of those products in one fit."""
         products, done, made, count = np.empty(len(self._slot_pairs)), 0, 0, len(self._in_products)
         for slots in self._slots:
-            own, out = slice(done, done := done + slots.size), products[made : (made := made + slots.size * len(slots))]
-            np.multiply(
-                left[own].reshape(slots.shape),
-                weighted[own].reshape(len(slots), 1, -1),
-                out=out.reshape(-1, *slots.shape),
-            )
-        return np.bincount(self._slot_pairs, products, count**2).reshape(count, count)
+            own = slice(done, done := done + slots.size)
+            later = left[own].reshape(slots.shape)
+            for k, entry in enumerate(weighted[own].reshape(slots.shape)):
+                out = products[made : (made := made + later[k:].size)]
+                np.multiply(entry, later[k:], out=out.reshape(-1, len(entry)))
+        half = np.bincount(self._slot_pairs, products, count**2).reshape(count, count)
+        return half + half.T - np.diag(half.diagonal())
 
     def lost(self, found: _Completed, weights: Array, spread: Array, exact: Array) -> Array:
         """The information that is missing, as `NormalBlock.from_state` takes it: (slots, factors, fits).
@@ -148,6 +149,8 @@ def normal_likelihood(structure: Structure, observations: Observations) -> Likel
 class ManyPatterns(Likelihood):
     """Its totals have one feature: those of the cells of the common patterns, and then the rare pairs' weights."""
 
+    quick_slope = True
+
     def __init__(self, cells: NormalLikelihood) -> None:
         super().__init__(cells.structure, observations := cells.observations)
         self._cells, self.cell, self.cells, size = cells, cells.cell, cells.cells, observations.traits.shape[1]
@@ -192,12 +195,12 @@ class ManyPatterns(Likelihood):
     def _evaluate(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
         return self._derivatives(theta, totals, exact, curved)
 
-    def gradient(self, theta: Array, totals: Array) -> Array:
-        pieces = chunks(theta.shape[1], 8)
-        return np.hstack([self._derivatives(theta[:, f], totals[..., f], None, False)[1] for f in pieces])
+    def slope(self, theta: Array, totals: Array) -> tuple[Array, Array]:
+        parts = [self._derivatives(theta[:, f], totals[..., f], None, False) for f in chunks(theta.shape[1], 8)]
+        return np.hstack([part[0] for part in parts]), np.hstack([part[1] for part in parts])
 
     def _derivatives(self, theta: Array, totals: Array, exact: Array | None, curved: bool) -> Derivatives:
-        """Without `exact`, only the gradient."""
+        """Without `exact`, only the value and the gradient."""
         (common, rare), parts, done = self._split(totals), [], 0
         for block, cells in self._common.blocks:
             state, sums, lacking, lost = block.state(theta), common[:, cells].copy(), np.zeros(theta.shape[1]), None
@@ -209,7 +212,8 @@ class ManyPatterns(Likelihood):
                 if exact is not None:
                     lost = completion.lost(found, weights, spread, exact) + (0 if lost is None else lost)
             if exact is None:
-                parts.append((lacking, block.gradient(state, sums), lacking))
+                value, gradient = block.slope(state, sums)
+                parts.append((value + lacking, gradient, lacking))
             else:
                 value, gradient, hessian = block.from_state(state, sums, exact, curved, lost)
                 parts.append((value + lacking, gradient, hessian))

@@ -122,8 +122,9 @@ class NormalBlock:
             slope = np.concatenate([slope[:, own].sum(axis=1, keepdims=True) for own in self._groups])
         return value, self._slopes(slope), misfit, solved
 
-    def gradient(self, state: State, totals: Array) -> Array:
-        return self._basis.gradient(self._distinct.jacobian(state.point), self._terms(state, totals)[1])
+    def slope(self, state: State, totals: Array) -> tuple[Array, Array]:
+        value, slope, _, _ = self._terms(state, totals)
+        return value, self._basis.slope(self._distinct, state.point, slope)
 
     def from_state(
         self, state: State, totals: Array, exact: Array, curved: bool, lost: Array | None = None
@@ -168,8 +169,7 @@ class NormalBlock:
 
     def in_parameters(self, state: State, matrix: Array) -> Array:
         """A matrix (moments, moments, fits) in the distinct moments that all cells share, as one in the parameters."""
-        slope = np.zeros((len(matrix), 1, matrix.shape[-1]))
-        return self._basis.chain(self._distinct, state.point, slope, matrix[:, :, None], False)[1]
+        return sandwich(transposed(self._distinct.jacobian(state.point)[:, :, 0]), matrix)
 
     def row_terms(self, state: State, columns: Array, local: Array, left: Array | None = None) -> tuple[Array, Array]:
         """The −2LL (fits, pairs) and its gradient (fits, P, pairs) of centred `columns` in the cells `local`.

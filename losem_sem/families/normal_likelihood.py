@@ -9,8 +9,8 @@ from ..engine.structure import Structure
 from ..optimize.weights import Weights
 from ..support import Array, chunks
 from ..support.arrays import stretches
-from ..support.linalg import cross_products, joined, triangle
-from .likelihood import Derivatives, KnownGroups, in_one_order
+from ..support.linalg import joined, products_of, triangle
+from .likelihood import Derivatives, KnownGroups, added, in_one_order
 from .normal_block import NormalBlock
 
 _ONE_BLOCK = 10_000  # of work, up to which all groups are evaluated together
@@ -19,6 +19,8 @@ _WORTH_FOLDING = 15  # cross-products
 
 class NormalLikelihood(KnownGroups[NormalBlock]):
     """Full-information maximum likelihood for groups of known zygosity."""
+
+    quick_slope = True
 
     def __init__(self, structure: Structure, observations: Observations) -> None:
         if not observations.seen.all():
@@ -33,21 +35,19 @@ class NormalLikelihood(KnownGroups[NormalBlock]):
         return NormalBlock(self.structure.moments[self.observations.group[examples[0]]], self.observations, examples)
 
     @cached_property
-    def _whole(self) -> NormalBlock | None:
-        """All cells in one block, which spares the calls for each group."""
+    def _together(self) -> list[tuple[NormalBlock, slice]]:
+        """The blocks; or where it can be, one of all cells, which spares the calls for each group."""
         observations, groups = self.observations, np.unique(self.observations.group[self._example])
         if observations.inputs.shape[1] or len(groups) < len(self.structure.moments) or self.work > _ONE_BLOCK:
-            return None
-        return NormalBlock(self.structure.all_moments, observations, self._example)
+            return self.blocks
+        return [(NormalBlock(self.structure.all_moments, observations, self._example), slice(None))]
 
     def _evaluate(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
-        if self._whole is None:
-            return super()._evaluate(theta, totals, exact, curved)
-        return self._whole.derivatives(theta, totals, exact, curved)
+        return added([block.derivatives(theta, totals[:, cells], exact, curved) for block, cells in self._together])
 
     def _products(self, rows: Array | slice) -> Array:
         columns, spread = self.observations.centred, self.observations.spread
-        products = cross_products(columns[:, rows])
+        products = products_of(columns[:, rows]).T
         if spread is not None:
             first, second, _ = triangle(spread.shape[1])
             products[:, triangle(len(columns))[2][first, second]] += spread[rows, first, second]
@@ -56,7 +56,7 @@ class NormalLikelihood(KnownGroups[NormalBlock]):
     @cached_property
     def _all_features(self) -> Array | None:
         columns = self.observations.centred
-        return self._products(slice(None)) if columns.size * len(columns) < 4_000_000 else None
+        return np.ascontiguousarray(self._products(slice(None))) if columns.size * len(columns) < 4_000_000 else None
 
     def _features(self, rows: Array | slice) -> Array:
         kept = self._all_features
@@ -65,8 +65,9 @@ class NormalLikelihood(KnownGroups[NormalBlock]):
     def totals(self, weights: Weights) -> Array:
         return weights.sums(self._features, self.cell, self.cells)
 
-    def gradient(self, theta: Array, totals: Array) -> Array:
-        return np.sum([block.gradient(block.state(theta), totals[:, cells]) for block, cells in self.blocks], axis=0)
+    def slope(self, theta: Array, totals: Array) -> tuple[Array, Array]:
+        parts = [block.slope(block.state(theta), totals[:, cells]) for block, cells in self._together]
+        return np.sum([value for value, _ in parts], axis=0), np.sum([slope for _, slope in parts], axis=0)
 
     def scores(self, theta: Array, rows: Array) -> Array:
         """A score is linear in the pair's cross-products, so a cell of many pairs needs one matrix product."""
@@ -94,7 +95,7 @@ class NormalLikelihood(KnownGroups[NormalBlock]):
         return products if self._mirrored is None else products[self._mirrored[0]] + products[self._mirrored[1]]
 
     def _folded_features(self, rows: slice) -> Array:
-        return np.ascontiguousarray(self.folded(self._features(rows).T).T)
+        return self.folded(self._features(rows).T).T
 
     def fourth(self, weights: Weights) -> Array:
         """The sums of any two cross-products' product, under the squared weights: (fits, cells, width, width)."""

@@ -199,7 +199,7 @@ class Fits:
         bread, point, weights = self.covariance.bread, self.site.point, weights.remembering()
 
         def end(some: Array | slice) -> list[Array]:  # which is smoother than the step, where that starts at a bound
-            slope = self._derivative(self.site.problem.likelihood.gradient, weights, some)
+            slope = self._derivative(lambda *at: self.site.problem.likelihood.slope(*at)[1], weights, some)
             return [point[:, some] - product(bread[..., some], slope[:, None])[:, 0]]
 
         return (self._along(end)[0] - point)[:, None]

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import limits
 from ..sample.sample import Sample
-from ..support import Array, side_by_side
+from ..support import Array
 from .estimates import Fits
 
 
@@ -49,14 +49,13 @@ def withheld(sample: Sample, fits: Fits) -> Array:
     of too few; and the means and slopes where too few lie on one side of a covariate."""
     items, table, observations = fits.quantities, fits.problem.structure.table, sample.observations
     locations = {parameter.name for parameter in table.parameters if parameter.location}
-    cases: list[tuple[set[str] | None, Array]] = []
+    cases: list[tuple[set[str] | None, Any]] = []
     for trait in table.traits:
         used = table.variables_of(trait)
         cases.append((None, np.any(observations.seen[:, used], axis=1)))
         cases += [(locations, side) for side in _sides(sample, used)]
-    cases += [(own, observations.chances[:, list(groups)].sum(axis=1)) for groups, own in _own_groups(fits).items()]
-    features = side_by_side([pairs for _, pairs in cases])
-    first, second = fits.weights.two_sums(features)
+    cases += [(own, sum(observations.chances[:, g] for g in groups)) for groups, own in _own_groups(fits).items()]
+    first, second = fits.weights.two_sums([pairs for _, pairs in cases])
     few = (first**2 < (limits.FEWEST_PAIRS - 1e-6) * np.abs(second)) & (np.abs(first) > 0)
     hidden = np.zeros((len(items), fits.weights.fits), dtype=bool)
     for (names, _), where in zip(cases, few, strict=True):

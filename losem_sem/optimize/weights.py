@@ -1,6 +1,6 @@
 """Every analysis is a set of weights: a pairs × fits matrix, kept in factors so that it never has to exist."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -14,6 +14,7 @@ from ..support.linalg import cross_products, triangle
 
 _CHUNK = 2_000_000
 _CACHED = 200_000  # numbers in the features of the pairs that are added up together
+_FEW_CELLS = 6
 _WORTH_A_CALL = 20_000  # products at one node, from which a matrix product there beats taking them pair by pair
 
 
@@ -79,13 +80,13 @@ class Weights:
         """The sum of the weights in each fit."""
         return self.at_nodes() @ self.table
 
-    def two_sums(self, features: Array) -> tuple[Array, Array]:
+    def two_sums(self, features: Sequence[Array]) -> tuple[Array, Array]:
         """The sums (features, fits) of the pairs' features under the weights, and under their squares."""
-        sums = np.zeros((2, features.shape[1], len(self.table)))
-        for rows in chunks(len(features), _CACHED // 4):
-            own, scale = features[rows].T, self.scale[rows]
-            both = np.concatenate([own, own * scale]).T
-            sums += (scale @ both if len(self.table) == 1 else self.spread(rows) @ both).T.reshape(sums.shape)
+        sums = np.zeros((2, len(features), len(self.table)))
+        for rows in chunks(len(self.scale), _CACHED // 10):
+            both = np.array([feature[rows] for feature in features] * 2, dtype=float)
+            both[len(features) :] *= self.scale[rows]
+            sums += (self._spread(rows, None, 1) @ both.T).T.reshape(sums.shape)
         return sums[0] @ self.table, sums[1] @ self.squared.table
 
     def shuffled(self, order: Array) -> Weights:
@@ -99,6 +100,12 @@ class Weights:
             node += (cell[rows] * len(self.table)).astype(np.int32)[:, None]
         starts = np.arange(0, node.size + 1, node.shape[1], dtype=np.int32)
         return sparse.csc_array((values.ravel(), node.ravel(), starts), shape=(cells * len(self.table), len(node)))
+
+    def _spread(self, rows: slice, cell: Array | None, cells: int) -> Any:
+        """The same, but as an array where that has so few rows that products with it are quicker."""
+        if len(self.table) > 1 or cells > _FEW_CELLS:
+            return self.spread(rows, cell, cells)
+        return self.scale[None, rows] if cell is None else (cell[rows] == np.arange(cells)[:, None]) * self.scale[rows]
 
     def dense(self, rows: Array | slice) -> Array:
         """The weights of some pairs: (pairs, fits)."""
@@ -128,11 +135,9 @@ class Weights:
         """The weighted sum of each feature within each cell: (features, cells, fits)."""
         pairs, nodes = len(self.scale), len(self.table)
         width = features(slice(0, 1)).shape[1]
-        if cell is None and nodes == 1:
-            return (self.scale @ features(slice(None)))[:, None, None] * self.table
         if cell is None or cells * nodes <= 5 * pairs:
-            step = max(_CACHED // (width + self.node.shape[1]), cells * nodes, 5_000)
-            parts = (self.spread(rows, cell, cells) @ features(rows) for rows in chunks(pairs, step))
+            step = max(_CACHED // 2 // (width + self.node.shape[1]), cells * nodes, 5_000)
+            parts = (self._spread(rows, cell, cells) @ features(rows) for rows in chunks(pairs, step))
             at_nodes = self._once(features, lambda: np.transpose(sum(parts)).reshape(-1, nodes))
             return (at_nodes @ self.table).reshape(width, cells, -1)
         if cells * 100 <= pairs:
@@ -156,10 +161,15 @@ class Weights:
 
         def at_nodes() -> Array:
             squares = np.zeros((places, width, width))
-            for rows in chunks(
-                len(cell), min(max(_CACHED // width, 500 * places), 4 * _CHUNK // (width + 8 * self.node.shape[1]))
-            ):
-                spread, all_own = self.spread(rows, cell, cells).tocsr(), features(rows)
+            step = min(max(_CACHED // 2 // width, 500 * places), 4 * _CHUNK // (width + 8 * self.node.shape[1]))
+            for rows in chunks(len(cell), step):
+                spread, all_own = self._spread(rows, cell, cells), features(rows)
+                if isinstance(spread, np.ndarray) and places * width < 40:
+                    squares += ((all_own.T * spread[:, None]).reshape(places * width, -1) @ all_own).reshape(
+                        squares.shape
+                    )
+                    continue
+                spread, all_own = sparse.csr_array(spread), np.ascontiguousarray(all_own)
                 for square, (start, stop) in zip(squares, pairwise(spread.indptr), strict=True):
                     own = all_own[spread.indices[start:stop]]
                     square += (own.T * spread.data[start:stop]) @ own

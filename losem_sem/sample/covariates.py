@@ -60,9 +60,9 @@ def refuse_own_values(predictors: list[tuple[str, Array]], traits: Array) -> Non
 
 def pooled_means(values: Array, names: list[str], scale: Array) -> Array:
     """Each column's mean, pooled over the columns of the same name, so that it does not matter who is twin 1."""
-    seen = ~np.isnan(values)
-    same = np.equal.outer(names, names) if names else np.zeros((0, 0))
-    return same @ (scale @ np.where(seen, values, 0)) / (same @ (scale @ seen.astype(float)) + 1e-300)
+    same, gaps = np.equal.outer(names, names) if names else np.zeros((0, 0)), np.isnan(values)
+    sums, masses = (scale @ np.where(gaps, 0, values), scale @ ~gaps) if gaps.any() else (scale @ values, scale.sum())
+    return same @ sums / ((same * masses).sum(axis=1) + 1e-300)
 
 
 def covariate_centres(table: PairTable, matrix: Array, scale: Array) -> Array:

@@ -28,7 +28,7 @@ class Groups:
 
 
 def assign(model: TwinModel, data: TwinData) -> Groups:
-    p_mz = np.nan_to_num(data.p_mz)
+    p_mz = np.fmax(data.p_mz, 0)
     by_kind = {name: 1.0 * (data.kind == name) for name in data.kins}
     by_kind = {"MZ": p_mz, "DZ": 1 - p_mz - sum(by_kind.values())} | by_kind
     if model.groups:

@@ -38,12 +38,12 @@ def _correlation(traits: Array, rows: Array, twins: list[list[int]]) -> tuple[fl
     """The traits' mean twin correlation, with far values drawn in, and its variance."""
     values, influences = [], np.zeros((len(traits := rows_of(traits, rows[:: len(rows) // _MOST + 1])), len(twins)))
     for influence, both in zip(influences.T, twins, strict=True):
-        if (complete := ~np.isnan(traits[:, both]).any(axis=1)).sum() >= _FEWEST:
-            pairs = rows_of(traits[:, both], np.flatnonzero(complete))
-            pairs = np.clip(pairs - pairs.mean(), -3 * pairs.std(), 3 * pairs.std())
-            z = (pairs - pairs.mean()) / (pairs.std() or 1)
-            values.append(r := float(np.mean(z[:, 0] * z[:, 1])))
-            influence[complete] = (z[:, 0] * z[:, 1] - r * np.square(z).mean(axis=1)) / len(z)
+        if (complete := ~np.isnan(pairs := traits.T[both]).any(axis=0)).sum() >= _FEWEST:
+            pairs = pairs.compress(complete, axis=1)
+            pairs = np.clip(pairs - pairs.mean(), -(far := 3 * pairs.std()), far)
+            first, second = z = (pairs - pairs.mean()) / (pairs.std() or 1)
+            values.append(r := float(first @ second) / len(first))
+            influence[complete] = (first * second - r * np.square(z).sum(axis=0) / 2) / len(first)
     if not values:
         return np.nan, np.nan
     # Where no pair happens to be concordant the influences are too small, so normal theory's variance is the least.
@@ -72,12 +72,11 @@ def refuse_reversed(table: PairTable, observations: Observations) -> None:
     if table.whole_pair:
         closest = _closest_groups(table, observations)
         cases.append((closest, ~closest, "The script has it the other way round: list `groups` as in its c(...)"))
+    likely = observations.chances.T > 0.8
     for closer, further, remedy in cases:
         (high, high_variance), (low, low_variance) = (
-            _correlation(
-                observations.traits, np.flatnonzero((observations.chances[:, groups] > 0.8).any(axis=1)), twins
-            )
-            for groups in (closer, further)
+            _correlation(observations.traits, np.flatnonzero(likely[own].any(axis=0)), twins)
+            for own in (closer, further)
         )
         if low - high > max(_FAR, _BEYOND_CHANCE * np.sqrt(high_variance + low_variance)):
             raise DataError(

@@ -36,7 +36,9 @@ class Design:
         return len(self.scale)
 
     def subset(self, rows: Array) -> Design:
-        return replace(self, scale=(scale := self.scale[rows]) / scale.mean())
+        scale = self.scale[rows]
+        scale /= scale.mean()
+        return replace(self, scale=scale)
 
     def of_pairs(self) -> Design:
         """The design if every pair were its own unit."""

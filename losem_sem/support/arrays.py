@@ -51,13 +51,16 @@ def distinct_rows(columns: Sequence[Array]) -> tuple[Array, Array]:
         if column.dtype.kind == "f":
             column = np.unique(column, return_inverse=True)[1]
         width = int(column.max(initial=0)) + 1
+        if width == 1 or (column.dtype == bool and column.all()):
+            continue
         if span * width > 2**62:
             code, span = np.unique(code, return_inverse=True)[1], count
-        code = code * width + column
+        code *= width
+        code += column
         span *= width
     if span > 4 * count:
         _, first, which = np.unique(code, return_index=True, return_inverse=True)
         return first, which
     example = np.full(span, -1)
     example[code] = np.arange(count)
-    return example[example >= 0], (np.cumsum(example >= 0) - 1)[code]
+    return example[example >= 0], (np.cumsum(example >= 0) - 1).take(code)

@@ -40,7 +40,7 @@ def test_completed_pairs_and_products_give_what_a_cell_for_each_pattern_does(nam
     for one, other in zip(found, expected, strict=True):
         assert one == approx(other, rel=1e-8, abs=1e-7)
     assert quick.evaluate(theta[:, :1], quick.totals(weights[:1]), 1.0)[2] == approx(found[2][..., :1], abs=1e-7)
-    assert quick.gradient(theta, quick.totals(weights)) == approx(expected[1], rel=1e-8, abs=1e-7)
+    assert quick.slope(theta, quick.totals(weights))[1] == approx(expected[1], rel=1e-8, abs=1e-7)
     assert quick.mass(quick.totals(weights)) == approx(weights.total())
     assert quick.meat(theta, weights) == approx(Likelihood.meat(plain, theta, weights), rel=1e-7, abs=1e-5)
 
