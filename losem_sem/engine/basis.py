@@ -11,6 +11,9 @@ from scipy import sparse
 from ..support import Array
 from ..support.linalg import product, summed_product, summed_sandwich, transposed
 from .program import Function, pull_back
+from .separated import Separated, separated
+
+_MANY_SITES = 30
 
 
 class Constant:
@@ -28,10 +31,20 @@ class Constant:
     def point(self, theta: Array, inputs: Array) -> Array:
         return Function.point(theta, inputs)
 
+    def separated(self, function: Function, point: Array) -> Separated | None:
+        """The quicker form of the function for so many sites, if there is one."""
+        own = separated(function) if point.shape[1] >= _MANY_SITES and not self.by_site else None
+        return own if own and own.growth < point.shape[1] else None
+
+    def value(self, function: Function, point: Array) -> Array:
+        return (own.value if (own := self.separated(function, point)) else function.value)(point)
+
     def chain(
         self, function: Function, point: Array, slope: Array, moment_hessian: Array, curved: bool
     ) -> tuple[Array, Array]:
         """The gradient and Hessian, from those in the function's outputs: (K, sites, fits), (K, K, sites, fits)."""
+        if own := self.separated(function, point):
+            return self.chain(own.coefficients, *own.summed(point, slope, moment_hessian), curved)
         if function.linear and point.shape[1] == 1:
             back = pull_back(function, point)
             return back(slope)[:, 0], back(transposed(back(moment_hessian)))[:, :, 0]

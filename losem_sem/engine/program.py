@@ -122,7 +122,7 @@ class Function:
 
     def __init__(self, outputs: Sequence[Poly], parameters: Sequence[str], inputs: Sequence[str] = ()) -> None:
         self.outputs = list(outputs)
-        self.parameters = list(parameters)
+        self.parameters, self.inputs = list(parameters), list(inputs)
         self._symbols = [*parameters, *inputs]
 
     @cached_property
@@ -141,8 +141,7 @@ class Function:
     def distinct(self) -> tuple[Function, Array]:
         """The function of the distinct outputs, which twins make about half; and each output's place among them."""
         order = {output: place for place, output in enumerate(dict.fromkeys(self.outputs))}
-        inputs = self._symbols[len(self.parameters) :]
-        return Function(list(order), self.parameters, inputs), np.array([order[output] for output in self.outputs])
+        return Function(list(order), self.parameters, self.inputs), np.array([order[output] for output in self.outputs])
 
     @cached_property
     def _slopes(self) -> list[Poly]:

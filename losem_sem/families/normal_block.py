@@ -87,7 +87,7 @@ class NormalBlock:
 
     def moments(self, theta: Array) -> tuple[Array, Array, Array]:
         """The function's point, and the covariances and the means' coefficients there."""
-        moments = self._distinct.value(point := self._basis.point(theta, self.inputs))
+        moments = self._basis.value(self._distinct, point := self._basis.point(theta, self.inputs))
         covariance, coefficients = (moments.take(own, axis=0) for own in self._places)
         shape = self._size, -1, covariance.shape[2] * covariance.shape[3], theta.shape[1]
         return point, covariance.reshape(shape), coefficients.reshape(shape)
@@ -191,8 +191,9 @@ class NormalBlock:
         if left is not None:
             spread = spread - sandwich(precision, left[:, :, None])[self._upper]
         slope = self._slopes(np.concatenate([spread, (solved[:, None] * (-2 * predictors)).reshape(-1, *value.shape)]))
-        jacobian = self._distinct.jacobian(state.point)
-        if jacobian.shape[2] == 1:
+        if separated := self._basis.separated(self._distinct, state.point):
+            return value, separated.scores(state.point, slope, local)
+        if (jacobian := self._distinct.jacobian(state.point)).shape[2] == 1:
             scores = jacobian[:, :, 0].T @ slope.swapaxes(0, 1)
         else:
             scores = np.einsum("kp...,k...->p...", at_rows(jacobian), slope).swapaxes(0, 1)
