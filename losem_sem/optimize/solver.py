@@ -218,7 +218,7 @@ def _step(now: _State, damping: Array, space: Space, hurried: bool) -> tuple[_St
     slope, curvature, length = np.einsum("kpf,pf->kf", along, move)
     decrement = np.maximum(np.abs(slope), np.abs(curvature))
     # In a flat valley a long step gains little, but the estimates are still on their way. They get some time.
-    small = decrement < np.where((length < 1e-5) | hurried, TOLERANCE, TOLERANCE / 1000)
+    small = decrement < np.where((length < 1e-7) | hurried, TOLERANCE, TOLERANCE / 1000)
     # A Hessian that is too small needs its damping to the end, which then is no sign of being far off.
     undamped = damping < (np.where(decrement < TOLERANCE / 10, 3, 1e-4) if space.rough else 1e-4)
     done = small & ~saddle & undamped & (now.exact > 0) & np.isfinite(now.value)
