@@ -138,8 +138,8 @@ class Tracker:
         found = (gaps.predictor(some) @ np.vstack([solution.theta, solution.gradient, solution.value]).T).T
         theta, gradient, beside = found[:count], found[count:-1], solution.theta.take(gaps.before[gap], axis=1)
         # Within a gap no parameter may reach a bound, and one that is at it on both sides must be pressed against it.
-        still = space.at_bound(beside)
-        pressed = (np.where(beside <= space.lower[:, None], gradient, -gradient) >= 0) | self._problem.fixed[:, None]
+        still = space.at_bound(beside) | space.still
+        pressed = (np.where(beside <= space.lower[:, None], gradient, -gradient) >= 0) | space.still
         sure[gap[~np.where(still, pressed, ~space.at_bound(theta)).all(axis=0)]] = False
         solution[inside] = Solution(np.where(still, beside, theta), found[-1], sure[gap], gradient)
         return sure

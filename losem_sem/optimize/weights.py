@@ -163,13 +163,11 @@ class Weights:
             squares = np.zeros((places, width, width))
             step = min(max(_CACHED // 2 // width, 500 * places), 4 * _CHUNK // (width + 8 * self.node.shape[1]))
             for rows in chunks(len(cell), step):
-                spread, all_own = self._spread(rows, cell, cells), features(rows)
-                if isinstance(spread, np.ndarray) and places * width < 40:
-                    squares += ((all_own.T * spread[:, None]).reshape(places * width, -1) @ all_own).reshape(
-                        squares.shape
-                    )
+                if len(self.table) == 1 and cells <= _FEW_CELLS and cells * width < 40:
+                    weighted = (own := features(rows)).T * self._spread(rows, cell, cells)[:, None]
+                    squares += (weighted.reshape(cells * width, -1) @ own).reshape(squares.shape)
                     continue
-                spread, all_own = sparse.csr_array(spread), np.ascontiguousarray(all_own)
+                spread, all_own = self.spread(rows, cell, cells).tocsr(), np.ascontiguousarray(features(rows))
                 for square, (start, stop) in zip(squares, pairwise(spread.indptr), strict=True):
                     own = all_own[spread.indices[start:stop]]
                     square += (own.T * spread.data[start:stop]) @ own

@@ -36,16 +36,20 @@ def gaps(table: PairTable, observations: Observations) -> str:
 
 def _correlation(traits: Array, rows: Array, twins: list[list[int]]) -> tuple[float, float]:
     """The traits' mean twin correlation, with far values drawn in, and its variance."""
-    values, influences = [], np.zeros((len(traits := rows_of(traits, rows[:: len(rows) // _MOST + 1])), len(twins)))
-    for influence, both in zip(influences.T, twins, strict=True):
-        if (complete := ~np.isnan(pairs := traits.T[both]).any(axis=0)).sum() >= _FEWEST:
-            pairs = pairs.compress(complete, axis=1)
-            pairs = np.clip(pairs - pairs.mean(), -(far := 3 * pairs.std()), far)
-            first, second = z = (pairs - pairs.mean()) / (pairs.std() or 1)
-            values.append(r := float(first @ second) / len(first))
-            influence[complete] = (first * second - r * np.square(z).sum(axis=0) / 2) / len(first)
-    if not values:
+    pairs = rows_of(traits, rows[:: len(rows) // _MOST + 1]).T[np.array(twins)]  # (traits, twins, pairs)
+    complete = ~np.isnan(pairs).any(axis=1, keepdims=True)
+    if not (enough := np.count_nonzero(complete, axis=(1, 2)) >= _FEWEST).any():
         return np.nan, np.nan
+    share = complete[enough] / np.count_nonzero(complete[enough], axis=2, keepdims=True)
+
+    def standardised(values: Array) -> Array:
+        values = values - np.vecdot(values, share).mean(axis=1)[:, None, None]
+        variance = np.vecdot(np.square(values), share).mean(axis=1)[:, None, None]
+        return values / np.sqrt(np.where(variance > 0, variance, 1))
+
+    first, second = standardised(standardised(np.nan_to_num(pairs[enough])).clip(-3, 3)).swapaxes(0, 1)
+    values = np.vecdot(first * second, share[:, 0])
+    influences = ((first * second - values[:, None] * (first**2 + second**2) / 2) * share[:, 0]).T
     # Where no pair happens to be concordant the influences are too small, so normal theory's variance is the least.
     least = (1 - np.mean(values) ** 2) ** 2 / np.count_nonzero(influences) if influences.any() else np.inf
     return float(np.mean(values)), max(float(np.square(influences.sum(axis=1)).sum()) / len(values) ** 2, least)
