@@ -82,7 +82,8 @@ class Smoother:
     def with_errors(self, window: Window, solution: Solution, pooled: Solution) -> LocalFits:
         """The fits with the main effect back in their means, and with their sandwich errors."""
         problem, effect, targets = self.problem, self.main_effect, window.targets
-        fits = Fits(self.local, window.weights, solution, between=targets)
+        # The edges of a compact kernel put a kink into the errors wherever they pass a pair.
+        fits = Fits(self.local, window.weights, solution, between=targets if self.kernel == "gaussian" else None)
         if effect:
             fits = replace(fits, restore=effect.restorer(problem, targets), inflation=effect.inflation(targets, window))
         overall = Uncertainty(Fits(problem.of_pairs(), problem.weights, pooled))
