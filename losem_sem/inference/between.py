@@ -41,7 +41,7 @@ class Ladder:
         return targets.ndim == 1 and _work(problem) * (len(targets) - 2 * _RUNGS) > ROUND / 2
 
     @np.errstate(all="ignore")
-    def __call__(self, exact: Callable[[Array], Sequence[Array]]) -> list[Array]:
+    def __call__(self, exact: Callable[[Array], Sequence[Array]], strict: bool) -> list[Array]:
         """What `exact` gives for some targets, as arrays (..., targets), for all of them."""
         stores: list[Array] = []
         count, known, new, open_, gaps = len(self._targets), self._first, self._first, self._open.copy(), self._gaps
@@ -56,13 +56,13 @@ class Ladder:
                 if not open_.any():
                     return [laid_out(store.transpose(*range(1, store.ndim), 0)) for store in stores]
                 gaps = gaps if new is known else Gaps(self._targets, known, open_, self._run[:, known])
-                sure = _fill(stores, gaps, known)
+                sure = _fill(stores, gaps, known, _TOLERANCE / (8 if strict else 1))
                 done, new = gaps.inside[sure[gaps.gap]], gaps.inside[gaps.splitting(~sure, self._fits)]
                 open_[done], open_[new], known = False, False, np.sort(np.append(known, new))
                 advance(len(done))
 
 
-def _fill(stores: list[Array], gaps: Gaps, known: Array) -> Array:
+def _fill(stores: list[Array], gaps: Gaps, known: Array, tolerance: float) -> Array:
     """Which gaps the known values (targets, ...) predict well enough. The predictions there join them."""
     varying, signs, sizes = [], [], []
     for store in stores:
@@ -78,7 +78,7 @@ def _fill(stores: list[Array], gaps: Gaps, known: Array) -> Array:
         sizes.append(np.abs(size))
     sure = np.ones(len(gaps.before), dtype=bool)
     if varying:
-        sure = (np.abs(gaps.error @ np.hstack(signs)) <= _TOLERANCE * np.hstack(sizes)).all(axis=1)
+        sure = (np.abs(gaps.error @ np.hstack(signs)) <= tolerance * np.hstack(sizes)).all(axis=1)
     new, predict = gaps.inside[some := sure[gaps.gap]], gaps.predictor(some)
     for own in varying:
         own[new] = predict @ own > 0.5 if own.dtype == bool else predict @ own

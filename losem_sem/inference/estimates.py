@@ -93,17 +93,27 @@ class Fits:
             weights = self.weights if self.weights.fits == 1 else every[some]
             return list(vars(covariance(self.site[some], weights, self.robust)).values())
 
-        return Covariance(*self._along(exact))
+        return Covariance(*self._along(exact, every))
+
+    def _ladder_under(self, further: Array) -> Ladder:
+        assert self.between is not None
+        return Ladder(self.problem, self.between, np.vstack([self.site.regime, self.solution.converged, further]))
 
     @cached_property
     def _ladder(self) -> Ladder | None:
-        if self.between is None or not Ladder.pays(self.problem, self.between):
-            return None
-        return Ladder(self.problem, self.between, np.vstack([self.site.regime, self.solution.converged]))
+        pays = self.between is not None and Ladder.pays(self.problem, self.between)
+        return self._ladder_under(np.empty((0, self.weights.fits))) if pays else None
 
-    def _along(self, exact: Callable[[Array | slice], Sequence[Array]]) -> Sequence[Array]:
-        """What `exact` gives for some fits, for all of them."""
-        return exact(slice(None)) if self._ladder is None else self._ladder(exact)
+    def _along(
+        self, exact: Callable[[Array | slice], Sequence[Array]], weights: Weights, strict: bool = False
+    ) -> Sequence[Array]:
+        """What `exact` gives for some fits, for all of them. Be `strict` with what an interval's limits magnify."""
+        if self._ladder is None:
+            return exact(slice(None))
+        # Whatever else a likelihood takes from the weights has a kink where it is cut at zero.
+        further = self.problem.likelihood.given(theta := self.solution.theta, weights)[len(theta) :] == 0
+        ladder = self._ladder_under(further) if np.any(further != further[:, :1]) else self._ladder
+        return ladder(exact, strict)
 
     @property
     def usable(self) -> Array:
@@ -202,7 +212,7 @@ class Fits:
             slope = self._derivative(lambda *at: self.site.problem.likelihood.slope(*at)[1], weights, some)
             return [point[:, some] - product(bread[..., some], slope[:, None])[:, 0]]
 
-        return (self._along(end)[0] - point)[:, None]
+        return (self._along(end, weights, strict=True)[0] - point)[:, None]
 
     @np.errstate(all="ignore")
     def sandwich(self, weights: Weights, normal: bool = False) -> Array:
@@ -217,7 +227,7 @@ class Fits:
                 filling = self.site.problem.meat(self.site.point[:, some], weights[some]) * for_few(found.units[some])
             return [sandwich(found.bread[..., some], filling)]
 
-        return self._along(exact)[0]
+        return self._along(exact, weights.squared if normal else weights, strict=not normal)[0]
 
     def influences(self, maps: Array, weights: Weights, columns: Array | slice) -> Iterator[Array]:
         """Each independent unit's influence on linear `maps` (outputs, P, all columns) of the estimates, some units
