@@ -20,6 +20,14 @@ class SettingError(LosemError):
     """An argument has a value that the analysis cannot use."""
 
 
+class KeywordError(TypeError):
+    """A function, a keyword that it does not take, and those that it does."""
+
+    def __str__(self) -> str:
+        function, keyword, known = self.args
+        return f"{function}() got an unexpected keyword argument '{keyword}'. {suggestion(keyword, known)}"
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     """Join the first few items for a message, and count the rest."""
     words = [str(item) for item in items]

@@ -11,7 +11,7 @@ from typing import Any, get_args, get_origin
 
 import numpy as np
 
-from ..errors import SettingError
+from ..errors import KeywordError, SettingError
 
 # What else may stand for a type, and what a message calls it.
 _KINDS: dict[Any, tuple[Any, str]] = {
@@ -24,6 +24,7 @@ _KINDS: dict[Any, tuple[Any, str]] = {
     Sequence: (Iterable, "a list"),
     NoneType: (NoneType, ""),
 }
+_BY_KEYWORD = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
 def listed(values: Any) -> list[Any]:
@@ -65,6 +66,11 @@ def checked[**Arguments, Outcome](function: Callable[Arguments, Outcome]) -> Cal
     @wraps(function)
     def checking(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Outcome:
         signature = read_signature()
+        kinds = {name: parameter.kind for name, parameter in signature.parameters.items() if name != "self"}
+        known = [name for name, kind in kinds.items() if kind in _BY_KEYWORD]
+        others = [name for name in kwargs if name not in known]
+        if others and inspect.Parameter.VAR_KEYWORD not in kinds.values():
+            raise KeywordError(title, others[0], known)
         try:
             given = signature.bind(*args, **kwargs).arguments
         except TypeError as error:
@@ -73,7 +79,12 @@ def checked[**Arguments, Outcome](function: Callable[Arguments, Outcome]) -> Cal
             parameter = signature.parameters[name]
             for item in value if parameter.kind is parameter.VAR_POSITIONAL else [value]:
                 _check(title, name, item, parameter.annotation)
-        return function(*args, **kwargs)
+        try:
+            return function(*args, **kwargs)
+        except KeywordError as error:
+            if (keyword := error.args[1]) not in others:
+                raise
+            raise KeywordError(title, keyword, [*known, *error.args[2]]) from None  # it was passed on from here
 
     return checking
 

@@ -8,7 +8,7 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ACE, BMI, ROOT, pick, twin_data, twins
+from helpers import ACE, BMI, ROOT, cut, pick, twin_data, twins
 from pytest import approx
 from scipy import stats
 from scipy.optimize import minimize
@@ -181,23 +181,50 @@ def test_targets_in_a_gap_are_marked():
     ]
 
 
-@pytest.mark.parametrize("pairs", [600, 4000])
-def test_interpolated_targets_have_the_answers_of_their_own_fits(pairs, monkeypatch):
-    frame = twins(3, pairs, c=0.2)
-    frame[["x1", "x2"]] = twins(4, pairs, c=0)[["y1", "y2"]] + frame[["y1", "y2"]] / 2
+def of_several_traits(pairs, traits):
+    frame, names = twins(3, pairs, c=0.2), "yxuv"[:traits]
+    for seed, name in enumerate(names[1:], 4):
+        frame[[f"{name}1", f"{name}2"]] = twins(seed, pairs, c=0)[["y1", "y2"]] + frame[["y1", "y2"]] / 2
     frame.loc[::5, "x1"] = frame.loc[::7, "y2"] = frame.loc[::9, "x2"] = frame.loc[::4, "y1"] = np.nan
+    return frame, names
+
+
+@pytest.mark.parametrize(
+    ("name", "traits", "pairs", "options"),
+    [
+        ("ace", 2, 600, {}),
+        ("ace", 2, 4000, {}),
+        ("ace", 4, 800, {"target_count": 151, "method": "published"}),
+        ("ae", 2, 1500, {"kernel": "uniform", "bandwidth": 0.2}),
+        ("ace", 2, 1500, {"kernel": "epanechnikov"}),
+        ("ordinal", 2, 500, {"target_count": 101}),
+    ],
+)
+def test_interpolated_targets_have_the_answers_of_their_own_fits(name, traits, pairs, options, monkeypatch):
+    frame, names = of_several_traits(pairs, traits)
+    model, frame = (ACE, cut(frame, "y", [-0.3, 0.8])) if name == "ordinal" else (ls.model(name, *names), frame)
+    data = ls.TwinData(frame.round({"m": 1}) if "kernel" in options else frame)
 
     def fitted():
-        return ls.losem(ls.model("cholesky", "x", "y"), ls.TwinData(frame), "m", target_count=401)
+        return ls.losem(model, data, "m", **{"target_count": 401} | options)
 
     quick = fitted()
-    assert quick._state().errors.fits._ladder is not None
-    for module in ("estimation.tracking", "inference.between"):
-        monkeypatch.setattr(f"losem_sem.{module}._TOLERANCE", 0)
+    assert (quick._state().errors.fits._ladder is None) == ("kernel" in options)
+    for constant in ("estimation.tracking._TOLERANCE", "inference.between._TOLERANCE", "estimation.hessians._CLOSE"):
+        monkeypatch.setattr(f"losem_sem.{constant}", 0)
     exact = fitted().components
     scale = np.maximum(exact.estimate.abs(), exact.se)
     for column in ("estimate", "se", "lower", "upper"):
         assert ((quick.components[column] - exact[column]).abs() / scale).max() < 1e-4
+
+
+@pytest.mark.parametrize("analysis", [ls.losem, ls.smooth])
+def test_shape_tests_do_not_depend_on_the_order_of_the_rows(analysis):
+    frame, names = of_several_traits(800, 2)
+    model = ls.model("ae", *names)
+    one, other = (analysis(model, ls.TwinData(own), "m", target_count=9).shape_tests() for own in (frame, frame[::-1]))
+    assert one.statistic.to_numpy() == approx(other.statistic.to_numpy(), rel=1e-5, abs=1e-8)
+    assert one.p_value.equals(other.p_value)
 
 
 def test_a_result_is_freed_as_soon_as_it_is_dropped():

@@ -10,7 +10,9 @@ from pytest import approx
 from scipy import integrate, stats
 
 import losem_sem as ls
+from losem_sem.families.intervals.likelihood import IntervalLikelihood
 from losem_sem.families.intervals.probability import probability
+from losem_sem.families.liability.likelihood import LiabilityLikelihood
 from losem_sem.families.likelihood import KnownGroups, Likelihood
 from losem_sem.families.mixture.few_cells import FewCells
 from losem_sem.families.mixture.likelihood import MixtureLikelihood, scale_mixture
@@ -157,3 +159,51 @@ def test_scores_by_cell_are_those_pair_by_pair():
 def test_scale_mixture_has_the_stated_kurtosis(kurtosis):
     variances, chances = np.array(scale_mixture(kurtosis)).T
     assert (chances @ variances, 3 * chances @ variances**2 - 3) == approx((1, kurtosis), rel=1e-4)
+
+
+@pytest.mark.parametrize(("extra", "cells"), [("", 4), ("saturated", 6)])
+def test_mirror_images_share_a_cell_only_if_the_twins_are_exchangeable(extra, cells):
+    frame = twins(5, pairs=300).assign(x1=lambda own: own.m**2, x2=lambda own: np.sin(9 * own.m))
+    frame.loc[::7, "y1"] = frame.loc[3::7, "y2"] = np.nan
+    sample = draw(ls.model("ace", "y", covariates="x"), ls.TwinData(frame))
+    problem = (sample.saturated() if extra else sample).problem()
+    theta, pairs, expected = problem.starts(2)[:, 1:], problem.observations, 0.0
+    for group, seen, columns in zip(pairs.group, pairs.seen, pairs.centred.T, strict=True):
+        moments = problem.structure.moments[group].value(np.append(theta, pairs.centres))
+        mean, covariance = moments[3:].reshape(2, -1) @ columns[2:], moments[[[0, 1], [1, 2]]]
+        expected -= 2 * stats.multivariate_normal(mean[seen], covariance[seen][:, seen]).logpdf(columns[:2][seen])
+    assert problem.likelihood.cells == cells
+    assert problem.likelihood.evaluate(theta, problem.totals, 1.0)[0] == approx([expected], rel=1e-12)
+
+
+def test_sums_by_powers_of_the_moderators_are_those_site_by_site(monkeypatch):
+    frame = twins(5, pairs=600).assign(z1=lambda own: own.m + np.sin(own.index), z2=lambda own: own.m)
+    problem = ls.parametric(ACE, ls.TwinData(frame), "z")._state().errors.fits.problem
+    likelihood, theta, exact = problem.likelihood, problem.starts(3), np.array([1.0, 0, 1])
+    block = likelihood.blocks[0][0]
+    assert problem.observations.basis.separated(block.function, block.state(theta).point)
+
+    def found():
+        return *likelihood.evaluate(theta, problem.totals.repeat(3, -1), exact), likelihood.scores(
+            theta, np.arange(600)
+        )
+
+    quick = found()
+    monkeypatch.setattr("losem_sem.engine.basis._MANY_SITES", np.inf)
+    for one, other in zip(quick, found(), strict=True):
+        assert one == approx(other, rel=1e-8, abs=1e-7)
+
+
+def test_the_two_likelihoods_of_one_ordinal_trait_agree():
+    frame = cut(twins(5, pairs=900), "y", [-0.5, 0.5]).round({"m": 1})
+    frame.loc[::7, "y1"] = frame.loc[3::7, "y2"] = np.nan
+    problem, moderator = draw(ACE, ls.TwinData(frame)).problem(), Moderator(("m",), frame.m.to_numpy()[:, None, None])
+    pairs = replace(problem.observations, offset=np.outer(frame.m, [0.2, 0.2]))
+    closed, general = LiabilityLikelihood(problem.structure, pairs), IntervalLikelihood(problem.structure, pairs, False)
+    weights = Window(moderator, np.array([-1.0, 0, 1]), 0.4, "gaussian", np.linspace(0.5, 2, 900)).weights
+    theta = problem.starts(3)
+    for own in (closed, general):
+        assert own.meat(theta, weights) == approx(Likelihood.meat(own, theta, weights), rel=1e-9)
+    plain = problem.likelihood, IntervalLikelihood(problem.structure, problem.observations, False)
+    for one, other in zip(*(own.evaluate(theta, own.totals(weights), 1.0) for own in plain), strict=True):
+        assert one == approx(other, rel=1e-6, abs=1e-5)

@@ -112,3 +112,9 @@ def test_a_fit_that_cannot_converge_is_not_a_result():
     result = ls.fit(ACE, changed(y2=FRAME.y2.where(FRAME.zygosity == "DZ", FRAME.y1)))  # E is exactly zero
     assert result.components.estimate.isna().all() and set(result.components.status) == {"failed"}
     assert "did not converge" in result.summary() and np.isnan(result.statistics["minus2ll"])
+
+
+def test_a_misspelt_keyword_is_named_with_the_nearest_of_all_that_the_call_takes(australian):
+    for wrong, meant in (("moderater", "moderator"), ("covariate", "covariates")):
+        with pytest.raises(TypeError, match=rf"^study\(\) .* '{wrong}'. Did you mean '{meant}'"):
+            ls.study(australian, "bmi", **{wrong: "age"})
