@@ -75,5 +75,9 @@ def test_an_ordinal_trait_whose_e_is_singular_or_vanishes(monkeypatch, seed, ope
     assert robustness.fitted(seed, "mixed")["minus2ll"] == pytest.approx(openmx, abs=0.01)
 
 
+def test_interpolation_is_compared_with_fits_at_every_target():
+    assert "| all " in script("interpolation", "--cases", "2", "--workers", "1")
+
+
 def test_benchmark_runs_without_the_peers():
     assert "| categorical " in script("benchmark", "--only", "categorical", "--no-commands")
