@@ -173,8 +173,17 @@ class Structure:
 
     @cached_property
     def multimodal(self) -> bool:
-        """Whether to expect local optima: the covariances span more dimensions than they have parameters. A variance
-        that is fixed to give a trait its unit counts as one, since any other value would fit as well."""
+        """Whether to expect local optima. Even with a parameter for each dimension, several traits' covariances have
+        them at the bounds, unless they are linear in their parameters or in the products of Cholesky factors."""
+        if self.curved or len(self.table.traits) == 1 or (self.factors and self.table.standardised):
+            return self.curved
+        cells = self.in_products([cell for group in self.covariances for cell in group.values()])
+        return not all(cell is not None and self._in_squares(cell).linear for cell in cells)
+
+    @cached_property
+    def curved(self) -> bool:
+        """Whether the covariances span more dimensions than they have parameters. A variance that is fixed to give a
+        trait its unit counts as one, since any other value would fit as well."""
         cells = list({self._in_squares(cell) for group in self.covariances for cell in group.values()})
         terms = {monomial for cell in cells for monomial in cell.terms if monomial}
         if self.table.inputs or math.prod([len(cells), len(terms)]) > 4e6:

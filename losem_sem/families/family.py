@@ -149,7 +149,9 @@ class Family(ABC):
         """The family and observations of the traits on another scale, where tied ones have a `spread`."""
         return self, observations
 
-    def null_sampler(self, likelihood: Likelihood, theta: Array) -> Callable[[Array], Array] | None:
+    def null_sampler(
+        self, structure: Structure, observations: Observations, theta: Array
+    ) -> Callable[[Array], Array] | None:
         """A function from standard normal draws to traits without G×E; or None, to shuffle the moderator."""
         return None
 

@@ -105,9 +105,7 @@ def sampling(errors: Uncertainty, wanted: Array, columns: Array, seed: int) -> I
             continue
         both, size, slope = np.tile(usable, 2), int(usable.sum()), errors.slope[number, columns][usable]
         scale = np.concatenate([sds[1, number], sds[0, nuisance] + 1e-300])[both]
-        # A rest without variance has only rounding for its correlations, which must not steer the others' draws.
-        matrix = np.where(np.outer(scale > 0, scale > 0), matrix[np.ix_(both, both)], np.eye(len(scale)))
-        degrees = all_degrees[number, usable]
+        matrix, degrees = matrix[np.ix_(both, both)], all_degrees[number, usable]
         mixing = np.hstack([np.eye(size), np.diag(slope)]) * scale
         covariance = mixing @ matrix @ mixing.T
         # The pooled estimate is given, so its own variance is no part of the errors around it.

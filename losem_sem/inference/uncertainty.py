@@ -123,7 +123,11 @@ class Uncertainty:
     def maps(self, which: Array, rests: bool = False) -> Array:
         """The gradients (quantities, P, columns) of some quantities, or of their rests."""
         own = self._gradients[which]
-        return own - self.slope[which, None] * self._gradients[self.nuisance[which]] if rests else own
+        if not rests:
+            return own
+        # What rounding leaves of a rest would have correlations of its own, which would steer any random draws.
+        rest = own - self.slope[which, None] * self._gradients[self.nuisance[which]]
+        return rest * (np.abs(rest) > 1e-11 * np.abs(own))
 
     @np.errstate(all="ignore")
     def sds_under(self, covariance: Array) -> Array:

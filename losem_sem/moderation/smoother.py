@@ -93,7 +93,7 @@ class Smoother:
         return LocalFits(window, smoothed, true)
 
     def family_sampler(self, pooled: Solution) -> Callable[[Array], Array] | None:
-        return self.sample.family.null_sampler(self.problem.likelihood, pooled.theta)
+        return self.sample.family.null_sampler(self.problem.structure, self.problem.observations, pooled.theta)
 
     def null_curves(
         self, local: LocalFits, pooled: Solution, validated: bool, seed: int

@@ -173,10 +173,12 @@ class Liability(Censored):
         offset = np.clip(effect * ordinal, -_LARGEST_EFFECT, _LARGEST_EFFECT)
         return replace(observations, traits=observations.traits - effect * ~ordinal, offset=offset)
 
-    def null_sampler(self, likelihood: Likelihood, theta: Array) -> Callable[[Array], Array] | None:
+    def null_sampler(
+        self, structure: Structure, observations: Observations, theta: Array
+    ) -> Callable[[Array], Array] | None:
         """Categories have no residuals to shuffle, and their information changes with the prevalence. So each
         pair keeps its place, and its liabilities are drawn anew from the fit without moderation."""
-        observations, moments = likelihood.observations, moments_of(likelihood.structure)
+        moments = moments_of(structure)
         if observations.offset is None or self.has_units or not observations.certain.all():
             return None
         values = moments.function.value(Function.point(theta, observations.centres[:, None]))[:, 0, 0]
