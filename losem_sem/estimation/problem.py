@@ -25,6 +25,7 @@ from .cone import VANISHED, Cone
 from .hessians import Hessians
 
 _SINGULAR = 1e-11
+_FAINT = 2e-7  # of the information in all pairs
 STEP = 3e-4  # of its natural size, by which a path is moved off zero
 _BATCH = 8_192
 _MEMORY = 12_000_000  # numbers in the totals or Hessians of one batch
@@ -82,19 +83,25 @@ class Problem:
         table = self.structure.table
         return np.ix_(*[np.flatnonzero([p.location and bool(table.covariates) for p in table.parameters])] * 2)
 
-    def undetermined(self, information: Array, mass: Array) -> tuple[Array, Array]:
+    def undetermined(self, information: Array, mass: Array, local: bool = False) -> tuple[Array, Array]:
         """The combinations of the `locations` of which the information (P, P, fits) of so many pairs says nothing.
 
-        They come as the sum of their outer products, and as the information that would hold them still.
+        They come as the sum of their outer products, and as the information that would hold them still. Under
+        `local` weights a sandwich has the square of what little far pairs say, which is lost in rounding much sooner.
         """
         if not (block := information[self.locations] / mass).size:
             return block, block
         block = np.nan_to_num(np.moveaxis(block, -1, 0), posinf=0, neginf=0)
-        scale = np.maximum(np.sqrt(np.abs(np.einsum("fpp->fp", block))), 0.03 / self.starts.size[self.locations[1]])
-        outer = scale[:, None] * scale[..., None]
-        values, vectors = np.linalg.eigh(block / outer)
-        projector = (vectors * (np.abs(values) < 100 * _SINGULAR)[:, None]) @ vectors.swapaxes(1, 2)
-        return (projector / outer).T, (projector * outer).T * mass
+        if local:
+            root = np.linalg.cholesky(self.space.information[self.locations])
+        else:
+            own = np.sqrt(np.abs(np.einsum("fpp->fp", block)))
+            root = np.maximum(own, 0.03 / self.starts.size[self.locations[1]])[:, None] * np.eye(own.shape[1])
+        whitener = np.linalg.inv(root)
+        values, vectors = np.linalg.eigh(whitener @ block @ whitener.mT)
+        vectors *= (np.abs(values) < (_FAINT if local else 100 * _SINGULAR))[:, None]
+        directions, held = whitener.mT @ vectors, root @ vectors
+        return (directions @ directions.mT).T, (held @ held.mT).T * mass
 
     def _load(self, observations: Observations) -> None:
         self.observations, self.likelihood = observations, self.family.likelihood(self.structure, observations)

@@ -41,12 +41,12 @@ class Covariance:
     follow: Array
 
 
-def _breads(site: Site, totals: Array) -> tuple[Array, ...]:
+def _breads(site: Site, totals: Array, local: bool) -> tuple[Array, ...]:
     problem, fits = site.problem, totals.shape[-1]
     likelihood, unresolved = problem.likelihood, site.unresolved
     degenerate: Array = np.any(unresolved, axis=0)
     _, slope, full = likelihood.evaluate(site.estimates, totals, 1.0)
-    unknown, filler = problem.undetermined(full, likelihood.mass(totals))
+    unknown, filler = problem.undetermined(full, likelihood.mass(totals), local)
     full[problem.locations] += filler
     fixed = np.broadcast_to(problem.fixed[:, None], unresolved.shape)
     usual, weak = site.inverse(slope, full, unresolved | fixed)
@@ -98,7 +98,7 @@ def covariance(site: Site, weights: Weights, robust: bool) -> Covariance:
     problem, parts = site.problem, []
     for fits in chunks(weights.fits, problem.batch):
         totals = problem.totals if weights is problem.weights else problem.likelihood.totals(weights[fits])
-        parts.append(_breads(site[fits], totals))
+        parts.append(_breads(site[fits], totals, len(weights.table) > 1))
     usual, bread, prior, unknown, free, on_boundary, identified, degenerate, follows = map(
         joined, zip(*parts, strict=True)
     )

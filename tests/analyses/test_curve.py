@@ -234,3 +234,19 @@ def test_a_result_is_freed_as_soon_as_it_is_dropped():
         assert dropped() is None
     finally:
         gc.enable()
+
+
+def test_a_covariate_that_only_far_pairs_vary_in_leaves_no_error_to_rounding(australian):
+    curve = ls.losem(ls.model("ace", "bmi", covariates="cohort", sex_means=False), australian, "age")
+    se, status = (pick(curve, "mean", column) for column in ("se", "status"))
+    assert status[-1] == "undefined" and (status[:80] == "ok").all() and np.isfinite(pick(curve, "A", "se")).all()
+    assert np.nanmax(np.abs(np.diff(np.log(se[60:]), 2))) < 0.01
+
+
+@pytest.mark.parametrize(("name", "traits"), [("independent_pathway", 3), ("simplex", 2)])
+def test_products_of_paths_do_not_stay_in_a_local_optimum(name, traits, australian):
+    data = ls.TwinData(australian.frame.drop(columns="zyg").sample(900, random_state=1), codes={"DZOS": "DZFM"})
+    fits = ls.losem(ls.model(name, *["ht", "wt", "bmi"][:traits]), data, "age", target_count=21)._state().errors.fits
+    totals = fits.problem.likelihood.totals(fits.weights)
+    best = fits.problem.search(totals, fits.problem.starts(30))
+    assert ((fits.solution.value - best.value) * fits.problem.likelihood.mass(totals)).max() < 0.01
