@@ -32,8 +32,9 @@ class Tracker:
         self._targets, self._rungs = targets, rungs(len(targets), _RUNGS)
         # Where a fit from scratch is costly, only a few are, and they give the others their starts.
         work = problem.likelihood.work * len(self._rungs) * (self.together if many else 1)
-        self._scouts = self._rungs[:: 3 if problem.multimodal else 5 if work > 2 * ROUND else 1]
-        self._scouts = np.union1d(self._scouts, self._rungs[-1]) if len(targets) > 14 else self._rungs
+        strides = (3, 1) if problem.multimodal else (4, 2, 1) if work > 2 * ROUND else (1,)
+        stages = [np.union1d(self._rungs[::stride], self._rungs[-1]) for stride in strides]
+        self._scouts, *self._stages = stages if len(targets) > 14 else stages[-1:]
         self._centre = problem.interior(pooled.theta) if pooled is not None and pooled.converged[0] else problem.generic
         others = problem.multimodal and (problem.start_count > 3 or not problem.family.regular)
         self._starts = (
@@ -109,11 +110,10 @@ class Tracker:
         theta = np.where(solution.converged, solution.theta, self._centre)
         regime = [curve[None, known], solution.converged[None, known], problem.space.at_bound(theta[:, known])]
         regime += [cone.ranks(theta[:, known])] if cone else []
-        if scouting := len(known) < len(self._rungs) * (curve[-1] + 1):
-            regime = regime[:1]
-        gaps = Gaps(targets, known, open_, np.concatenate(regime))
-        if scouting:
-            next_ = np.isin(gaps.inside % self._count, self._rungs, kind="table")
+        stages = [stage for stage in self._stages if len(known) < len(stage) * (curve[-1] + 1)]
+        gaps = Gaps(targets, known, open_, regime[0] if stages else np.concatenate(regime))
+        if stages:
+            next_ = np.isin(gaps.inside % self._count, stages[0], kind="table")
         elif len(gaps.inside) * problem.likelihood.work < ROUND / 2:  # to fit them all is as quick as to check
             next_ = np.ones(len(gaps.inside), dtype=bool)
         else:

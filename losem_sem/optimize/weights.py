@@ -127,7 +127,7 @@ class Weights:
 
     def by_fit(self, rows: Array) -> Array:
         """The same with a row for each fit. The `rows` should be the same array each time."""
-        if len(self.table) > 15 * self.node.shape[1] or len(self.table) * len(rows) > _CHUNK:
+        if len(self.table) > 30 * self.node.shape[1] or len(self.table) * len(rows) > _CHUNK:
             return np.ascontiguousarray(self.dense(rows).T)
         return self.table.T @ self._once(("by fit", id(rows)), lambda: self.spread(rows).toarray())
 

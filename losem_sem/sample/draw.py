@@ -73,10 +73,11 @@ def draw(
         selection.leave_out(as_read, lacking[:, person], f"that person has {no_value}", no_value)
 
     # The covariates and sexes, which complete the model's table.
-    people = _by_member(np.where(kept[:, None], as_read, np.nan), model.table())
+    people = _by_member(as_read, model.table())
+    people[np.flatnonzero(~kept)] = np.nan
     covariates = read_covariates(model, data, present(people))
     sexed = read_sex(model, data, people, covariates)
-    selection.leave_out(as_read, np.isnan(sexed.values)[:, person], "", "sex not known")
+    selection.leave_out(as_read, (unsexed := np.isnan(sexed.values))[:, person], "", "sex not known")
     covariates |= sexed.added
     for unused in set(model.added) - set(covariates):
         model = model.without_covariate(unused)
@@ -101,8 +102,9 @@ def draw(
         traits, (table.reached @ np.isnan(matrix).T.astype(np.float32)).T > 0, why, "a covariate is missing"
     )
 
-    chances, sex = groups.chances[:, run(np.flatnonzero(filled))], np.where(np.isnan(sexed.values), 0, sexed.values)
-    scores = Scores(model, data, table, traits, as_read, orders, sex[:, person], chances, selection, estimator)
+    chances, sex = groups.chances[:, run(np.flatnonzero(filled))], sexed.values
+    sex = np.where(unsexed, 0, sex) if unsexed.any() else sex
+    scores = Scores(model, data, table, traits, as_read, orders, sex[:, run(person)], chances, selection, estimator)
     scores = replace(scores, comparing=use in ("categories", "curve"), along=use in ("curve", "published"))
     family = next(filter(None, (kind.claim(scores) for kind in FAMILIES)))
     check_present(model, groups, kept, data)

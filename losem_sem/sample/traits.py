@@ -66,7 +66,7 @@ def read_traits(model: TwinModel, data: TwinData, used: Array) -> tuple[Array, d
                 )
         scores, names = _scores(data, trait, columns, model.ordinal_of(trait))
         values[:, places[: len(columns)]] = scores
-        seen = rows_of(scores, np.flatnonzero(used))
+        seen = scores if used.all() else rows_of(scores, np.flatnonzero(used))
         least, most = np.fmin.reduce(seen, axis=None), np.fmax.reduce(seen, axis=None)
         if not least < most:
             fault = "is constant" if least == most else "has no values"

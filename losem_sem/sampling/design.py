@@ -37,8 +37,7 @@ class Design:
 
     def subset(self, rows: Array) -> Design:
         scale = self.scale[rows]
-        scale /= scale.mean()
-        return replace(self, scale=scale)
+        return replace(self, scale=scale / scale.mean() if self.weighted else scale)
 
     def of_pairs(self) -> Design:
         """The design if every pair were its own unit."""

@@ -43,16 +43,22 @@ class FewCells(MixtureLikelihood):
         return [NormalBlock(function, self.observations, self._example, spread) for function, spread in each]
 
     @cached_property
+    def _twos(self) -> tuple[Array, ...]:
+        """Each two classes."""
+        return np.triu_indices(len(self._blocks), 1)
+
+    @cached_property
     @np.errstate(divide="ignore")
     def _runs(self) -> list[tuple[int, slice, Array, Array, Array]]:
-        """Some pairs of one cell: their places, log priors (classes, 1, pairs), cross-products and fourth powers."""
-        priors = np.log(np.kron(self.observations.chances[self._order], [chance for _, chance in self._scales]).T)
+        """Some pairs of one cell: places, priors and logs (2, classes, 1, pairs), cross-products and fourth powers."""
+        chances = np.kron(self.observations.chances[self._order], [chance for _, chance in self._scales]).T
+        priors = np.array([chances, np.log(chances)])
         found = []
         for cell, (start, stop) in enumerate(pairwise(np.append(0, np.bincount(self.cell).cumsum()).tolist())):
             for piece in chunks(stop - start, _PAIRS):
                 own = slice(start + piece.start, start + piece.stop)
                 products = products_of(self.observations.centred.take(self._order[own], axis=1))
-                found.append((cell, own, priors[:, None, own].copy(), products, cross_products(products)))
+                found.append((cell, own, priors[:, :, None, own].copy(), products, cross_products(products)))
         return found
 
     def totals(self, weights: Weights) -> Array:
@@ -62,8 +68,12 @@ class FewCells(MixtureLikelihood):
         """For a cell, some of its pairs and some fits: the posterior (classes, fits, pairs), the pairs' −2LL, and their
         cross-products and those's products."""
         maps = np.array([block.value_maps(state) for block, state in zip(self._blocks, states, strict=True)]) / -2
-        for cell, pairs, priors, products, squares in self._runs:
+        for cell, pairs, (chances, priors), products, squares in self._runs:
+            alike = np.all(maps[:, :, cell] == maps[0, :, cell])  # as for lone twins, whose posterior is the prior
             for fits in chunks(maps.shape[1], _CACHED // priors.size):
+                if alike:
+                    yield cell, pairs, fits, chances, -2 * maps[0, fits, cell] @ products, products, squares
+                    continue
                 logs = maps[:, fits, cell] @ products
                 logs += priors
                 yield cell, pairs, fits, *posterior_of(logs), products, squares
@@ -78,7 +88,7 @@ class FewCells(MixtureLikelihood):
 
     def _evaluate(self, theta: Array, totals: Array, exact: Array, curved: bool) -> Derivatives:
         states, weights = [block.state(theta) for block in self._blocks], np.ascontiguousarray(totals[0].T)
-        first, second = np.triu_indices(len(states), 1)
+        first, second = self._twos
         value, sums = np.zeros(len(exact)), self._sums(len(exact), len(states), False)
         doubts = self._sums(len(exact), len(first), True)
         for cell, pairs, fits, posterior, values, products, squares in self._posteriors(states):
