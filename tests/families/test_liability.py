@@ -145,3 +145,8 @@ def test_bands_and_flat_test_of_e_hold_where_cases_are_rare():
         covered += not ((band.lower > 0.2) | (band.upper < 0.2)).any()
         rejected += curve.shape_tests().query("quantity == 'E_share'").p_value.iloc[0] <= 0.05
     assert covered >= 26 and rejected <= 4  # nominal rates break each limit 2% of the time
+
+
+def test_a_binary_trait_with_a_covariate_gets_profile_intervals():
+    data = ls.TwinData(cut(twins(2, 1500), "y", [0.3]))
+    assert ls.fit(ls.model("ace", "y", covariates="m"), data).settings["intervals"] == "profile"

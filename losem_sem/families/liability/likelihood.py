@@ -15,6 +15,7 @@ from ...support.normal import FAR
 from ..intervals.moments import Moments, moments_of
 from ..likelihood import BLOCK, Derivatives, KnownGroups, in_one_order
 
+_FEWEST = 36  # cells in a group, below which a fit takes no less time
 _OPEN = FAR * np.array([-1, 1, -1, 1])[:, None]
 
 
@@ -114,7 +115,7 @@ class LiabilityLikelihood(KnownGroups[_Block]):
         if alike and (offset is None or (offset[:, 0] == offset[:, 1]).all()):
             observations = in_one_order(structure, observations, _levels(observations))
         super().__init__(structure, observations, [_levels(observations), observations.covariates, observations.inputs])
-        self.work = 20 * self.widest
+        self.work = 10 * int(np.bincount(observations.group[self._example]).max().clip(_FEWEST, BLOCK))
         offset = None if observations.inputs.shape[1] else observations.offset
         shifts = np.empty((0, len(self.cell))) if offset is None else offset.T
         self._features = cross_products(np.vstack([np.ones(len(self.cell)), shifts]))
