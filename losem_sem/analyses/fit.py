@@ -150,7 +150,7 @@ def fit_sample(
     fits = counted(sample, Fits(problem, problem.weights, solution, robust))
     errors, items = Uncertainty(fits), fits.quantities
     if intervals == "auto":
-        small, sds = len(problem.generic) <= 30 and not problem.structure.curved, fits.estimates.sd
+        small, sds = len(problem.generic) <= 30 and not problem.structure.overidentified, fits.estimates.sd
         quick = small and sample.family.wants_profile(problem.likelihood, len(items), sds[items.of_kind("share")])
         intervals = "profile" if quick else "wald"
     bounds, missed = _intervals(errors, intervals, critical)

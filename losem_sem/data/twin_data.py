@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from hashlib import blake2b
 from itertools import chain
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -379,7 +380,7 @@ class TwinData:
         values = side_by_side([as_numbers(column, role) for column in columns])
         if role == "probability" or self._real is None:
             return values
-        if self._checked.get(name) != (digest := int(values.view(np.uint64).sum())):
+        if self._checked.get(name) != (digest := crc32(values.T.data)):
             refuse_codes(name, values, self._real)
             self._checked[name] = digest
         return values

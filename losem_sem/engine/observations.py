@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..support import Array
+from ..support.arrays import reordered
 from .basis import CONSTANT, Constant
 
 
@@ -62,15 +63,10 @@ class Observations:
     def mirrored(self, pairs: Array, order: Array) -> Observations:
         """With the twins of some `pairs` in each other's place. The `order` is that of the `centred` columns."""
         size = self.traits.shape[1]
-        own, others = order[:size], order[size + 1 :] - size - 1
-
-        def changed(values: Array | None, order: Array) -> Any:
-            return (
-                None if values is None else np.where(pairs, values.T[np.ix_(*[order] * (values.ndim - 1))], values.T).T
-            )
-
-        fields = {name: changed(getattr(self, name), own) for name in ("traits", "offset", "spread", "censored")}
-        return replace(self, covariates=changed(self.covariates, others), **fields)
+        orders = dict.fromkeys(("traits", "offset", "spread", "censored"), order[:size])
+        orders["covariates"] = order[size + 1 :] - size - 1
+        present = (name for name in orders if getattr(self, name) is not None)
+        return replace(self, **{name: reordered(getattr(self, name), pairs, orders[name]) for name in present})
 
     def subset(self, rows: Array | slice, **changes: Any) -> Observations:
         taken = {name: getattr(self, name)[rows] for name in ("traits", "covariates", "chances", "inputs")}

@@ -121,17 +121,19 @@ class Structure:
         """If the moments stay the same when twins 1 and 2 change places, the order that does so to a pair's columns:
         its variables, a one, and its covariates."""
         table, size, random = self.table, len(self.observed), np.random.default_rng(0)
+        if table.inputs:
+            return None
         order = np.concatenate([table.swapped, [size], size + 1 + table.swapped_covariates]).astype(int)
         centres = random.uniform(0.2, 0.5, len(order))
         centres = np.delete(centres + centres[order], size)
-        point = np.concatenate([random.uniform(0.2, 0.5, len(self.names)), centres, np.zeros(len(table.inputs))])
+        point = np.concatenate([random.uniform(0.2, 0.5, len(self.names)), centres])
         for function in self.moments:
             with np.errstate(all="ignore"):
                 covariances, means = np.split(
                     function.distinct[0].value(point)[function.distinct[1]], [size * (size + 1) // 2]
                 )
             both = np.hstack([covariances[triangle(size)[2]], means.reshape(size, -1)])
-            if table.inputs or not np.allclose(both[order[:size]][:, order], both, rtol=1e-12, atol=0):
+            if not np.allclose(both[order[:size]][:, order], both, rtol=1e-12, atol=0):
                 return None
         return order
 
@@ -175,13 +177,13 @@ class Structure:
     def multimodal(self) -> bool:
         """Whether to expect local optima. Even with a parameter for each dimension, several traits' covariances have
         them at the bounds, unless they are linear in their parameters or in the products of Cholesky factors."""
-        if self.curved or len(self.table.traits) == 1 or (self.factors and self.table.standardised):
-            return self.curved
+        if self.overidentified or len(self.table.traits) == 1 or (self.factors and self.table.standardised):
+            return self.overidentified
         cells = self.in_products([cell for group in self.covariances for cell in group.values()])
         return not all(cell is not None and self._in_squares(cell).linear for cell in cells)
 
     @cached_property
-    def curved(self) -> bool:
+    def overidentified(self) -> bool:
         """Whether the covariances span more dimensions than they have parameters. A variance that is fixed to give a
         trait its unit counts as one, since any other value would fit as well."""
         cells = list({self._in_squares(cell) for group in self.covariances for cell in group.values()})

@@ -1,6 +1,6 @@
 """Hessians that serve again for fits nearby. With many parameters they cost far more than a gradient.
 
-Newton's method then converges linearly, but each step gains a factor of about a hundred.
+Newton's method then converges only linearly, but the faster the closer the Hessian is.
 """
 
 from bisect import bisect

@@ -26,6 +26,11 @@ def rungs(count: int, about: int) -> Array:
     return np.unique(np.rint(places * ((count - 1) / places[-1])).astype(int))
 
 
+def runs(regime: Array) -> Array:
+    """For each target, how often any of its flags (flags, targets) have changed so far."""
+    return np.append(0, (regime[:, 1:] != regime[:, :-1]).any(axis=0).cumsum())
+
+
 class Gaps:
     """The stretches of `open_` targets, each between two `known` ones, and the polynomials across them.
 
@@ -34,7 +39,7 @@ class Gaps:
     """
 
     def __init__(self, targets: Array, known: Array, open_: Array, regime: Array) -> None:
-        run = np.append(0, (regime[:, 1:] != regime[:, :-1]).any(axis=0).cumsum())
+        run = runs(regime)
         left = np.flatnonzero(open_[known[:-1] + 1])
         self.before, self.after, self._targets = known[left], known[left + 1], targets
         first, last = run.searchsorted(run[left]), run.searchsorted(run[left], "right")

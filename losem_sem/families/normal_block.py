@@ -75,9 +75,9 @@ class NormalBlock:
         self.inputs = np.vstack([np.repeat(observations.centres[:, None], sites, axis=1), own, extra])
         rows, columns, self._place = triangle(self._size)
         self._upper = (rows, columns)
-        self._distinct, self._own = function.distinct
+        self._distinct, own = function.distinct
         self._slopes, self._hessian = _maps(function, self._size, self._predictors)
-        by_group = self._own.reshape(-1, len(rows) + self._size * self._predictors)
+        by_group = own.reshape(-1, len(rows) + self._size * self._predictors)
         group = observations.group[examples] if len(by_group) > 1 else np.zeros(1, dtype=int)
         self._groups = stretches(group) if len(by_group) > 1 else [slice(None)]
         self._places = (

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..estimation.ladder import ROUND, Gaps, rungs
+from ..estimation.ladder import ROUND, Gaps, rungs, runs
 from ..estimation.problem import Problem
 from ..support import Array, chunks
 from ..support.arrays import stretches
@@ -29,9 +29,9 @@ class Ladder:
     def __init__(self, problem: Problem, targets: Array, regime: Array) -> None:
         self._targets, self._fits = targets, ROUND // _work(problem)
         self._most = max(_CACHED // len(problem.structure.names) ** 2, 16)
-        self._run = np.append(0, (regime[:, 1:] != regime[:, :-1]).any(axis=0).cumsum())[None]
-        runs = ((run.start, run.stop - run.start) for run in stretches(self._run[0]))
-        self._first = np.concatenate([at + rungs(n, n * _RUNGS // len(targets) + _ENDS) for at, n in runs])
+        self._run = runs(regime)[None]
+        spans = ((run.start, run.stop - run.start) for run in stretches(self._run[0]))
+        self._first = np.concatenate([at + rungs(n, n * _RUNGS // len(targets) + _ENDS) for at, n in spans])
         self._open = np.ones(len(targets), dtype=bool)
         self._open[self._first] = False
         self._gaps = Gaps(targets, self._first, self._open, self._run[:, self._first])
@@ -55,7 +55,8 @@ class Ladder:
                     advance(len(some))
                 if not open_.any():
                     return [laid_out(store.transpose(*range(1, store.ndim), 0)) for store in stores]
-                gaps = gaps if new is known else Gaps(self._targets, known, open_, self._run[:, known])
+                if len(known) > len(self._first):  # the first gaps are the same in every call
+                    gaps = Gaps(self._targets, known, open_, self._run[:, known])
                 sure = _fill(stores, gaps, known, _TOLERANCE / (8 if strict else 1))
                 done, new = gaps.inside[sure[gaps.gap]], gaps.inside[gaps.splitting(~sure, self._fits)]
                 open_[done], open_[new], known = False, False, np.sort(np.append(known, new))

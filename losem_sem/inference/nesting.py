@@ -205,7 +205,11 @@ class Nesting:
         vanished = np.abs(theta[:, 0]) < 0.01 * size
         for names in by_source(table).values():
             own, traits = np.isin(problem.structure.names, names), len(table.traits)
-            if vanished[own].all() and df == own.sum() == traits * (traits + 1) // 2 and not problem.structure.curved:
+            if (
+                vanished[own].all()
+                and df == own.sum() == traits * (traits + 1) // 2
+                and not problem.structure.overidentified
+            ):
                 return "source", traits
         return "irregular", 0
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..sample.sample import Sample
-from ..support import Array
+from ..support import Array, side_by_side
 from .estimates import Fits
 from .privacy import withheld
 
@@ -28,7 +28,7 @@ def counted(sample: Sample, fits: Fits) -> Fits:
     sparse = np.minimum(fewest, 2 * first[2:].min(axis=0)) < _FEWEST_PAIRS - 1e-6
 
     def effective(count: Array) -> Array:
-        sums = weights.two_sums([own * count for own in zygosities])[0]
+        sums = weights.sums(side_by_side([own * count for own in zygosities]).__getitem__)[:, 0]
         return (sums * first[:2] / second[:2])[np.any(zygosities, axis=1)].min(axis=0)
 
     scarce, most = sample.family.scarcity(sample.observations, effective)

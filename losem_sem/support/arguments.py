@@ -61,15 +61,20 @@ def _check(function: str, name: str, value: Any, annotation: Any) -> None:
 
 def checked[**Arguments, Outcome](function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
     title = function.__qualname__.removesuffix(".__init__")
-    read_signature = cache(lambda: inspect.signature(function))  # not yet: it may name a class that is being defined
+
+    @cache
+    def read() -> tuple[inspect.Signature, list[str], bool]:  # not yet: it may name a class that is being defined
+        """The signature, its keywords, and whether it takes any others."""
+        signature = inspect.signature(function)
+        kinds = {name: parameter.kind for name, parameter in signature.parameters.items() if name != "self"}
+        keywords = [name for name, kind in kinds.items() if kind in _BY_KEYWORD]
+        return signature, keywords, inspect.Parameter.VAR_KEYWORD in kinds.values()
 
     @wraps(function)
     def checking(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Outcome:
-        signature = read_signature()
-        kinds = {name: parameter.kind for name, parameter in signature.parameters.items() if name != "self"}
-        known = [name for name, kind in kinds.items() if kind in _BY_KEYWORD]
+        signature, known, passes_on = read()
         others = [name for name in kwargs if name not in known]
-        if others and inspect.Parameter.VAR_KEYWORD not in kinds.values():
+        if others and not passes_on:
             raise KeywordError(title, others[0], known)
         try:
             given = signature.bind(*args, **kwargs).arguments

@@ -32,6 +32,11 @@ def rows_of(values: Array, rows: Array) -> Array:
     return np.asfortranarray(values) if len(rows) == len(values) else values.T.take(rows, axis=-1).T
 
 
+def reordered(values: Array, rows: Array, order: Array) -> Array:
+    """A copy in which the flagged `rows` have every further axis in this `order`."""
+    return np.where(rows, values.T[np.ix_(*[order] * (values.ndim - 1))], values.T).T
+
+
 def equal(first: Array, second: Array) -> bool:
     """Whether two columns are the same, gaps included. Most that differ do so at once."""
     return all(np.array_equal(first[rows], second[rows], equal_nan=True) for rows in (slice(50), slice(None)))

@@ -11,15 +11,15 @@ _SIGNS = np.array([[1.0, -1.0], [-1.0, 1.0]])
 _POINTS, _WEIGHTS = np.polynomial.laguerre.laggauss(24)
 
 
-def orthant(h: Array, k: Array, rho: Array, margins: Array | None = None) -> Array:
+def orthant(h: Array, k: Array, rho: Array, margins: Array) -> Array:
     """P(X < h, Y < k) for finite limits, by Owen's T function; far in a tail, to relative accuracy too.
 
-    `margins` is P(X < h) + P(Y < k), if that is at hand.
+    `margins` is P(X < h) + P(Y < k).
     """
     h, k = h + 1e-150 * (h == 0), k + 1e-150 * (k == 0)
     root = np.sqrt(1 - rho * rho)
     tails = owens_t(h, (k / h - rho) / root) + owens_t(k, (h / k - rho) / root)
-    chance = ((ndtr(h) + ndtr(k) if margins is None else margins) - ((h < 0) != (k < 0))) / 2 - tails
+    chance = (margins - ((h < 0) != (k < 0))) / 2 - tails
     far = chance < 1e-9
     if far.any():
         # The terms above cancel here. Integrate over X instead, whose integrand falls almost exponentially.

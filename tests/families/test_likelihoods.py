@@ -108,7 +108,9 @@ def test_bivariate_normal_probability(rho):
             return stats.norm.pdf(x) * stats.norm.cdf((k - rho * x) / np.sqrt(1 - rho**2))
 
         expected = integrate.quad(integrand, h - 12, h, epsabs=0, epsrel=1e-11, points=[h - 1, h - 0.1], limit=300)[0]
-        assert orthant(*np.array([[h], [k], [rho]], dtype=float))[0] == approx(expected, rel=1e-6, abs=1e-100)
+        assert orthant(*np.array([[h], [k], [rho], [stats.norm.cdf([h, k]).sum()]]))[0] == approx(
+            expected, rel=1e-6, abs=1e-100
+        )
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 4])
