@@ -9,7 +9,6 @@ from functools import cached_property, partial
 from hashlib import blake2b
 from itertools import chain
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -235,7 +234,7 @@ class TwinData:
         return first
 
     def _find_pairs(self, how: Arrangement, codebook: Codebook, mixture: bool) -> None:
-        self._checked: dict[str, int] = {}  # the variables that have no codes, and a checksum of their values
+        self._checked: dict[str, list[pd.Series]] = {}  # the very columns in which no codes were found
         self._variables: dict[tuple[str, int], list[pd.Series]] = {}
         self._replaced: dict[str, list[pd.Series]] = {}
         if how.zygosity is None and not mixture:
@@ -380,9 +379,9 @@ class TwinData:
         values = side_by_side([as_numbers(column, role) for column in columns])
         if role == "probability" or self._real is None:
             return values
-        if self._checked.get(name) != (digest := crc32(values.T.data)):
+        if [*map(id, self._checked.get(name, ()))] != [*map(id, columns)]:
             refuse_codes(name, values, self._real)
-            self._checked[name] = digest
+            self._checked[name] = columns
         return values
 
     def is_real(self, value: float) -> bool:
@@ -470,7 +469,7 @@ class TwinData:
             raise DataError(f"No pair is left: all were dropped ({reason}).")
         for cached in ("kind", "sexes", "index"):
             other.__dict__.pop(cached, None)
-        other._pairs, other._variables = self._pairs.without(excluded, reason), {}
+        other._pairs, other._variables, other._checked = self._pairs.without(excluded, reason), {}, {}
         other._replaced = {
             name: [_taken(column, kept) for column in columns] for name, columns in self._replaced.items()
         }
@@ -491,10 +490,8 @@ class TwinData:
             return self.each(partial(TwinData.only, names=list(names)))
         other = copy.copy(self)
         design = filter(None, (self.weights, self.cluster, self._sex, "sex", "gender"))
-        other._columns, other._variables = (
-            self._columns.narrowed([*chain(*([n, *columns_of(n)] for n in names)), *design]),
-            {},
-        )
+        other._columns = self._columns.narrowed([*chain(*([n, *columns_of(n)] for n in names)), *design])
+        other._variables, other._checked = {}, {}
         return other
 
     def fingerprint(self) -> str:

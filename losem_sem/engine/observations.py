@@ -45,16 +45,17 @@ class Observations:
     @cached_property
     def group(self) -> Array:
         """The likeliest. This is much quicker than an argmax across so few."""
-        group, most, before = np.zeros(len(self.chances), np.int16), self.chances.max(axis=1), np.True_
+        group, most, before = np.zeros(len(self.chances), np.int32), self.chances.max(axis=1), np.True_
         for own in self.chances.T[:-1]:
             group += (before := before & (own < most))
-        return group.astype(int)
+        return group
 
     @cached_property
     def centred(self) -> Array:
         """(columns, pairs): the centred traits with 0 for missing, a row of ones, and the centred covariates."""
         size = self.traits.shape[1]
-        columns = np.ones((len(self.centres) + 1, len(self.traits)))
+        columns = np.empty((len(self.centres) + 1, len(self.traits)))
+        columns[size] = 1
         np.subtract(self.traits.T, self.centres[:size, None], out=columns[:size])
         np.subtract(self.covariates.T, self.centres[size:, None], out=columns[size + 1 :])
         np.copyto(columns[:size], 0, where=~self.seen.T)

@@ -54,11 +54,16 @@ def withheld(sample: Sample, fits: Fits) -> Array:
         used = table.variables_of(trait)
         cases.append((None, np.any(observations.seen[:, used], axis=1)))
         cases += [(locations, side) for side in _sides(sample, used)]
-    cases += [(own, sum(observations.chances[:, g] for g in groups)) for groups, own in _own_groups(fits).items()]
-    first, second = fits.weights.two_sums([pairs for _, pairs in cases])
+    own_groups = _own_groups(fits)
+
+    def pairs(rows: slice) -> list[Array]:
+        chances = observations.chances[rows]
+        return [*(own[rows] for _, own in cases), *(sum(chances[:, g] for g in groups) for groups in own_groups)]
+
+    first, second = fits.weights.two_sums(pairs)
     few = (first**2 < (limits.FEWEST_PAIRS - 1e-6) * np.abs(second)) & (np.abs(first) > 0)
     hidden = np.zeros((len(items), fits.weights.fits), dtype=bool)
-    for (names, _), where in zip(cases, few, strict=True):
+    for names, where in zip([*(names for names, _ in cases), *own_groups.values()], few, strict=True):
         if where.any():
             hidden[np.ix_([names is None or bool(item.value.symbols & names) for item in items], where)] = True
     return hidden

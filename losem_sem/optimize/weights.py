@@ -80,14 +80,14 @@ class Weights:
         """The sum of the weights in each fit."""
         return self.at_nodes() @ self.table
 
-    def two_sums(self, features: Sequence[Array]) -> tuple[Array, Array]:
+    def two_sums(self, features: Callable[[slice], Sequence[Array]]) -> tuple[Array, Array]:
         """The sums (features, fits) of the pairs' features under the weights, and under their squares."""
-        sums = np.zeros((2, len(features), len(self.table)))
+        sums = np.zeros(1)
         for rows in chunks(len(self.scale), _CACHED // 10):
-            both = np.array([feature[rows] for feature in features] * 2, dtype=float)
-            both[len(features) :] *= self.scale[rows]
-            sums += (self._spread(rows, None, 1) @ both.T).T.reshape(sums.shape)
-        return sums[0] @ self.table, sums[1] @ self.squared.table
+            both = np.array([*features(rows)] * 2, dtype=float)
+            both[len(both) // 2 :] *= self.scale[rows]
+            sums = sums + (self._spread(rows, None, 1) @ both.T).T
+        return sums[: len(sums) // 2] @ self.table, sums[len(sums) // 2 :] @ self.squared.table
 
     def shuffled(self, order: Array) -> Weights:
         """The weights when pair i has the moderator, and with it the sampling weight, of pair `order[i]`."""

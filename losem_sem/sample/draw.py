@@ -77,7 +77,7 @@ def draw(
     people[np.flatnonzero(~kept)] = np.nan
     covariates = read_covariates(model, data, present(people))
     sexed = read_sex(model, data, people, covariates)
-    selection.leave_out(as_read, (unsexed := np.isnan(sexed.values))[:, person], "", "sex not known")
+    selection.leave_out(as_read, (unsexed := np.isnan(sexed.values))[:, run(person)], "", "sex not known")
     covariates |= sexed.added
     for unused in set(model.added) - set(covariates):
         model = model.without_covariate(unused)
@@ -97,10 +97,9 @@ def draw(
         (name, m) for name, each in zip(names, own.T, strict=True) for m in each if not is_trait(model, name)
     ]
     refuse_own_values(predictors, traits)
-    why = "a covariate of that person is missing, or has a category of under five families"
-    selection.leave_out(
-        traits, (table.reached @ np.isnan(matrix).T.astype(np.float32)).T > 0, why, "a covariate is missing"
-    )
+    if (lacking := np.isnan(matrix)).any():
+        why = "a covariate of that person is missing, or has a category of under five families"
+        selection.leave_out(traits, (table.reached @ lacking.T.astype(np.float32)).T > 0, why, "a covariate is missing")
 
     chances, sex = groups.chances[:, run(np.flatnonzero(filled))], sexed.values
     sex = np.where(unsexed, 0, sex) if unsexed.any() else sex
@@ -122,7 +121,8 @@ def draw(
     if not data.trusted:
         refuse_reversed(table, observations)
     notes = [*(note.replace(LOCATION, family.location) for note in sexed.notes), *selection.notes]
-    pairs = rows_of(own, rows), rows_of(sex, rows), rows_of(data.p_mz, rows), rows, data.index[rows]
+    index = data.index if kept.all() else data.index[rows]
+    pairs = rows_of(own, rows), rows_of(sex, rows), rows_of(data.p_mz, rows), rows, index
     swapped = np.zeros(len(rows), dtype=bool) if groups.swapped is None else groups.swapped[rows]
     told = data.name, data.settings, selection.dropped, notes
     sample = Sample(model, table, family, design, observations, *pairs, *told, swapped)

@@ -112,7 +112,7 @@ class Sample:
             self,
             written=replace(self.written, kins=(kin,)),
             family=self.family.within_one_group(),
-            design=self.design.subset(pairs),
+            design=self.design.subset(np.flatnonzero(pairs)),
             observations=self.observations.subset(pairs, chances=np.ones((pairs.sum(), 1))),
             **{name: getattr(self, name)[pairs] for name in ("own", "sex", "p_mz", "rows", "index", "swapped")},
         )

@@ -12,7 +12,7 @@ from ..data.twin_data import TwinData
 from ..errors import DataError
 from ..families.likelihood import Likelihood, outer_sum
 from ..optimize.weights import Weights
-from ..support import Array
+from ..support import Array, rows_of
 from .resampling import Resampler
 
 _MANY_CLUSTERS = 5_000
@@ -36,7 +36,7 @@ class Design:
         return len(self.scale)
 
     def subset(self, rows: Array) -> Design:
-        scale = self.scale[rows]
+        scale = rows_of(self.scale, rows)
         return replace(self, scale=scale / scale.mean() if self.weighted else scale)
 
     def of_pairs(self) -> Design:

@@ -68,4 +68,4 @@ def distinct_rows(columns: Sequence[Array]) -> tuple[Array, Array]:
         return first, which
     example = np.full(span, -1)
     example[code] = np.arange(count)
-    return example[example >= 0], (np.cumsum(example >= 0) - 1).take(code)
+    return example[used := example >= 0], code if used.all() else (np.cumsum(used) - 1).take(code)
