@@ -60,7 +60,12 @@ class Structure:
     def _mean(self, group: Implied, name: str) -> list[Poly]:
         """The intercept and slopes of a centred variable on the centred covariates."""
         slopes = [group.mean(name, covariate.name) for covariate in self.table.covariates]
-        return [self.typical_mean(group, name) - symbol(f"\1centre {name}"), *slopes]
+        return [self.typical_mean(group, name) - self.centre(name), *slopes]
+
+    def centre(self, name: str) -> Poly:
+        """That of a variable, which is the same for all members."""
+        trait = self.table.observed[self.observed.index(name)].trait
+        return symbol(self.centres[[variable.trait for variable in self.table.observed].index(trait)])
 
     def typical(self, covariate: Variable, sex: float | None = None) -> Poly:
         """A covariate's mean, which is the same for all members; or for sex, the value given."""
@@ -84,7 +89,7 @@ class Structure:
 
     def origin(self, group: Implied, name: str) -> Poly:
         """What a variable's mean is measured from."""
-        return symbol(f"\1centre {name}")
+        return self.centre(name)
 
     def locations(self, group: Implied, name: str, sex: float | None) -> Iterator[Location]:
         """What is reported of a variable's level."""

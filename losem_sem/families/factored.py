@@ -20,7 +20,7 @@ class Factored(Likelihood):
         self.factors, self.direct = factors, direct
         self.cell, self.cells, self.work = direct.cell, direct.cells, direct.work
         self.expected, self.rough, self.score_memory = direct.expected, direct.rough, direct.score_memory
-        self.quick_slope = direct.quick_slope
+        self.quick_slope, self.kept = direct.quick_slope, direct.kept
 
     def given(self, theta: Array, weights: Weights) -> Array:
         return self.direct.given(theta, weights)

@@ -17,6 +17,7 @@ from ..support.arrays import stretches
 from ..support.linalg import joined
 
 _CACHED = 40_000  # numbers in one working array, so that several stay in the processor's cache
+_KEPT = 10_000_000  # numbers that are remembered at once
 BLOCK = 4_000  # cells
 
 
@@ -63,6 +64,7 @@ class Likelihood(ABC):
     expected = True  # whether `exact = 0` gives the expected information
     rough = False  # whether the observed Hessian costs so much that a solver should do with the expected one
     quick_slope = False  # whether `slope` costs much less than `evaluate`
+    kept = 0  # numbers that are `remembered` of one fit
     score_memory = 600_000  # numbers in the scores of the pairs that are taken together
 
     def __init__(self, structure: Structure, observations: Observations) -> None:
@@ -89,6 +91,11 @@ class Likelihood(ABC):
     def together(self) -> int:
         """How many fits are evaluated at once."""
         return most if (most := _CACHED // self.work) >= 4 else 1
+
+    @property
+    def shared(self) -> int:
+        """How many fits' `remembered` work on the pairs may be kept, to serve for all parts of a sandwich."""
+        return min(self.together, _KEPT // self.kept) if self.kept else 0
 
     def evaluate(self, theta: Array, totals: Array, exact: Array | float, curved: bool = True) -> Derivatives:
         """`exact` is 1 for the observed Hessian and 0 for the expected; `curved` adds the model's curvature."""

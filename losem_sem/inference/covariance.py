@@ -14,6 +14,7 @@ from ..estimation.problem import Problem, null_directions
 from ..optimize.weights import Weights
 from ..support import Array, chunks
 from ..support.linalg import inverse_without, joined, product, sandwich, taken, transposed
+from ..support.memory import remembering
 from .site import Site
 
 
@@ -95,18 +96,21 @@ def _from_equal(problem: Problem, weights: Weights, theta: Array, breads: Array,
 @np.errstate(all="ignore")
 def covariance(site: Site, weights: Weights, robust: bool) -> Covariance:
     """Sandwich covariances over the design's units, or without `robust` the inverse of the observed information."""
-    problem, parts = site.problem, []
-    for fits in chunks(weights.fits, problem.batch):
-        totals = problem.totals if weights is problem.weights else problem.likelihood.totals(weights[fits])
-        parts.append(_breads(site[fits], totals, len(weights.table) > 1))
+    problem, parts, meats = site.problem, [], []
+    for fits in chunks(weights.fits, problem.likelihood.shared or problem.batch):
+        own = weights if fits == slice(0, weights.fits) else weights[fits]
+        totals = problem.totals if own is problem.weights else problem.likelihood.totals(own)
+        with remembering(problem.likelihood.shared > 0):
+            parts.append(_breads(site[fits], totals, len(weights.table) > 1))
+            # The scores just off a bound are those on it, but for the vanishing ones, so one meat serves both.
+            meats += [problem.meat(site.point[:, fits], own)] if robust else []
     usual, bread, prior, unknown, free, on_boundary, identified, degenerate, follows = map(
         joined, zip(*parts, strict=True)
     )
     added = _from_equal(problem, weights, site.point, np.array([usual, bread]), follows) if problem.equal else None
     units = problem.design.effective_units(weights)
     if robust:
-        # The scores just off a bound are those on it, but for the vanishing ones, so one meat serves both.
-        meat = problem.meat(site.point, weights)
+        meat = joined(meats)
         meat *= for_few(units)
         unbounded = sandwich(bread, meat)
         usual = unbounded if usual is bread else sandwich(usual, meat)

@@ -67,9 +67,9 @@ class Weights:
         vars(self)["_known"] = known
         return self
 
-    def _once(self, key: object, make: Callable[[], Array]) -> Array:
+    def _once(self, key: object, make: Callable[[], Any]) -> Any:
         known = {} if self._known is None else self._known
-        return np.asarray(known[key] if key in known else known.setdefault(key, make()))
+        return known[key] if key in known else known.setdefault(key, make())
 
     def at_nodes(self) -> Array:
         """How much of all pairs goes to each node."""
@@ -127,9 +127,8 @@ class Weights:
 
     def by_fit(self, rows: Array) -> Array:
         """The same with a row for each fit. The `rows` should be the same array each time."""
-        if len(self.table) > 30 * self.node.shape[1] or len(self.table) * len(rows) > _CHUNK:
-            return np.ascontiguousarray(self.dense(rows).T)
-        return self.table.T @ self._once(("by fit", id(rows)), lambda: self.spread(rows).toarray())
+        spread = self._once(("by fit", id(rows)), lambda: self.spread(rows).T)
+        return np.ascontiguousarray((spread @ self.table).T)
 
     def sums(self, features: Callable[[slice], Array], cell: Array | None = None, cells: int = 1) -> Array:
         """The weighted sum of each feature within each cell: (features, cells, fits)."""

@@ -122,7 +122,7 @@ def test_probability_of_intervals_and_its_gradient(size):
     arguments = np.append(limits, matrix[np.tril_indices(size, -1)])
 
     def at(point):
-        return probability(point[: 2 * size, None], point[2 * size :, None], size, False)
+        return probability(point[: 2 * size, None], point[2 * size :, None], size)
 
     value, gradient, _ = at(arguments)
     expected = stats.multivariate_normal(cov=matrix, seed=1).cdf(limits[:, 1], lower_limit=limits[:, 0])

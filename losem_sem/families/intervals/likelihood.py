@@ -13,6 +13,7 @@ from ...engine.structure import Structure
 from ...optimize.weights import Weights
 from ...support import Array, chunks, distinct_rows, run
 from ...support.arrays import stretches
+from ...support.memory import remembered
 from ..likelihood import Derivatives, Likelihood, added
 from ..normal_likelihood import NormalLikelihood
 from .moments import moments_of
@@ -21,7 +22,7 @@ from .shifts import Shifts
 from .terms import ABSENT, EXACT, GIVEN, INTERVAL, Terms
 
 _MEMORY = 4_000_000  # numbers in a Jacobian
-_TOGETHER = 120_000  # the work of the fits that are evaluated at once
+_TOGETHER = 240_000  # the work of the fits that are evaluated at once
 
 
 def _frequencies(observations: Observations, traits: list[str], ordinal: Array) -> Array:
@@ -67,6 +68,9 @@ class IntervalLikelihood(Likelihood):
         limited = np.isin(traits, np.array(traits)[censored.any(axis=0)]) & pairwise
         self._kinds = np.select([~observations.seen, ordinal | censored, limited], [ABSENT, INTERVAL, EXACT], GIVEN)
         self._common = _frequencies(observations, traits, ordinal)
+        # Given scores follow the order of their people's categories, so that mirror images share a pattern.
+        of_person = np.equal.outer(table.members, table.members) / len(traits)
+        self._common += (self._kinds == GIVEN) * ((self._common * observations.seen) @ of_person)
         plain = replace(observations, traits=np.where(self._kinds == GIVEN, observations.traits, np.nan))
         self._normal = NormalLikelihood(structure, plain) if plain.seen.any() else None
         self._shifts, everyone = Shifts(self._moments, observations), np.arange(len(censored))
@@ -77,6 +81,7 @@ class IntervalLikelihood(Likelihood):
             [terms.shapes for _, terms in self._pieces],
         )
         self.work = max(sum(shape.work for shape in own) for own in shapes) + 100
+        self.kept = 40 * sum(len(shape.pattern) + shape.constant.size for own in shapes for shape in own)
         self.rough = not censored.any() and any(shape.intervals > 2 for own in shapes for shape in own)
         self._entries = max(sum(shape.constant.size for shape in own) for own in shapes)
 
@@ -108,7 +113,8 @@ class IntervalLikelihood(Likelihood):
     def given(self, theta: Array, weights: Weights) -> Array:
         return np.vstack([theta, self._shifts(self._shifts.totals(weights))])
 
-    def _at(self, terms: Terms, theta: Array, shifts: Array, curved: bool) -> tuple[Array, Array, list[Evaluated]]:
+    @remembered
+    def _at(self, terms: Terms, theta: Array, shifts: Array) -> tuple[Array, Array, list[Evaluated]]:
         """The point, the moments' Jacobian there, and each shape's terms."""
         observations, function, fits = self.observations, self._moments.function, theta.shape[1]
         inputs = observations.inputs[terms.sites]
@@ -117,7 +123,7 @@ class IntervalLikelihood(Likelihood):
         moments, jacobian = (function.value(point) + shifts[:, None]).reshape(-1, fits), function.jacobian(point)
         moves = np.broadcast_to(jacobian, (*jacobian.shape[:2], len(inputs), fits)).transpose(0, 2, 3, 1)
         moves = moves.reshape(*moments.shape, -1)
-        return point, jacobian, [Evaluated(shape, moments, moves, curved) for shape in terms.shapes]
+        return point, jacobian, [Evaluated(shape, moments, moves) for shape in terms.shapes]
 
     @staticmethod
     def _cells(terms: Terms, parts: list[Evaluated]) -> tuple[Array, Array]:
@@ -137,7 +143,7 @@ class IntervalLikelihood(Likelihood):
     def _part(
         self, terms: Terms, theta: Array, shifts: Array, counts: Array, exact: Array, curved: bool
     ) -> Derivatives:
-        point, jacobian, parts = self._at(terms, theta, shifts, bool(exact.any()))
+        point, jacobian, parts = self._at(terms, theta, shifts)
         (own, values), shares, factors = self._cells(terms, parts), counts, []
         if not (known := np.isfinite(values)).all():  # what cannot happen does not count where it did not
             values = np.where(~known & (np.abs(counts) <= 1e-9 * np.abs(counts).sum(axis=0)), 0, values)
@@ -169,7 +175,7 @@ class IntervalLikelihood(Likelihood):
         """Some fits at a time, with their scores (fits, cells, P)."""
         theta, shifts = np.split(given, [-len(self._moments.function.outputs)])
         for fits in chunks(theta.shape[1] * bool(terms.shapes), self.together):
-            yield fits, self._scores(terms, self._at(terms, theta[:, fits], shifts[:, fits], False)[2])
+            yield fits, self._scores(terms, self._at(terms, theta[:, fits], shifts[:, fits])[2])
 
     def scores(self, theta: Array, rows: Array) -> Array:
         size, place = len(theta) - len(self._moments.function.outputs), np.zeros(len(self.cell), dtype=int)

@@ -9,7 +9,7 @@ from ...engine.implied import Implied
 from ...engine.structure import Structure
 from ...specification.table import value_of
 from ...support import Array
-from ...syntax.algebra import ONE, ZERO, Poly, Substitution, symbol
+from ...syntax.algebra import ONE, ZERO, Poly, Substitution
 
 
 class Moments:
@@ -55,7 +55,7 @@ class Moments:
 
     def _limit(self, group: Implied, name: str, number: int) -> list[Poly]:
         structure, covariates = self._structure, self._structure.table.covariates
-        limit = group.threshold(name, number) if name in structure.table.thresholds else symbol(f"\1centre {name}")
+        limit = group.threshold(name, number) if name in structure.table.thresholds else structure.centre(name)
         typical = Substitution({value_of(covariate): structure.typical(covariate) for covariate in covariates})
         slopes = (limit.derivative(value_of(covariate)) - group.mean(name, covariate.name) for covariate in covariates)
         return [typical(limit) - structure.typical_mean(group, name), *slopes]

@@ -5,6 +5,7 @@ and all but the last two are integrated over by Gauss–Legendre quadrature. The
 backwards through each step, so that a solver sees one smooth function.
 """
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -98,38 +99,50 @@ def integrated(arguments: Array, size: int, points: int) -> tuple[Array, Array]:
     return share, np.vstack([*of_limits, _before_cholesky(root, of_root)[below_diagonal]])
 
 
-def _many(arguments: Array, size: int, curved: bool) -> tuple[Array, Array, Array | None]:
-    cases = arguments.reshape(len(arguments), -1)
-    chance, gradient = integrated(cases, size, POINTS[size])
-    hessian = np.zeros((len(cases), *cases.shape)) if curved else None
-    for k, row in enumerate(() if hessian is None else hessian):
+def _differenced(cases: Array, gradient: Array, size: int) -> Array:
+    """The Hessian of `integrated`, which has this gradient."""
+    hessian = np.zeros((len(cases), *cases.shape))
+    for k, row in enumerate(hessian):
         finite = np.flatnonzero(np.abs(cases[k]) < FAR)
         moved = cases[:, finite] + _STEP * (np.arange(len(cases)) == k)[:, None]
         if finite.size:
             row[:, finite] = (integrated(moved, size, POINTS[size])[1] - gradient[:, finite]) / _STEP
-    hessian = None if hessian is None else hessian.reshape(-1, *arguments.shape)
-    return chance.reshape(arguments.shape[1:]), gradient.reshape(arguments.shape), hessian
+    return hessian
 
 
-def probability(limits: Array, rest: Array, intervals: int, curved: bool) -> tuple[Array, Array, Array | None]:
-    """A log probability; and the probability's gradient and, if `curved`, its Hessian, both divided by it.
+def _of_one(limits: Array) -> tuple[Array, Array, Callable[[], Array]]:
+    gradient = density(limits)
+    gradient[0] *= -1
+    return _mirrored(*limits)[2], gradient, lambda: np.eye(2)[..., None, None] * (-limits * gradient)
+
+
+def _of_two(limits: Array, rho: Array) -> tuple[Array, Array, Callable[[], Array]]:
+    both = Rectangle(limits, rho)
+    return np.maximum(both.chance, 0), both.gradient, lambda: both.hessian
+
+
+def _of_more(arguments: Array, size: int) -> tuple[Array, Array, Callable[[], Array]]:
+    cases, shape = arguments.reshape(len(arguments), -1), arguments.shape
+    chance, gradient = integrated(cases, size, POINTS[size])
+    return (
+        chance.reshape(shape[1:]),
+        gradient.reshape(shape),
+        lambda: _differenced(cases, gradient, size).reshape(-1, *shape),
+    )
+
+
+def probability(limits: Array, rest: Array, intervals: int) -> tuple[Array, Array, Callable[[], Array]]:
+    """A log probability (fits, terms); the probability's gradient; and what gives its Hessian, both divided by it.
 
     The arguments are each variable's lower and upper limit, within ±`FAR`, and the `rest`, which are the correlations.
     Without `intervals` it is the density of one score at its lower limit, and the rest is its log SD.
     """
-    hessian: Array | None
     if not intervals:
-        gradient = np.array([-limits[0], 0 * limits[0], -np.ones(limits[0].shape)])
-        hessian = gradient * gradient[:, None]
-        hessian[0, 0] -= 1
-        return -(limits[0] ** 2 + np.log(2 * np.pi)) / 2 - rest[0], gradient, hessian
-    if intervals == 1:
-        chance, gradient, hessian = _mirrored(*limits)[2], density(limits), np.zeros((2, *limits.shape))
-        gradient[0] *= -1
-        diagonal(hessian)[...] = -limits * gradient
-    elif intervals == 2:
-        both = Rectangle(limits, rest[0])
-        chance, gradient, hessian = np.maximum(both.chance, 0), both.gradient, both.hessian if curved else None
+        slope = np.array([-limits[0], 0 * limits[0], -np.ones(limits[0].shape)])
+        value = -(limits[0] ** 2 + np.log(2 * np.pi)) / 2 - rest[0]
+        return value, slope, lambda: slope * slope[:, None] - np.diag([1, 0, 0])[..., None, None]
+    if intervals > 2:
+        chance, gradient, hessian = _of_more(np.concatenate([limits, rest]), intervals)
     else:
-        chance, gradient, hessian = _many(np.concatenate([limits, rest]), intervals, curved)
-    return np.log(chance), gradient / chance, None if hessian is None else np.divide(hessian, chance, out=hessian)
+        chance, gradient, hessian = _of_one(limits) if intervals == 1 else _of_two(limits, rest[0])
+    return np.log(chance), gradient / chance, lambda: hessian() / chance

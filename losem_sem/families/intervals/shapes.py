@@ -72,10 +72,10 @@ class Shape:
 class Evaluated:
     """A shape's terms at some moments (outputs × sites, fits), whose Jacobian is (outputs × sites, fits, P).
 
-    `value` (fits, terms) is each one's log probability. Its second derivatives are found only if `curved`.
+    `value` (fits, terms) is each one's log probability. Its second derivatives are found only when needed.
     """
 
-    def __init__(self, shape: Shape, moments: Array, jacobian: Array, curved: bool) -> None:
+    def __init__(self, shape: Shape, moments: Array, jacobian: Array) -> None:
         self.shape, size, fits = shape, shape.constant.shape, moments.shape[1]
         matrix = np.moveaxis((shape.matrix @ moments).reshape(*size, fits), -1, 0) + shape.constant
         moves = (shape.matrix @ jacobian.reshape(len(moments), -1)).reshape(*size, fits, -1)
@@ -87,12 +87,18 @@ class Evaluated:
         own = np.moveaxis(self._conditional.value[..., : len(self._argument)], -1, 0).take(shape.pattern, axis=-1)
         limits = np.einsum("lxft,xt->lft", own[: ends * width].reshape(ends, width, fits, -1), shape.features)
         limits = np.clip(limits + shape.beyond[:, None], -FAR, FAR) if shape.intervals else limits
-        self.value, self._gradient, self._hessian = probability(limits, own[ends * width :], shape.intervals, curved)
-        if (impossible := ~np.isfinite(self.value)).any():
+        self.value, self._gradient, self._curvature = probability(limits, own[ends * width :], shape.intervals)
+        self._impossible = ~np.isfinite(self.value)
+        if self._impossible.any():
             self._conditional.make_finite()
-            for array in (self._gradient, self._hessian):
-                if array is not None:
-                    array[..., impossible] = 0
+            self._gradient[..., self._impossible] = 0
+
+    @cached_property
+    def _hessian(self) -> Array:
+        """Its distinct entries."""
+        hessian = self._curvature()[triangle(len(self._gradient))[:2]]
+        hessian[..., self._impossible] = 0
+        return hessian
 
     def scores(self) -> Array:
         """The gradient of each term's −2 log probability: (fits, terms, P)."""
@@ -114,8 +120,8 @@ class Evaluated:
         gradient = -2 * counts * self._gradient
         first, second, place = triangle(len(gradient))
         each = gradient[first] * self._gradient[second] * -float(whole)
-        if self._hessian is not None:
-            each -= self._hessian[first, second] * (2 * counts * exact[:, None])
+        if exact.any():
+            each -= self._hessian * (2 * counts * exact[:, None])
         slope: Array = np.zeros(self._conditional.value.shape)
         hessian = np.zeros(slope.shape + slope.shape[-1:])
         slope[..., :used] = shape.sums(gradient).transpose(2, 0, 1, 3)[:, :, argument, feature]

@@ -18,7 +18,7 @@ from ..likelihood import added
 from ..normal_block import NormalBlock, State
 from .likelihood import MixtureLikelihood, posterior_of
 
-_CACHED = 30_000  # numbers in the posteriors that are found together
+_CACHED = 100_000  # numbers in the posteriors that are found together
 _PAIRS = 3_000  # of them
 
 

@@ -61,7 +61,10 @@ def _scaled_moments(structure: Structure) -> list[Function]:
 def posterior_of(logs: Array) -> tuple[Array, Array]:
     """From each class's log prior and log density, in whose place it is put; and the pairs' −2LL."""
     logs -= (highest := logs.max(axis=0))
-    np.exp(np.maximum(logs, -300, out=logs), out=logs)
+    if len(logs) == 2:  # of which one is now zero, and needs no exponential
+        np.maximum(logs == 0, np.exp(np.maximum(logs[0] + logs[1], -300)), out=logs)
+    else:
+        np.exp(np.maximum(logs, -300, out=logs), out=logs)
     logs *= 1 / (density := logs.sum(axis=0))
     highest += np.log(density, out=density)
     return logs, np.multiply(highest, -2, out=highest)
