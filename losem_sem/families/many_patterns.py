@@ -19,8 +19,9 @@ from ..optimize.solver import Derivatives
 from ..optimize.weights import Weights
 from ..support import Array, chunks
 from ..support.linalg import inverse, joined, products_of, sandwich, triangle
+from ..support.memory import remembered
 from .likelihood import Likelihood, added
-from .normal_block import State
+from .normal_block import NormalBlock, State
 from .normal_likelihood import NormalLikelihood
 
 _MOST_MISSING = 7  # values, above which a pattern is cheaper as a cell
@@ -37,6 +38,12 @@ class _Completed(NamedTuple):
     columns: Array
     left: Array
     lacking: Array
+
+
+def _between(matrices: Array, precision: Array) -> Array:
+    """K M K for packed symmetric matrices M (slots, ...)."""
+    first, second, place = triangle(len(precision))
+    return sandwich(precision[..., None], matrices[place])[first, second]
 
 
 class Completion:
@@ -59,6 +66,7 @@ class Completion:
             (np.ones(len(self.slot)), (self.slot, np.arange(len(self.slot)))), (len(self._in_products), len(self.slot))
         )
 
+    @remembered
     def __call__(self, state: State) -> _Completed:
         """Under the moments of the last cell of the state, which is that of the complete pairs."""
         precision, coefficients = (np.moveaxis(own[:, :, -1], -1, 0) for own in (state.precision, state.coefficients))
@@ -100,23 +108,25 @@ class Completion:
         half = np.bincount(self._slot_pairs, products, count**2).reshape(count, count)
         return half + half.T - np.diag(half.diagonal())
 
+    @remembered
+    def _squared(self, found: _Completed, weights: Array) -> list[Array]:
+        each = zip(found.left, self._weighted(found, weights), found.precision, strict=True)
+        return [_between(self._spread_squared(left, weighted), precision).T for left, weighted, precision in each]
+
     def lost(self, found: _Completed, weights: Array, spread: Array, exact: Array) -> Array:
         """The information that is missing, as `NormalBlock.from_state` takes it: (slots, factors, fits).
 
         In the observed information it is the variance of the complete pairs' score, by Louis's identity. The expected
         one follows from a pair's precision being K − K V K, where V is the covariance that is left.
         """
-        size, (first, second, place), order = self._size, triangle(self._size), self._by_slot.indices
+        size, (first, second, _), order = self._size, triangle(self._size), self._by_slot.indices
         weighted, pair, width = self._weighted(found, weights), self.pair[order], len(self._columns)
         rest = triangle(width - size)
         rows = np.concatenate([first, np.arange(size).repeat(width - size), size + rest[0]])
         columns = np.concatenate([second, np.tile(np.arange(size, width), size), size + rest[1]])
         lost, edges = np.empty((len(exact), len(first), len(rows))), list(pairwise(self._by_slot.indptr.tolist()))
-
-        def between_precisions(matrix: Array, precision: Array) -> Array:
-            return sandwich(precision[..., None], matrix[place])[first, second]
-
-        for fit, (precision, observed) in enumerate(zip(found.precision, exact > 0, strict=True)):
+        each = zip(found.precision, self._squared(found, weights), exact > 0, strict=True)
+        for fit, (precision, squared, observed) in enumerate(each):
             own = self._columns[size:]
             own = np.vstack([found.solving[fit] @ found.columns[fit], own]) if observed else own
             own, sums = own.take(pair, axis=1), np.zeros((len(first), width, width))
@@ -124,11 +134,10 @@ class Completion:
             for out, (start, stop) in zip(sums[:, used, used], edges, strict=True):
                 np.matmul(scaled[:, start:stop], own[start:stop], out=out)
             sums = sums[:, rows, columns]
-            squared = between_precisions(self._spread_squared(found.left[fit], weighted[fit]), precision).T
             sums[:, : len(first)] = 2 * sums[:, : len(first)] + squared if observed else -squared
-            lost[fit] = between_precisions(sums, precision)
+            lost[fit] = _between(sums, precision)
             if not observed:
-                total = between_precisions(spread[:, fit, None], precision)[:, 0]
+                total = _between(spread[:, fit, None], precision)[:, 0]
                 lost[fit, :, : len(first)] += np.outer(precision[first, second], 2 * total)
         return np.moveaxis(lost, 0, -1)
 
@@ -158,22 +167,27 @@ class ManyPatterns(Likelihood):
         rare = (np.bincount(cells.cell)[cells.cell] <= 2 * size) & (missing > 0) & (missing <= _MOST_MISSING)
         rare &= len(np.unique(cells.cell[rare])) * size**2 > _WORTH_IT
         self._is_complete, self._is_common = missing == 0, ~rare
-        self._common, self._rare = self._joined(rare)
-        self.work = cells.work
+        self._common = self._joined(rare)
+        self._rare, self.work = self._completions(self._common, rare), cells.work
+        self.kept = int(np.sum(rare * (size + missing**2))) + 4 * cells.width**2 * bool(self._rare)
 
     @property
     def together(self) -> int:
         return 8 if self._rare and self._common.work < 40_000 else self._common.together
 
-    def _joined(self, pairs: Array) -> tuple[NormalLikelihood, dict[int, list[Completion]]]:
-        """The likelihood in which these pairs are in the complete cells, and their completions by that cell."""
+    def _joined(self, pairs: Array) -> NormalLikelihood:
+        """The likelihood in which these pairs are in the complete cells."""
         observations = self.observations
         traits = np.where(pairs[:, None], np.nan_to_num(observations.traits), observations.traits)
-        fewer = NormalLikelihood(self.structure, replace(observations, traits=traits)) if pairs.any() else self._cells
-        each = {int(cell): np.flatnonzero(pairs & (fewer.cell == cell)) for cell in np.unique(fewer.cell[pairs])}
-        return fewer, {
-            cell: [Completion(observations, rows[some]) for some in chunks(len(rows), _PAIRS)]
-            for cell, rows in each.items()
+        return NormalLikelihood(self.structure, replace(observations, traits=traits)) if pairs.any() else self._cells
+
+    def _completions(self, fewer: NormalLikelihood, pairs: Array) -> dict[NormalBlock, list[Completion]]:
+        """Those of some such pairs, by the block that ends with their cell."""
+        each = ((block, np.flatnonzero(pairs & (fewer.cell == cells.stop - 1))) for block, cells in fewer.blocks)
+        return {
+            block: [Completion(self.observations, rows[some]) for some in chunks(len(rows), _PAIRS)]
+            for block, rows in each
+            if rows.size
         }
 
     @cached_property
@@ -204,7 +218,7 @@ class ManyPatterns(Likelihood):
         (common, rare), parts, done = self._split(totals), [], 0
         for block, cells in self._common.blocks:
             state, sums, lacking, lost = block.state(theta), common[:, cells].copy(), np.zeros(theta.shape[1]), None
-            for completion in self._rare.get(cells.stop - 1, ()):
+            for completion in self._rare.get(block, ()):
                 found, weights = completion(state), rare[done : (done := done + len(completion.rows))].T.copy()
                 completed, spread = completion.totals(found, weights)
                 sums[:, -1] += completed
@@ -220,18 +234,19 @@ class ManyPatterns(Likelihood):
         return added(parts)
 
     @cached_property
-    def _all_completed(self) -> tuple[NormalLikelihood, dict[int, list[Completion]]]:
-        return self._joined(~self._is_complete)
+    def _all_completed(self) -> tuple[NormalLikelihood, dict[NormalBlock, list[Completion]]]:
+        complete = self._joined(~self._is_complete)
+        return complete, self._rare | self._completions(complete, self._is_common & ~self._is_complete)
 
     def meat(self, theta: Array, weights: Weights) -> Array:
         """A pair's score is that of a complete one with its expected cross-products."""
         (complete, completions), parts = self._all_completed, []
         for fits in chunks(weights.fits, 8):
             fourth = complete.fourth(weights[fits].among(self._is_complete))
-            for cell, each in completions.items():
-                state = complete.blocks[cell][0].state(theta[:, fits])
+            for block, each in completions.items():
+                state = block.state(theta[:, fits])
                 for completion in each:
-                    found = completion(state)
+                    found, cell = completion(state), complete.cell[completion.rows[0]]
                     for fit, weight in enumerate(weights[fits].by_fit(completion.rows)):
                         products = complete.folded(completion.products(found, fit))
                         products *= weight

@@ -11,6 +11,7 @@ from ..optimize.solver import Derivatives
 from ..support import Array
 from ..support.arrays import stretches
 from ..support.linalg import diagonal, inverse, product, sandwich, transposed, triangle
+from ..support.memory import remembered
 
 
 @lru_cache(maxsize=32)
@@ -92,6 +93,7 @@ class NormalBlock:
         shape = self._size, -1, covariance.shape[2] * covariance.shape[3], theta.shape[1]
         return point, covariance.reshape(shape), coefficients.reshape(shape)
 
+    @remembered
     def state(self, theta: Array) -> State:
         point, covariance, coefficients = self.moments(theta)
         covariance = covariance * self._both
