@@ -40,7 +40,8 @@ def _coincide(keys: dict[int, Array], fine: int, again: Array, repeats: int) -> 
     """Whether chance explains the repeats, as in age by day beside coarse traits: other rows share a value of the
     `fine` column too, and of all that do, no more agree in the rest than strangers would."""
     values = keys[fine][~again & (keys[fine] > 0)]
-    others, rest = len(values) - len(np.unique(values)), [key[~again] for place, key in keys.items() if place != fine]
+    others = len(values) - np.count_nonzero(np.bincount(values))
+    rest = [key[~again] for place, key in keys.items() if place != fine]
     return bool(others and bdtrc(repeats - 1, repeats + others, _chance(rest)) > 1e-3)
 
 
@@ -54,7 +55,7 @@ def _beyond_chance(
     telling = {
         place: key > 0
         for place, key in keys.items()
-        if len(np.unique(key[~again])) > 0.95 * np.count_nonzero(key[~again]) > _FEWEST
+        if np.count_nonzero(np.bincount(key[~again])) > 0.95 * np.count_nonzero(key[~again]) > _FEWEST
     }
     if telling:
         # One such value of a lone twin may yet coincide, so it counts only beside surer copies.

@@ -9,10 +9,11 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import sparse
 
-from ..support import Array
+from ..support import Array, chunks
 
 ROUND = 20_000  # the work that takes as long as the calls of one more round
 _POINTS = 12  # through which a prediction goes. Leaving out two of them shows how far off it could be
+_CACHED = 250  # gaps whose working arrays stay in the processor's cache
 _STEPS = np.arange(_POINTS)
 
 
@@ -50,9 +51,11 @@ class Gaps:
         self._middle = (targets[self.before] + targets[self.after]) / 2
         self._half = targets[self.after] - self._middle
         self._points = (targets[self._stencil] - self._middle[:, None]) / self._half[:, None]
-        used = size[:, None] > _STEPS
-        apart = (self._points - self._points.T[..., None]) * used.T[..., None]
-        self._barycentric = used / (apart + (apart == 0)).prod(axis=0)
+        self._barycentric = np.empty(self._points.shape)
+        for some in chunks(len(size), _CACHED):
+            points, used = self._points[some].T.copy(), size[some] > _STEPS[:, None]
+            apart = (points - points[:, None]) * used[:, None]
+            self._barycentric[some] = (used / (apart + (apart == 0)).prod(axis=0)).T
         self.inside = np.flatnonzero(open_)
         self.gap = self.before.searchsorted(self.inside) - 1
 

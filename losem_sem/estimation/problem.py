@@ -130,7 +130,7 @@ class Problem:
     @property
     def fixed(self) -> Array:
         """Which parameters no single fit moves."""
-        return np.broadcast_to(self.space.fixed, len(self.structure.names))
+        return self.space.fixed | np.zeros(len(self.structure.names), dtype=bool)
 
     @property
     def cone(self) -> Cone | None:

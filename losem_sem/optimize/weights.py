@@ -82,12 +82,12 @@ class Weights:
 
     def two_sums(self, features: Callable[[slice], Sequence[Array]]) -> tuple[Array, Array]:
         """The sums (features, fits) of the pairs' features under the weights, and under their squares."""
-        sums = np.zeros(1)
+        first = second = np.zeros(1)
         for rows in chunks(len(self.scale), _CACHED // 10):
-            both = np.array([*features(rows)] * 2, dtype=float)
-            both[len(both) // 2 :] *= self.scale[rows]
-            sums = sums + (self._spread(rows, None, 1) @ both.T).T
-        return sums[: len(sums) // 2] @ self.table, sums[len(sums) // 2 :] @ self.squared.table
+            own, spread, scale = np.array(features(rows), dtype=float), self._spread(rows, None, 1), self.scale[rows]
+            first = first + (sums := spread @ own.T)
+            second = second + (sums if (scale == 1).all() else spread @ (own * scale).T)
+        return first.T @ self.table, second.T @ self.squared.table
 
     def shuffled(self, order: Array) -> Weights:
         """The weights when pair i has the moderator, and with it the sampling weight, of pair `order[i]`."""

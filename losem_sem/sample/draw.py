@@ -26,9 +26,9 @@ from .traits import read_traits
 
 
 def _woman_first(values: Array, members: Array, swapped: Array | None) -> Array:
-    """A copy of `values`, with the twins of the `swapped` pairs in each other's place."""
+    """The `values`, with the twins of the `swapped` pairs in each other's place."""
     if swapped is None or 2 not in members:
-        return values.copy(order="K")
+        return values
     order, first, second = np.arange(len(members)), members == 1, members == 2
     order[first], order[second] = order[second], order[first]
     return np.where(swapped, values[:, order].T, values.T).T
@@ -99,6 +99,7 @@ def draw(
     refuse_own_values(predictors, traits)
     if (lacking := np.isnan(matrix)).any():
         why = "a covariate of that person is missing, or has a category of under five families"
+        traits = traits.copy(order="K")
         selection.leave_out(traits, (table.reached @ lacking.T.astype(np.float32)).T > 0, why, "a covariate is missing")
 
     chances, sex = groups.chances[:, run(np.flatnonzero(filled))], sexed.values
