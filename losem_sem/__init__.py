@@ -22,7 +22,7 @@ lazy from .simulation.simulate import simulate
 lazy from .specification.library import model, model_file, models
 lazy from .specification.model import TwinModel
 
-__version__ = "0.6.1"
+__version__ = "0.6.2"
 __all__ = [
     "DataError",
     "LosemError",

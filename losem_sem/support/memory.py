@@ -1,4 +1,4 @@
-"""Results that are kept for a short while, where several steps need the same costly one."""
+"""Memory that is used again: costly results which several steps need, and freed arrays."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,6 +7,9 @@ from functools import wraps
 from typing import Any
 
 import numpy as np
+
+# Once glibc has freed a block this large, it reuses smaller ones and no longer asks the system for each anew.
+np.empty(30_000_000, dtype=np.uint8)
 
 _kept: ContextVar[dict[object, Any] | None] = ContextVar("kept", default=None)
 

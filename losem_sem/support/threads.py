@@ -7,14 +7,11 @@ also added in the same order on every worker. Several cores are used through wor
 from collections.abc import Callable
 from functools import cache, wraps
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 
 @cache
 def _blas() -> ThreadpoolController:
-    # Once glibc has freed a block this large, it reuses smaller ones and no longer asks the system for each anew.
-    np.empty(30_000_000, dtype=np.uint8)
     return ThreadpoolController().select(user_api="blas")
 
 

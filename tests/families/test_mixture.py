@@ -177,3 +177,10 @@ def test_intervals_stay_wide_where_the_classes_coincide():
             at_zero += 1
             assert pick(ls.fit(ACE, data, intervals="wald"), "A_share", "upper") > 0.3
     assert at_zero > 5 and np.mean(covered) > 0.9
+
+
+def test_a_vanished_genetic_path_has_an_error_within_the_traits_sd():
+    data = ls.TwinData(twins(3, pairs=400, a=0, c=0.6**0.5, e=0.4**0.5, mz=0.5), p_mz=0.5)
+    curve = ls.losem(ls.model("ace", "y", scale="measured"), data, "m", method="published")
+    vanished = curve.parameters.query("label == 'a' and estimate < 1e-3")
+    assert len(vanished) > 20 and (vanished.estimate == 0).all() and vanished.se.max() < 1

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from ... import limits
 from ...errors import DataError, ModelError
+from ...support import rows_of
 from ..family import Scores
 
 _FEW_VALUES = 5  # whole numbers, which by default make a trait ordinal
@@ -38,7 +39,7 @@ def is_ordinal(scores: Scores, trait: str) -> bool:
     first = scores.values[rows[:200]][:, own]
     if trait in scores.orders or len(np.unique(first[~np.isnan(first)])) > _FEW_VALUES:
         return trait in scores.orders
-    values = scores.values[rows][:, own]
+    values = rows_of(scores.values, rows)[:, own].T
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     rare = levels[counts.argmin()]
     if len(levels) == 3 and counts.min() < 0.05 * counts.sum() and not scores.data.is_real(rare):
@@ -54,7 +55,7 @@ def recoded(scores: Scores, trait: str) -> Categories:
     """The categories of an ordinal trait, whose scores become their ranks."""
     values, kept, order = scores.values, scores.selection.kept, scores.orders.get(trait)
     seen = ~np.isnan(values) & kept[:, None] & scores.table.variables_of(trait)
-    levels, ranks, counts = np.unique(values[seen], return_inverse=True, return_counts=True)
+    levels, counts = np.unique(values.T[seen.T], return_counts=True)
     if scores.data.is_adjusted(trait):
         raise DataError(f"'{trait}' is ordinal, and categories have no residuals. Give the model `covariates=`.")
     if len(levels) > limits.ORDINAL_CATEGORIES:
@@ -68,9 +69,9 @@ def recoded(scores: Scores, trait: str) -> Categories:
     names = tuple(name if common else "…" for name, common in zip(called, told, strict=True))
     shown = " < ".join(names if len(names) <= 12 else [*names[:3], f"{len(names) - 4} more", names[-1]])
     scores.selection.notes.append(f"{trait} is ordinal ({shown}), so this is the liability-threshold model.")
-    values[seen] = ranks
+    values.T[seen.T] = levels.searchsorted(values.T[seen.T])
     # Steps between thresholds can differ by sex only if each sex is seen in every category.
-    steps_by_sex = all(len(np.unique(values[seen & (scores.sex == sex)])) == len(levels) for sex in (-0.5, 0.5))
+    steps_by_sex = all(len(np.unique(values.T[(seen & (scores.sex == sex)).T])) == len(levels) for sex in (-0.5, 0.5))
     if not steps_by_sex and len(levels) > 2 and scores.table.sex_columns:
         scores.selection.notes.append(
             f"One sex lacks a category of {trait}, so the sexes' thresholds differ by one shift."

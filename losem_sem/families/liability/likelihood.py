@@ -11,6 +11,7 @@ from ...optimize.weights import Weights
 from ...support import Array, chunks
 from ...support.bivariate import Rectangle
 from ...support.linalg import cross_products, product, summed_sandwich, transposed
+from ...support.memory import remembered
 from ...support.normal import FAR
 from ..intervals.moments import Moments, moments_of
 from ..likelihood import BLOCK, Derivatives, KnownGroups, in_one_order
@@ -48,6 +49,7 @@ class _Block:
         )
         self._finite, self._beyond = finite[..., None], np.where(finite, -shifts, _OPEN)[..., None]
 
+    @remembered
     def _terms(self, theta: Array) -> tuple[Array, Rectangle, Array]:
         """The function's point, each cell's rectangle, and the factors by which its arguments were standardised."""
         size, fits = self._basis.size(len(self.function.parameters)), theta.shape[1]
@@ -116,6 +118,7 @@ class LiabilityLikelihood(KnownGroups[_Block]):
             observations = in_one_order(structure, observations, _levels(observations))
         super().__init__(structure, observations, [_levels(observations), observations.covariates, observations.inputs])
         self.work = 10 * int(np.bincount(observations.group[self._example]).max().clip(_FEWEST, BLOCK))
+        self.kept = 40 * self.cells
         offset = None if observations.inputs.shape[1] else observations.offset
         shifts = np.empty((0, len(self.cell))) if offset is None else offset.T
         self._features = cross_products(np.vstack([np.ones(len(self.cell)), shifts]))

@@ -90,18 +90,18 @@ class FewCells(MixtureLikelihood):
         states, weights = [block.state(theta) for block in self._blocks], np.ascontiguousarray(totals[0].T)
         first, second = self._twos
         value, sums = np.zeros(len(exact)), self._sums(len(exact), len(states), False)
+        # The variance of the score across classes is a sum over each two of them. A lone twin's is mostly none.
         doubts = self._sums(len(exact), len(first), True)
+        gaps = (maps := self._score_maps(states))[first] - maps[second] if exact.any() else None
         for cell, pairs, fits, posterior, values, products, squares in self._posteriors(states):
             value[fits] += np.einsum("fn,fn->f", weights[fits, pairs], values)
             shares = posterior * weights[fits, pairs]
             sums[:, fits, cell] += shares @ products.T
-            for one in range(len(states) - 1) if exact[fits].any() else ():
+            for one in range(len(states) - 1) if gaps is not None and gaps[:, fits, cell].any() else ():
                 doubts[first == one, fits, cell] += (shares[one] * posterior[one + 1 :]) @ squares
         each = zip(self._blocks, states, sums, strict=True)
         _, gradient, hessian = added([block.from_state(state, own.T, exact, curved) for block, state, own in each])
-        if exact.any():
-            # The variance of the score across classes is a sum over each two of them.
-            gaps = (maps := self._score_maps(states))[first] - maps[second]
+        if gaps is not None:
             hessian -= self._between(gaps, doubts, gaps) * (exact / 2)
         return value, gradient, hessian
 
