@@ -316,7 +316,10 @@ def _labels(structure: Structure) -> Iterator[Quantity]:
         most = 1.0 if table.saturated else math.inf
         yield Quantity(name, "definition", resolve(value), least=-most, most=most)
     if table.inputs:
-        yield from (Quantity(p.name, "coefficient", symbol(p.name)) for p in table.parameters if p.kind != "step")
+        for p in (p for p in table.parameters if p.kind != "step"):
+            # The exponent of a source without variance may be anything within its bounds.
+            least, most = (p.lower, p.upper) if p.kind == "unit" and p.order else (-math.inf, math.inf)
+            yield Quantity(p.name, "coefficient", symbol(p.name), least=least, most=most)
 
 
 @lru_cache(maxsize=64)

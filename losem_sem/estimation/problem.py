@@ -26,7 +26,7 @@ from .hessians import Hessians
 
 _SINGULAR = 1e-11
 _FAINT = 2e-7  # of the information in all pairs
-_SHORT = 1e-6  # of a variance's natural size
+_SHORT = 1e-6  # of its natural size, below which an unresolved parameter is zero
 STEP = 3e-4  # of its natural size, by which a path is moved off zero
 _BATCH = 8_192
 _MEMORY = 12_000_000  # numbers in the totals or Hessians of one batch
@@ -250,7 +250,7 @@ class Problem:
         rounding = self._loadings[:, None] & (np.abs(theta) < VANISHED * size)
         # An unresolved variance has no slope at zero, so the solver stops just short of it.
         unresolved = self.family.unresolved(self.likelihood, theta, size[:, 0])
-        rounding |= unresolved & self.structure.squared[:, None] & (theta < _SHORT * size)
+        rounding |= unresolved & (np.abs(theta) < _SHORT * size)
         theta = self.space.clip(np.where(rounding, 0.0, theta))
         flips = [flip for flip in self.structure.flips if not (self.equal and self.fixed[flip].any())]
         return replace(solution, theta=align(theta, flips, self.starts.size, curve))

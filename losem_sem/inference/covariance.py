@@ -68,7 +68,7 @@ def _breads(site: Site, totals: Array, local: bool) -> tuple[Array, ...]:
         )
         _, slope, full = likelihood.evaluate(*own, curved=False)
         full[problem.locations] += filler[..., some]
-        unbounded, weak = inverse_without(full, fixed[:, some])
+        unbounded, weak = inverse_without(full, (fixed | unresolved)[:, some])
         if (weak := np.arange(fits)[some][weak & ~degenerate[some]]).size:
             generic = np.repeat(problem.generic, len(weak), axis=1)
             expected = likelihood.evaluate(generic, totals[..., weak], 0.0, curved=False)[2]
@@ -76,7 +76,9 @@ def _breads(site: Site, totals: Array, local: bool) -> tuple[Array, ...]:
             identified[weak] = ~(null_directions(expected) > 1e-6).any(axis=0)
         bread = usual.copy(order="K")
         bread[..., some], follows[1][..., some] = unbounded, following(unbounded, full, problem.fixed)
-        bread[..., degenerate] = usual[..., degenerate]
+        # What is unresolved stays held beside the estimates too, so the two differ only if another bound holds as well.
+        alone = degenerate & ~np.any(site.held & ~unresolved, axis=0)
+        bread[..., alone] = usual[..., alone]
         free[:, some] -= product(unbounded, slope[:, None])[:, 0] * ~degenerate[some]
     return usual, bread, prior, unknown, free, on_boundary, identified, degenerate, follows
 

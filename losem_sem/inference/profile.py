@@ -16,7 +16,8 @@ from .intervals import half_widths, student
 from .uncertainty import Uncertainty
 
 _STIFFNESS = 20.0
-_ROUNDS = 14
+_ROUNDS = 24
+_SETBACKS = 3  # fits that may fail on the way to one limit
 
 
 def _next(here: Array, anchor: Array, slope: Array, wanted: Array) -> tuple[Array, Array]:
@@ -28,6 +29,28 @@ def _next(here: Array, anchor: Array, slope: Array, wanted: Array) -> tuple[Arra
     new_reach = np.clip(reach + 2 * (wanted - rise) / (slope + new_slope), reach / 50, 50 * reach)
     stuck = ~(rise > 1e-6) | ~np.isfinite(new_reach)  # the penalty was too weak to leave a bound
     return np.where(stuck, reach, new_reach), np.where(stuck, 3 * slope, new_slope)
+
+
+class _Pulls:
+    """For each limit, the furthest goal that fell short of it and the nearest that did not, from the estimate.
+
+    A profile can be flat up to another parameter's bound, and steep from there. No parabola then fits, but the rise
+    still grows with the goal, so that can be doubled, or the stretch between these two halved.
+    """
+
+    def __init__(self, count: int) -> None:
+        self._ends, self._gap = np.array([np.zeros(count), np.full(count, np.inf)]), np.full(count, np.inf)
+        self.setbacks = np.zeros(count, dtype=int)
+
+    def after(self, which: Array, tried: Array, gap: Array, proposed: Array) -> Array:
+        """The next goals, where those `tried` left the root of the rise a `gap` too high, or NaN if the fit failed."""
+        self._ends[np.where(gap <= 0, 0, 1), which] = tried
+        self.setbacks[which] += np.isnan(gap)
+        (short, past), gaining = self._ends[:, which], np.abs(gap) < self._gap[which] / 2
+        self._gap[which] = np.fmin(self._gap[which], np.abs(gap))
+        if_open = np.where(gaining, proposed, np.maximum(proposed, 2 * tried))
+        trusted = gaining & (short < proposed) & (proposed < past)
+        return np.where(np.isinf(past), if_open, np.where(trusted, proposed, (short + past) / 2))
 
 
 def _own_sds(errors: Uncertainty) -> Array:
@@ -82,17 +105,22 @@ def _limits(errors: Uncertainty, wanted: Array, criticals: Array) -> Array:
 
     margins, before = [p.margin for p in problem.structure.table.parameters], np.full(len(item), np.nan)
     brackets = np.zeros((2, 2, len(item)))  # the last point short of each limit, and the last beyond it
+    pulls, inside = (
+        _Pulls(len(item)),
+        theta.copy(),
+    )  # after a failure, a fit starts from the last one short of its limit
     for _ in range(_ROUNDS):
         if not open_.size:
             break
         solution = minimise(objective, theta[:, open_], problem.space, warm=True, iterations=80)
-        theta[:, open_] = solution.theta
+        theta[:, open_] = np.where(found := solution.converged, solution.theta, inside[:, open_])
         value = function.value(Function.point(solution.theta, inputs))[item[open_], 0, np.arange(len(open_))]
         miss, toward = goal[open_] - value, side[open_]
         rise = np.maximum((solution.value - fits.solution.value) * pairs - stiffness[open_] * miss**2, 0)
         here, beyond = np.array([toward * (value - estimate[open_]), rise]), (rise > critical[open_] ** 2).astype(int)
+        inside[:, open_] = np.where(beyond, inside[:, open_], theta[:, open_])
         anchor = brackets[1 - beyond, :, open_].T
-        brackets[beyond, :, open_] = here.T
+        brackets[beyond[found], :, open_[found]] = here.T[found]
         reach, slope = _next(here, anchor, toward * 2 * stiffness[open_] * miss, critical[open_] ** 2)
         # Where the profile is far from a parabola, halve the bracket instead of leaving it.
         short, past = brackets[:, 0, open_]
@@ -103,10 +131,12 @@ def _limits(errors: Uncertainty, wanted: Array, criticals: Array) -> Array:
         held = problem.space.at_bound(solution.theta)[margins].any(axis=0) & (rise < critical[open_] ** 2)
         held &= np.abs(value - before[open_]) < 1e-5 * unit[open_]
         before[open_], reach = value, np.where(held, here[0], reach)
-        settled = at_edge | held | (np.abs(np.sqrt(rise) - critical[open_]) < 0.01 * critical[open_])
+        gap = np.sqrt(rise) - critical[open_]
+        settled = at_edge | held | (np.abs(gap) < 0.01 * critical[open_])
         limits[open_[settled]] = np.where(at_edge, edge[open_], estimate[open_] + toward * reach)[settled]
-        goal[open_] = estimate[open_] + toward * (reach + slope / (2 * stiffness[open_]))
-        open_ = open_[solution.converged & ~settled]
+        tried, proposed = toward * (goal - estimate)[open_], reach + slope / (2 * stiffness[open_])
+        goal[open_] = estimate[open_] + toward * pulls.after(open_, tried, gap, proposed)
+        open_ = open_[~settled & (pulls.setbacks[open_] < _SETBACKS)]
     return np.clip(limits.reshape(2, -1), *items.limits[..., 0])
 
 

@@ -103,10 +103,15 @@ class Site:
         return self.cone.factors.inverse_jacobian(self.beside) if self.cone else []
 
     def widest(self, items: Quantities) -> Array:
-        """The largest errors (quantities, 1) that mean anything. Behind a small pivot a path's linear error has no
-        limit, but the path stays within its trait's SD."""
-        names, sizes = self.problem.structure.names, self.problem.starts.plain_size
-        most = {names[place]: sizes[place] for place in (self.cone.factors.places.flat if self.cone else ())}
+        """The largest errors (quantities, 1) that mean anything. Behind a small pivot, or beside another path at zero,
+        a source's path has a linear error without limit, but it stays within its trait's SD."""
+        structure, sizes = self.problem.structure, self.problem.starts.plain_size
+        table, sources = structure.table, dict(structure.table.sources)
+        bounded = ~structure.squared & [p.kind == "loading" and p.ends[1] in sources for p in table.parameters]
+        bounded &= not (table.whole_pair or table.inputs)
+        bounded[self.cone.factors.places if self.cone else []] = True
+        most = {structure.names[place]: sizes[place] for place in np.flatnonzero(bounded)}
         squares = {f"{name}^2": size**2 for name, size in most.items()}
-        each = (squares.get(q.name) if q.kind == "square" else most.get(q.value.name or "") for q in items)
+        names = (q.value.name or q.name * (q.kind in ("path", "label")) for q in items)  # a liability's are rescaled
+        each = (squares.get(q.name) if q.kind == "square" else most.get(n) for q, n in zip(items, names, strict=True))
         return np.array([own or np.inf for own in each] if most else [np.inf])[:, None]

@@ -122,7 +122,7 @@ def draw(
     if not data.trusted:
         refuse_reversed(table, observations)
     notes = [*(note.replace(LOCATION, family.location) for note in sexed.notes), *selection.notes]
-    index = data.index if kept.all() else data.index[rows]
+    index = data.index.copy() if kept.all() else data.index[rows]
     pairs = rows_of(own, rows), rows_of(sex, rows), rows_of(data.p_mz, rows), rows, index
     swapped = np.zeros(len(rows), dtype=bool) if groups.swapped is None else groups.swapped[rows]
     told = data.name, data.settings, selection.dropped, notes

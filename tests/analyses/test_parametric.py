@@ -137,3 +137,10 @@ def test_few_clusters_do_not_make_tests_liberal():
     alone = twins(1).assign(school=lambda f: np.where(f.m > 0, 0, f.index % 40 + 1))
     result = ls.categorical(ACE, ls.TwinData(alone, cluster="school"), "m", 0)
     assert np.isnan(pick(result, "E", "se")).tolist() == [False, True] and result.tests.p_value.isna().all()
+
+
+def test_the_exponent_of_a_source_without_variance_may_be_anything():
+    found = ls.parametric(ls.model("ace", "bmi"), ls.example("australian"), "age", form="exponential")
+    coefficients = found.coefficients.set_index("label")
+    assert coefficients.estimate["c:1"] == 0
+    assert coefficients.loc["c:age", ["se", "lower", "upper"]].tolist() == [6, -6, 6]

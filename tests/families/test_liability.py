@@ -150,3 +150,9 @@ def test_bands_and_flat_test_of_e_hold_where_cases_are_rare():
 def test_a_binary_trait_with_a_covariate_gets_profile_intervals():
     data = ls.TwinData(cut(twins(2, 1500), "y", [0.3]))
     assert ls.fit(ls.model("ace", "y", covariates="m"), data).settings["intervals"] == "profile"
+
+
+def test_a_vanished_path_of_one_sex_has_an_error_within_the_liabilitys_sd():
+    data = ls.TwinData(cut(ls.example("australian").frame, "bmi", [21]), codes={"DZOS": "DZFM"})
+    path = ls.fit(ls.model("sex_limitation", "bmi"), data).parameters.set_index("label").loc["c1_f"]
+    assert (path.estimate, path.se) == (0, 1)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from helpers import OPENMX, PEERS, pick, twins
 from pytest import approx
-from scipy import stats
+from scipy import optimize, stats
 
 import losem_sem as ls
 
@@ -184,3 +184,27 @@ def test_a_vanished_genetic_path_has_an_error_within_the_traits_sd():
     curve = ls.losem(ls.model("ace", "y", scale="measured"), data, "m", method="published")
     vanished = curve.parameters.query("label == 'a' and estimate < 1e-3")
     assert len(vanished) > 20 and (vanished.estimate == 0).all() and vanished.se.max() < 1
+
+
+def test_uncorrelated_twins_leave_room_for_c():
+    frame = twins(1, pairs=1000, a=0, c=0, e=1, mz=0.5)
+    frame["y2"] -= 0.02 * frame.y1 + frame.y1.cov(frame.y2) * frame.y1
+    model, data = ls.model("ace", "y", kurtosis=0, scale="measured"), ls.TwinData(frame, p_mz=0.5)
+    sums, differences = (frame.y1 + frame.y2).var(ddof=0), np.mean((frame.y1 - frame.y2) ** 2)
+
+    def deviance(r):
+        """That of the intraclass correlation, which is all C where C is as large as it can be."""
+        return 1000 * (np.log(1 - r * r) + 2 * np.log(sums / (1 + r) + differences / (1 - r)))
+
+    limit = optimize.brentq(lambda r: deviance(r) - deviance(0) - stats.chi2(1).ppf(0.95), 0, 0.5)
+    profile, wald = (ls.fit(model, data, intervals=kind, standard_errors="normal") for kind in ("profile", "wald"))
+    assert pick(profile, "A") == pick(profile, "C") == 0
+    assert pick(profile, "C_share", "upper") == approx(limit, rel=0.01)
+    assert pick(wald, "C_share", "se") == approx(1000**-0.5, rel=0.1)
+
+
+def test_a_profile_that_is_flat_up_to_a_bound_has_its_limit():
+    data = ls.simulate(ACE, {"a": 0, "c": 0.7, "e": 0.7}, 200, seed=15).data.without_zygosity()
+    fit = ls.fit(ACE, data, intervals="profile")
+    assert not any("No profile limit" in note for note in fit.notes)
+    assert pick(fit, "A_share", "upper") == approx(1 - pick(fit, "E_share", "lower"), abs=0.01)  # as C is then zero
