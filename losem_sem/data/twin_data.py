@@ -234,7 +234,7 @@ class TwinData:
         return first
 
     def _find_pairs(self, how: Arrangement, codebook: Codebook, mixture: bool) -> None:
-        self._checked: dict[str, list[pd.Series]] = {}  # the very columns in which no codes were found
+        self._checked: dict[str, list[pd.Series]] = {}  # views of the columns in which no codes were found
         self._variables: dict[tuple[str, int], list[pd.Series]] = {}
         self._replaced: dict[str, list[pd.Series]] = {}
         if how.zygosity is None and not mixture:
@@ -379,9 +379,11 @@ class TwinData:
         values = side_by_side([as_numbers(column, role) for column in columns])
         if role == "probability" or self._real is None:
             return values
-        if [*map(id, self._checked.get(name, ()))] != [*map(id, columns)]:
+        # pandas copies on write, so a column that still shares its memory with the checked one has not changed.
+        known = self._checked.get(name, [])
+        if len(known) != len(columns) or not all(map(np.shares_memory, known, columns, strict=True)):
             refuse_codes(name, values, self._real)
-            self._checked[name] = columns
+            self._checked[name] = [column.copy(deep=False) for column in columns]
         return values
 
     def is_real(self, value: float) -> bool:

@@ -41,3 +41,7 @@ def test_new_values_of_a_checked_trait_are_checked_again():
     values[:9, 0] = -99
     with pytest.raises(ls.DataError, match="-99"):
         ls.fit(ACE, data.replacing({"y": values}, "Changed."))
+    ls.fit(ACE, data, intervals="wald")
+    data.variable("y", 2)[0].iloc[:9] = -99
+    with pytest.raises(ls.DataError, match="-99"):
+        ls.fit(ACE, data)
