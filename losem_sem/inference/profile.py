@@ -105,10 +105,8 @@ def _limits(errors: Uncertainty, wanted: Array, criticals: Array) -> Array:
 
     margins, before = [p.margin for p in problem.structure.table.parameters], np.full(len(item), np.nan)
     brackets = np.zeros((2, 2, len(item)))  # the last point short of each limit, and the last beyond it
-    pulls, inside = (
-        _Pulls(len(item)),
-        theta.copy(),
-    )  # after a failure, a fit starts from the last one short of its limit
+    inside = theta.copy()  # the last fit short of each limit, from which the next starts after a failure
+    pulls = _Pulls(len(item))
     for _ in range(_ROUNDS):
         if not open_.size:
             break
